@@ -18,7 +18,7 @@ from rtsim.recording import read
 from rtsim.recording.codec import Codec, identifiers, schema
 from rtsim.recording.ring import Ring, shared_memory
 
-KEPT = Path(__file__).with_name("recordings") / "format-1.mcap"
+KEPT = Path(__file__).with_name("released") / "format-1.mcap"
 
 
 @pytest.fixture(scope="module")
