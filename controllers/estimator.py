@@ -9,7 +9,7 @@ from .body import ANKLE, Body, Posture, cross
 from .target import Target, on_floor
 
 FILTER_TIME = 0.012  # s, against impact spikes in the forces and noise in the velocity
-LEAST_LOAD = 1.0  # N, so that the plan decides while the sensors feel nothing
+MIN_LOAD = 1.0  # N, so that the plan decides while the sensors feel nothing
 
 
 class Estimator:
@@ -27,7 +27,7 @@ class Estimator:
         """`spin` is the pelvis's angular velocity in the plan's axes; `loads` the feet's upward forces."""
         fresh = 1 - math.exp(-elapsed / FILTER_TIME)
         self._loads += fresh * (np.maximum(loads, 0.0) - self._loads)
-        trust = (self._loads + LEAST_LOAD) * [foot.most_load for foot in target.feet]
+        trust = (self._loads + MIN_LOAD) * [foot.most_load for foot in target.feet]
         error = velocity_error = 0j  # in the air there is nothing to measure from
         if total := trust.sum():
             trust /= total

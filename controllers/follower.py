@@ -12,9 +12,9 @@ from .linkage import Linkage
 from .rig import Measured, Rig
 from .target import GRAVITY
 
-SPEED_SHARE, MOST_SPEED = 0.6, 2.5  # of a joint's top speed, to leave room for a jolt; rad/s
+SPEED_SHARE, MAX_SPEED = 0.6, 2.5  # of a joint's top speed, to leave room for a jolt; rad/s
 MARGIN = 0.1  # rad that a joint keeps from its limits
-LEAST_BEND = 0.35  # rad that an elbow keeps from straight
+MIN_BEND = 0.35  # rad that an elbow keeps from straight
 BRAKING = 0.15  # s: a joint moves no faster than would take it to the end of its range in this time
 LEASH = 0.1  # rad that a target may be from its joint, so that a blocked limb stores no motion for later
 # In the least squares, a joint's 1 rad/s weighs as much as the hand's 0.015 m/s. That tames singular poses,
@@ -55,14 +55,14 @@ class Follower:
     def __init__(self, rig: Rig, joints: Sequence[int], lag: float) -> None:
         self.joints = np.array(joints)
         self._lag = lag
-        self._speed = np.minimum(SPEED_SHARE * rig.model.top_speed[self.joints], MOST_SPEED)
+        self._speed = np.minimum(SPEED_SHARE * rig.model.top_speed[self.joints], MAX_SPEED)
         self._ready = rig.ready[self.joints]
         self._lower, self._upper = rig.lower[self.joints] + MARGIN, rig.upper[self.joints] - MARGIN
         elbow = [rig.model.joints[joint].endswith("elbow") for joint in joints].index(True)
         if self._ready[elbow] > 0:
-            self._lower[elbow] = LEAST_BEND
+            self._lower[elbow] = MIN_BEND
         else:
-            self._upper[elbow] = -LEAST_BEND
+            self._upper[elbow] = -MIN_BEND
 
     def start(self, pose: Array) -> None:
         self._q = pose[self.joints]

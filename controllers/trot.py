@@ -47,11 +47,11 @@ STANDING_DAMPING = 2.5  # times as much, or the trunk rocks for seconds after a 
 TILT_KP, TILT_KD = 180.0, 4.5  # N m on the trunk, for a radian and for a radian a second
 STRIDE = 0.88  # of the distance to cover; rolling feet and springy legs add the rest
 CATCH = 0.14  # s: how much further a foot lands for each m/s of unwanted speed
-TRIM_GAIN, MOST_TRIM = 1.5, 0.25  # 1/s and m/s: the stride is adjusted until the speed is right
+TRIM_GAIN, MAX_TRIM = 1.5, 0.25  # 1/s and m/s: the stride is adjusted until the speed is right
 RESPONSE_TIME = 0.25  # s by which the speed lags; the trim and the turn wait for it
-MOST_CORNERING = 0.6  # m/s^2; past it the robot slows down for the turn
+MAX_CORNERING = 0.6  # m/s^2; past it the robot slows down for the turn
 HEADING_GAIN = 3.0  # 1/s
-MOST_HEADING_ERROR = 0.3  # rad; a robot that is turned by force accepts the rest
+MAX_HEADING_ERROR = 0.3  # rad; a robot that is turned by force accepts the rest
 FILTER_TIME = 0.05  # s
 
 PAIRS = np.array([0, 1, 1, 0])  # legs are front left, front right, rear left, rear right
@@ -117,7 +117,7 @@ class Trot(Controller):
         elapsed, self._time = min(time - self._time, STEP_TIME / 2), time
         moving = self._approach <= time < self._approach + self._duration
         wanted = np.clip(self.velocity, np.negative(FASTEST), FASTEST) * moving
-        wanted[:2] /= max(math.hypot(*wanted[:2]) * abs(wanted[2]) / MOST_CORNERING, 1.0)
+        wanted[:2] /= max(math.hypot(*wanted[:2]) * abs(wanted[2]) / MAX_CORNERING, 1.0)
         self._speed += np.clip(wanted - self._speed, -ACCELERATION * elapsed, ACCELERATION * elapsed)
         self._expected += (1 - math.exp(-elapsed / RESPONSE_TIME)) * (self._speed - self._expected)
         stands = self._advance_gait(elapsed)
@@ -162,14 +162,14 @@ class Trot(Controller):
         """Feet slip in a turn, so the IMU holds the course."""
         yaw = _yaw(attitude)
         error = math.remainder(self._heading + self._expected[2] * elapsed - yaw, math.tau)
-        error = min(max(error, -MOST_HEADING_ERROR), MOST_HEADING_ERROR) if self._steps_to_stop else 0.0
+        error = min(max(error, -MAX_HEADING_ERROR), MAX_HEADING_ERROR) if self._steps_to_stop else 0.0
         self._heading = yaw + error
         return float(self._expected[2]) + HEADING_GAIN * error
 
     def _move_feet(self, stands: Mask, up: Array, turning: float, elapsed: float) -> None:
         wanted = self._speed * (1, 1, 0)
         error = (self._expected - self._measured) * (1, 1, 0) if self._speed.any() else -self._trim
-        self._trim = np.clip(self._trim + TRIM_GAIN * elapsed * error, -MOST_TRIM, MOST_TRIM)
+        self._trim = np.clip(self._trim + TRIM_GAIN * elapsed * error, -MAX_TRIM, MAX_TRIM)
         travel = STRIDE * wanted + self._trim * self._speed.any()
         landing = self._home + STEP_TIME / 2 * (travel + turning * cross(UP, self._home))
         landing += CATCH * (self._measured - wanted)

@@ -22,7 +22,7 @@ SPARE = ("waist_yaw", "waist_pitch")  # the hands and the balance do not move th
 ITERATIONS = 2  # for each sample
 DAMPING = 1e-4
 POSE_WEIGHT = 2e-6  # settles what the goals leave open
-MOST_MISS = 0.005  # m or rad
+MAX_MISS = 0.005  # m or rad
 UP = np.array([0.0, 0.0, 1.0])
 
 
@@ -143,7 +143,7 @@ def _reach(model: Linkage, before: Sample, goal: Goal, balance: Array, feet: lis
         placement = model.place(position, rotation, q)
         tasks = _tasks(model, placement, goal, balance, feet)
         error = np.concatenate([np.zeros(0), *(error for _, _, error in tasks)])
-        if not tasks or (iteration >= ITERATIONS and np.abs(error).max() < MOST_MISS / 10):
+        if not tasks or (iteration >= ITERATIONS and np.abs(error).max() < MAX_MISS / 10):
             break
         jacobian = np.hstack([jacobian for _, jacobian, _ in tasks])[columns]
         to_pose = np.concatenate([np.zeros(6), goal.pose - q])[columns]
@@ -153,7 +153,7 @@ def _reach(model: Linkage, before: Sample, goal: Goal, balance: Array, feet: lis
         )
         position, rotation = position + step[:3], Rotation.from_rotvec(step[3:6]).as_matrix() @ rotation
         q = np.clip(q + step[6:], model.lower, model.upper)
-    if np.abs(error).max(initial=0.0) > MOST_MISS:
+    if np.abs(error).max(initial=0.0) > MAX_MISS:
         worst = max(tasks, key=lambda task: float(np.abs(task[2]).max()))[0]
         ends = (q == model.lower) | (q == model.upper)
         stops = "".join(f"; {model.joints[joint]} is at its limit" for joint in np.flatnonzero(ends))

@@ -1,29 +1,38 @@
 """A real-time, controller-in-the-loop robot simulator."""
 
+import importlib
 from typing import TYPE_CHECKING
 
-from rtsim.errors import CheckError, DivergenceError, Error, ModelWarning
+from rtsim.base.errors import CheckError, DivergenceError, Error, ModelWarning
 
 if TYPE_CHECKING:
-    from rtsim.client import connect
-    from rtsim.simulation import Simulation
-    from rtsim.snapshot import Snapshot
+    from rtsim.protocol.client import connect
+    from rtsim.run.api import run_scene
+    from rtsim.sim.simulation import Simulation
+    from rtsim.sim.snapshot import Snapshot
 
-__all__ = ["CheckError", "DivergenceError", "Error", "ModelWarning", "Simulation", "Snapshot", "connect"]
+__all__ = [
+    "CheckError",
+    "DivergenceError",
+    "Error",
+    "ModelWarning",
+    "Simulation",
+    "Snapshot",
+    "connect",
+    "run_scene",
+]
+
+
+# Imported on first use, so that a controller never loads Numba.
+_HOMES = {
+    "Simulation": "sim.simulation",
+    "Snapshot": "sim.snapshot",
+    "connect": "protocol.client",
+    "run_scene": "run.api",
+}
 
 
 def __getattr__(name: str) -> object:
-    # Imported on first use, so that a controller never loads Numba.
-    if name == "Simulation":
-        from rtsim.simulation import Simulation
-
-        return Simulation
-    if name == "Snapshot":
-        from rtsim.snapshot import Snapshot
-
-        return Snapshot
-    if name == "connect":
-        from rtsim.client import connect
-
-        return connect
-    raise AttributeError(f"module 'rtsim' has no attribute {name!r}")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'rtsim' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"rtsim.{_HOMES[name]}"), name)

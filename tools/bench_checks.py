@@ -5,10 +5,10 @@ import timeit
 from lab import print_table
 
 import rtsim
-from rtsim.checks.simulated import checks_of
-from rtsim.files.builtin import find_scene
-from rtsim.files.checks import CheckSpec
-from rtsim.files.scene import load_scene
+from rtsim.scene.builtin import find_scene
+from rtsim.scene.checks import CheckSpec
+from rtsim.scene.loading import load_scene
+from rtsim.sim.signals import checks_of
 
 CASES = {
     "Height": [("position.z", None)],
@@ -34,7 +34,7 @@ def main() -> None:
         scene.spec.check = [
             CheckSpec(signal=f"humanoid.{name}", max=1e6, window=window) for name, window in signals
         ]
-        checks = checks_of(scene, sim)
+        checks = checks_of(scene, sim._engine, sim._models)
         cost = microseconds(lambda checks=checks: checks.judge(1))
         rows.append([label, f"{cost:.1f}", f"{cost / step:.2f}"])
     print_table(["", "µs", "Steps"], rows)

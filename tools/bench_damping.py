@@ -14,8 +14,8 @@ import time
 
 from bench_bridge import RTSIM, running
 
-from rtsim.backend import COMMAND_ROWS
 from rtsim.hardware.unitree import dds, messages, robots
+from rtsim.protocol.robot import COMMAND_ROWS
 
 ALLOWED = 0.1 + 2 * robots.STATE_INTERVAL  # the default watchdog time, and two cycles
 FAILURES = {

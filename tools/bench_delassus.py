@@ -12,7 +12,6 @@ import numpy as np
 from lab import built_in, internals, least_of, oracle, print_table, scenes, timed
 from scipy.linalg import block_diag
 
-from rtsim.engine import INTEGER, WORLDS
 from rtsim.kernels.algebra import identity3, velocity_at, wrench_of, write3, zero6
 from rtsim.kernels.delassus import assemble
 from rtsim.kernels.dynamics import _gather_impulses, factorize, spread_impulses
@@ -20,6 +19,7 @@ from rtsim.kernels.jit import OPTIONS, inline
 from rtsim.kernels.patches import origins
 from rtsim.kernels.records import Array, Grid, numba_type
 from rtsim.kernels.world import NONE, World
+from rtsim.sim.engine import INTEGER, WORLDS
 
 REPEATS = 200
 

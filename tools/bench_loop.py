@@ -22,7 +22,7 @@ import numpy as np
 import zmq
 from lab import print_table
 
-from rtsim.server.clock import SPIN_SECONDS
+from rtsim.tick.clock import SPIN_SECONDS
 
 LOOPBACK = "tcp://127.0.0.1:*"
 EVENTS, POLLIN, SNDMORE = map(int, (zmq.EVENTS, zmq.POLLIN, zmq.SNDMORE))  # pyzmq's enums are slow

@@ -12,15 +12,15 @@ from pathlib import Path
 from bench_loop import measure_rtsim
 from lab import print_table
 
-from rtsim.files import embedded
-from rtsim.files.builtin import find_scene
-from rtsim.files.scene import load_scene
+from rtsim.base import embedded
 from rtsim.recording.reader import Reader
-from rtsim.recording.recorder import Recorder
-from rtsim.recording.replay import Replay
-from rtsim.recording.settings import Settings
+from rtsim.recording.settings import RecordingSettings
+from rtsim.scene.builtin import find_scene
+from rtsim.scene.loading import load_scene
 from rtsim.server.exchange import Exchange
-from rtsim.simulated import SimulatedBackend
+from rtsim.server.recorder import Recorder
+from rtsim.server.simulated import SimulatedBackend
+from rtsim.workflows.replay.simulate import Replay
 
 WALK = shlex.join([sys.executable, "-m", "rtsim", "control", "walk"])
 DURATION = 10.0
@@ -56,7 +56,7 @@ def work_in_a_tick(path: Path) -> dict[str, float]:
     session, costs = Silent(backend.robots[0], backend.dt), []
     command = session.safety.command.copy()
     command[1], command[3], command[4] = backend.robots[0].readings.q, 2000.0, 50.0
-    with Recorder(Settings(path), backend, files) as recorder:
+    with Recorder(RecordingSettings(path), backend, files) as recorder:
         recorder.begin(backend, [session], 0, 0.0)
         for tick in range(5000):
             session.safety.drive(command)

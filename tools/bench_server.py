@@ -15,12 +15,13 @@ from unittest.mock import patch
 
 import numpy as np
 
-from rtsim import Simulation, packets
-from rtsim.files.scene import load_scene
-from rtsim.server.clock import SystemClock
+from rtsim import Simulation
+from rtsim.protocol import packets
+from rtsim.scene.loading import load_scene
 from rtsim.server.loop import Loop, Timing
-from rtsim.server.port import Connection, Message, Port
-from rtsim.simulated import SimulatedBackend
+from rtsim.server.port import Message, PeerConnection, Port
+from rtsim.server.simulated import SimulatedBackend
+from rtsim.tick.clock import SystemClock
 
 SECONDS, ROUNDS = 0.5, 25  # the fastest of many short rounds is the one that nothing disturbed
 PARTS = {
@@ -52,7 +53,7 @@ class AnsweringPort(Port):
         gains = {"kp": np.full_like(pose, 2000.0).tobytes(), "kd": np.full_like(pose, 20.0).tobytes()}
         self._command = packets.Command(0, q=pose.tobytes(), **gains)
         self._waiting = [packets.encode(packets.Hello(packets.PROTOCOL))]
-        self._connection = Connection()
+        self._connection = PeerConnection()
 
     def readable(self) -> bool:
         return bool(self._waiting)
@@ -67,7 +68,7 @@ class AnsweringPort(Port):
             self._waiting.append(packets.encode(self._command))
         return True
 
-    def connection_of(self, message: Message) -> Connection:
+    def connection_of(self, message: Message) -> PeerConnection:
         return self._connection
 
     def tend(self) -> None:

@@ -21,9 +21,9 @@ import numpy as np
 from bench_loop import measure_empty
 from lab import print_table
 
-from rtsim.endpoints import ANY_FREE_PORT
-from rtsim.files.builtin import find_scene
-from rtsim.soak.health import read_log
+from rtsim.protocol.endpoints import ANY_FREE_PORT
+from rtsim.scene.builtin import find_scene
+from rtsim.workflows.soak.health import read_log
 
 DT = 0.001
 WARM_UP = 60.0

@@ -27,7 +27,7 @@ from websockets.sync.client import connect
 from websockets.typing import Origin, Subprotocol
 
 from rtsim.interaction import attach, packets
-from rtsim.packets import encode
+from rtsim.protocol.packets import encode
 
 RTSIM = [sys.executable, "-m", "rtsim"]
 PATIENCE = 120.0  # s; the physics may have to compile

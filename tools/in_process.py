@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from rtsim import Simulation
+from rtsim.base.settings import load_settings
 from rtsim.controllers import keyframes, motion_file
 from rtsim.controllers.balance import DEFAULT_PERIOD
 from rtsim.controllers.base import Array, Controller, Description
-from rtsim.files.settings import load_settings
 
 
 @dataclass(frozen=True)

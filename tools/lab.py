@@ -11,12 +11,14 @@ from typing import Any
 import numpy as np
 from in_process import Loop
 
+from rtsim.base.settings import load_settings
 from rtsim.controllers.base import Array
-from rtsim.files.builtin import find_scene
-from rtsim.files.settings import load_settings
+from rtsim.scene.builtin import find_scene
 
 PROJECT = Path(__file__).parents[1]
-sys.path.append(str(PROJECT / "tests"))  # for its scene writer, its oracle and its view of the engine
+sys.path.append(
+    str(PROJECT / "tests" / "support")
+)  # for its scene writer, its oracle and its view of the engine
 
 import internals as internals  # noqa: E402
 import oracle as oracle  # noqa: E402

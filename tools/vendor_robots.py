@@ -19,8 +19,8 @@ import numpy as np
 from vendor_peers import MujocoPeer, PinocchioPeer
 
 import rtsim
-from rtsim.files.lone import bottoms
-from rtsim.files.scene import load_scene
+from rtsim.scene.loading import load_scene
+from rtsim.scene.single_model import bottoms
 
 PACKAGES = Path(__file__).resolve().parent.parent / ".robot-packages"
 URDF_FOLDER = PACKAGES / "cmeel.prefix/share/example-robot-data/robots"

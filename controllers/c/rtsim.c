@@ -33,7 +33,7 @@ struct rtsim_connection {
     const volatile sig_atomic_t *stop;
     double patience, handed_over_at;
     rtsim_status status; /* once it is not RTSIM_OK, the connection is over */
-    bool welcomed, answers_pings, has_keys, has_newest, has_rejection, robot_left;
+    bool welcomed, has_keys, has_newest, has_rejection, robot_left;
     int silent_polls, cuts, next_out;
     int64_t highest_seq, handed_over_seq, pings, pong_id, pong_seq;
     size_t hello_size;
@@ -105,7 +105,7 @@ static void on_silence(rtsim_connection *c) {
     /* Polls are counted, not seconds, so that a stop of this process is not blamed on the robot. */
     if (++c->silent_polls * (POLL_MS / 1000.0) >= c->patience && c->status == RTSIM_OK) {
         lose_robot(c, "does not answer");
-    } else if (c->answers_pings && c->silent_polls % POLLS_BETWEEN_PINGS == 0) {
+    } else if (c->welcomed && c->silent_polls % POLLS_BETWEEN_PINGS == 0) {
         ping(c); /* a slow or lockstep robot is silent but alive */
     }
 }
@@ -118,7 +118,6 @@ static void on_welcome(rtsim_connection *c, rtsim_packet packet) {
         lose_robot(c, "sent a description that is malformed, or past RTSIM_MOST_NAMES");
     } else {
         c->welcomed = true;
-        c->answers_pings = rtsim_packet_flag(packet, "ping");
     }
 }
 
@@ -201,7 +200,7 @@ rtsim_status rtsim_read(rtsim_connection *c, rtsim_sensors *sensors) {
         receive(c, sensors, 0);
     }
     bool was_away = backlog > LONG_BACKLOG || now() - c->handed_over_at > LONG_GAP_SECONDS + c->robot.period;
-    if (was_away && c->answers_pings) catch_up(c, sensors);
+    if (was_away) catch_up(c, sensors);
     c->handed_over_at = now();
     c->handed_over_seq = c->highest_seq;
     return c->status;

@@ -3,8 +3,8 @@
 import sys
 import warnings
 
-from rtsim.cli.console import note, show_warning
-from rtsim.errors import Error, FileError, UsageError
+from rtsim.base.console import note, show_warning
+from rtsim.base.errors import Error, FileError, UsageError
 
 
 def main() -> None:

@@ -10,10 +10,10 @@ from typing import Annotated, NoReturn
 import typer
 from typer import Argument, Option
 
+from rtsim.base.console import say
+from rtsim.base.errors import UsageError
+from rtsim.base.signals import Interrupts
 from rtsim.cli import operate
-from rtsim.cli import run as runner
-from rtsim.cli.access import access
-from rtsim.cli.child import parse_command
 from rtsim.cli.compare import compare
 from rtsim.cli.options import (
     Allow,
@@ -21,8 +21,10 @@ from rtsim.cli.options import (
     Cpu,
     Duration,
     Endpoint,
+    HtmlFile,
     Insecure,
     Interactive,
+    JunitFile,
     Key,
     LockMemory,
     Lockstep,
@@ -32,19 +34,23 @@ from rtsim.cli.options import (
     ReportFile,
     RobotKey,
     Speed,
-    timing,
 )
-from rtsim.cli.outputs import HtmlFile, HtmlIfFailed, JunitFile, Outputs
-from rtsim.cli.record import BlackBox, Record, RecordCap, recording, require_apart
+from rtsim.cli.record import BlackBox, Record, RecordCap
 from rtsim.cli.replay import replay
 from rtsim.cli.soak import soak
-from rtsim.cli.summary import check_writable
 from rtsim.cli.sweep import margin, sweep
-from rtsim.cli.view import View, ViewPort, listener, view
-from rtsim.endpoints import ANY_FREE_PORT, choose_endpoint
-from rtsim.errors import UsageError
+from rtsim.cli.view import View, ViewPort, view
+from rtsim.protocol.endpoints import ANY_FREE_PORT, choose_endpoint
+from rtsim.run import source
+from rtsim.run.access import access
+from rtsim.run.controller import parse_command
+from rtsim.run.options import RunOptions, recording, timing
+from rtsim.run.outputs import Outputs
+from rtsim.run.run import Run
+from rtsim.run.summary import summarize
+from rtsim.run.viewer import listener
 from rtsim.server.loop import Overrun
-from rtsim.server.realtime import RealTime
+from rtsim.tick.realtime import RealTime
 
 app = typer.Typer(
     help="A real-time, controller-in-the-loop robot simulator.",
@@ -88,18 +94,18 @@ def demo(
 ) -> None:
     """Run the built-in humanoid in real time, with its controller in a second process."""
     controller = importlib.import_module("rtsim.controllers").DEMO
-    options = runner.Options(
-        choose_endpoint(endpoint, ANY_FREE_PORT),
-        timing(duration, lockstep, speed, overrun),
-        RealTime(priority, cpu, lock_memory),
-        [sys.executable, "-P", "-m", "rtsim", "control", controller],
-        report,
-        access(key, allow, insecure),
-        recording(record, record_cap, black_box),
-        Outputs("humanoid", html, junit),
+    options = RunOptions(
+        endpoint=choose_endpoint(endpoint, ANY_FREE_PORT),
+        timing=timing(duration, lockstep, speed, overrun),
+        real_time=RealTime(priority, cpu, lock_memory),
+        controller=[sys.executable, "-P", "-m", "rtsim", "control", controller],
+        access=access(key, allow, insecure),
+        recording=recording(record, record_cap, black_box),
+        outputs=Outputs("humanoid", report, html, junit),
         channel=channel,
         view=listener(view, port),
         interactive=interactive or view,
+        status_line=True,
     )
     _simulate("humanoid", options)
 
@@ -144,21 +150,20 @@ def run(
     ignore_crc: Annotated[
         bool, Option("--ignore-crc", help="Obey commands whose CRC is wrong.", rich_help_panel=_VENDOR)
     ] = False,
-    html_if_failed: HtmlIfFailed = False,
 ) -> None:
     """Simulate a scene and serve its robots."""
-    options = runner.Options(
-        choose_endpoint(endpoint),
-        timing(duration, lockstep, speed, overrun),
-        RealTime(priority, cpu, lock_memory),
-        None if controller is None else parse_command(controller),
-        report,
-        access(key, allow, insecure),
-        recording(record, record_cap, black_box),
-        Outputs(scene, html, junit, html_if_failed),
+    options = RunOptions(
+        endpoint=choose_endpoint(endpoint),
+        timing=timing(duration, lockstep, speed, overrun),
+        real_time=RealTime(priority, cpu, lock_memory),
+        controller=None if controller is None else parse_command(controller),
+        access=access(key, allow, insecure),
+        recording=recording(record, record_cap, black_box),
+        outputs=Outputs(scene, report, html, junit),
         channel=channel,
         view=listener(view, port),
         interactive=interactive or view,
+        status_line=True,
     )
     if kind is None:
         if interface is not None or domain is not None or ignore_crc:
@@ -168,8 +173,8 @@ def run(
         raise UsageError("--as needs --interface and --domain; they are never guessed")
     if lockstep or endpoint is not None or key is not None or insecure:
         raise UsageError("the vendor's interface has no --lockstep, --endpoint, --key or --insecure")
-    from rtsim.cli.hardware import emulated_robot
     from rtsim.hardware import Address
+    from rtsim.run.hardware import emulated_robot
 
     address = Address(kind, interface, domain)
     _serve(lambda: emulated_robot(scene, address, check_crc=not ignore_crc), options, scene)
@@ -212,20 +217,20 @@ def hardware(
     port: ViewPort = None,
 ) -> None:
     """Serve a real robot with the simulator's packets."""
-    from rtsim.cli.hardware import real_robot
     from rtsim.hardware import Address
+    from rtsim.run.hardware import real_robot
 
-    options = runner.Options(
-        choose_endpoint(endpoint),
-        timing(duration, False, None, Overrun.CATCH_UP),
-        RealTime(priority, cpu, lock_memory),
-        None if controller is None else parse_command(controller),
-        report,
-        access(key, allow, insecure),
-        recording(record, record_cap, black_box),
-        Outputs(kind, html, junit),
+    options = RunOptions(
+        endpoint=choose_endpoint(endpoint),
+        timing=timing(duration, False, None, Overrun.CATCH_UP),
+        real_time=RealTime(priority, cpu, lock_memory),
+        controller=None if controller is None else parse_command(controller),
+        access=access(key, allow, insecure),
+        recording=recording(record, record_cap, black_box),
+        outputs=Outputs(kind, report, html, junit),
         channel=channel,
         view=listener(view, port),
+        status_line=True,
     )
     address = Address(kind, interface, domain, config)
     _serve(lambda: real_robot(address, scene, robot, read_only=read_only), options, scene, config)
@@ -240,7 +245,7 @@ def control(
     robot_key: RobotKey = None,
 ) -> None:
     """Run a built-in controller against whatever is at the endpoint."""
-    from rtsim.cli.control import control
+    from rtsim.workflows.control import control
 
     control(name, config, endpoint, key, robot_key)
 
@@ -248,7 +253,7 @@ def control(
 @app.command()
 def check(file: Annotated[str, Argument(metavar="FILE", help="A scene or model file.")]) -> None:
     """Describe a scene or model file, and say what is wrong with it."""
-    from rtsim.cli.check import check
+    from rtsim.workflows.describe import check
 
     check(file)
 
@@ -265,7 +270,7 @@ def init(
     base: Annotated[Base | None, Option(help="Default: what the file says, else fixed.")] = None,
 ) -> None:
     """Write scene.toml and controller.py, to start from, for a robot's file."""
-    from rtsim.cli.init import init
+    from rtsim.workflows.starter import init
 
     init(file, folder, None if base is None else "fixed" if base is Base.FIXED else "floating")
 
@@ -276,17 +281,13 @@ for operation in (operate.stop, operate.rearm, operate.keygen, operate.doctor):
     app.command()(operation)
 
 
-def _simulate(scene: str, options: runner.Options) -> NoReturn:
-    _serve(lambda: runner.simulated_scene(scene), options, scene)
+def _simulate(scene: str, options: RunOptions) -> NoReturn:
+    _serve(lambda: source.simulated_scene(scene), options, scene)
 
 
 def _serve(
-    open_source: Callable[[], runner.Source], options: runner.Options, *inputs: str | Path | None
+    open_source: Callable[[], source.Source], options: RunOptions, *inputs: str | Path | None
 ) -> NoReturn:
-    if options.report is not None:
-        check_writable(options.report)
-        require_apart("--report", options.report, *inputs)
-    if options.recording is not None:
-        require_apart("--record", options.recording.path, options.report, *inputs)
-    options.outputs.check(options.report, options.recording.path if options.recording else None, *inputs)
-    raise typer.Exit(runner.run(open_source, options))
+    options.outputs.check(options.recording.path if options.recording else None, *inputs)
+    report = Run(open_source, options, Interrupts()).execute(on_verdict=lambda report: say(summarize(report)))
+    raise typer.Exit(0 if report["passed"] else 1)

@@ -6,13 +6,13 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from rtsim import keys, operator
-from rtsim.backend import SAFE
-from rtsim.cli.console import say
+from rtsim.base.console import say
+from rtsim.base.errors import UsageError
 from rtsim.cli.options import Cpu, Endpoint, LockMemory, OwnKey, Priority, ReportFile, RobotKey
-from rtsim.endpoints import choose_endpoint
-from rtsim.errors import UsageError
-from rtsim.server.realtime import RealTime
+from rtsim.protocol import keys, operator
+from rtsim.protocol.endpoints import choose_endpoint
+from rtsim.protocol.robot import SAFE
+from rtsim.tick.realtime import RealTime
 
 
 def stop(endpoint: Endpoint = None, key: OwnKey = None, robot_key: RobotKey = None) -> None:
@@ -57,7 +57,7 @@ def doctor(
     robot_key: RobotKey = None,
 ) -> None:
     """Measure this machine's timing and the link, and say what rate they support. Nothing moves."""
-    from rtsim.cli.doctor import examine
+    from rtsim.workflows.doctor.diagnose import examine
 
     for option, value, least, most in (("--rate", rate, 1, 10_000), ("--duration", duration, 0.1, 600)):
         if value is not None and not least <= value <= most:

@@ -1,14 +1,12 @@
 """The options that several commands share."""
 
-import math
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
-from rtsim.endpoints import DEFAULT_ENDPOINT
-from rtsim.errors import UsageError
-from rtsim.server.loop import Overrun, Timing
+from rtsim.protocol.endpoints import DEFAULT_ENDPOINT
+from rtsim.server.loop import Overrun
 
 _KEYS = "Keys"
 _TIMING = "Timing"
@@ -21,6 +19,8 @@ Duration = Annotated[
     Option(metavar="S", help="Simulated seconds from the first command. Default: until interrupted."),
 ]
 ReportFile = Annotated[Path | None, Option(metavar="FILE", help="Write the JSON report here.")]
+HtmlFile = Annotated[Path | None, Option(metavar="FILE", help="Write a report for people here.")]
+JunitFile = Annotated[Path | None, Option(metavar="FILE", help="Write JUnit XML here.")]
 Lockstep = Annotated[
     bool, Option("--lockstep", help="No clock: wait for each answer.", rich_help_panel=_TIMING)
 ]
@@ -71,12 +71,3 @@ RobotKey = Annotated[
     Path | None,
     Option(metavar="FILE", help="The robot's public key. Default: $RTSIM_ROBOT_KEY.", rich_help_panel=_KEYS),
 ]
-
-
-def timing(duration: float | None, lockstep: bool, speed: float | None, overrun: Overrun) -> Timing:
-    for option, value in (("--duration", duration), ("--speed", speed)):
-        if value is not None and not 0 < value < math.inf:
-            raise UsageError(f"{option} must be a finite number above zero, not {value:g}")
-    if lockstep and (speed is not None or overrun is not Overrun.CATCH_UP):
-        raise UsageError("--lockstep has no clock, so it takes neither --speed nor --overrun")
-    return Timing(duration, lockstep, speed or 1.0, overrun)

@@ -8,18 +8,20 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
+from rtsim.base.console import say
+from rtsim.base.errors import UsageError
+from rtsim.base.values import LARGEST
 from rtsim.cli import options as shared
-from rtsim.cli.access import access
-from rtsim.cli.child import parse_command
-from rtsim.cli.outputs import Outputs
-from rtsim.cli.record import BlackBox, Record, RecordCap, recording, require_apart
-from rtsim.cli.run import Options
-from rtsim.cli.summary import check_writable
-from rtsim.endpoints import ANY_FREE_PORT, choose_endpoint
-from rtsim.errors import UsageError
-from rtsim.files.values import LARGEST
+from rtsim.cli.record import BlackBox, Record, RecordCap
+from rtsim.protocol.endpoints import ANY_FREE_PORT, choose_endpoint
+from rtsim.run.access import access
+from rtsim.run.controller import parse_command
+from rtsim.run.files import require_apart
+from rtsim.run.options import RunOptions, recording, timing
+from rtsim.run.outputs import Outputs
+from rtsim.run.summary import summarize
 from rtsim.server.loop import Overrun
-from rtsim.server.realtime import RealTime
+from rtsim.tick.realtime import RealTime
 
 _BLACK_BOX_SECONDS = 10.0
 
@@ -70,16 +72,16 @@ def soak(
     insecure: shared.Insecure = False,
 ) -> None:
     """Run for hours with random pushes and faults. After a failure, keep the evidence, reset and go on."""
-    from rtsim.cli.soak_run import Plan, Soak
-    from rtsim.files.builtin import find_scene
-    from rtsim.files.embedded import collecting
-    from rtsim.files.scene import load_scene
-    from rtsim.soak.health import Tolerances
+    from rtsim.base.embedded import collecting
+    from rtsim.scene.builtin import find_scene
+    from rtsim.scene.loading import load_scene
+    from rtsim.workflows.soak.health import Tolerances
+    from rtsim.workflows.soak.runner import Soak, SoakPlan, empty_folder
 
     _require(0.0, push=push, dropout=dropout, warm_up=warm_up, max_growth=max_growth)
     _require(1e-3, episode=episode, timeout=timeout)
     _require(1.0, max_slowdown=max_slowdown)
-    timing = shared.timing(duration, lockstep, speed, overrun)
+    pace = timing(duration, lockstep, speed, overrun)
     command = None if controller is None else parse_command(controller)
     with collecting() as files:
         loaded = load_scene(find_scene(scene))
@@ -89,34 +91,34 @@ def soak(
         if path is not None:
             require_apart(option, path, scene, *([report] if path is record else []))
 
-    folder = _empty_folder(out or Path(time.strftime("soak-%Y%m%d-%H%M%S")))
-    report = report or folder / "report.json"
-    check_writable(report)
-    outputs = Outputs(scene, folder / "report.html", folder / "junit.xml")
-    outputs.check(report, record)
+    folder = empty_folder(out or Path(time.strftime("soak-%Y%m%d-%H%M%S")))
+    outputs = Outputs(scene, report or folder / "report.json", folder / "report.html", folder / "junit.xml")
     if record is None:
         record, black_box = folder / "soak.mcap", _BLACK_BOX_SECONDS if black_box is None else black_box
-    options = Options(
-        choose_endpoint(endpoint, ANY_FREE_PORT),
-        timing,
-        RealTime(priority, cpu, lock_memory),
-        command,
-        report,
-        access(key, allow, insecure),
+    outputs.check(record, scene)
+    options = RunOptions(
+        endpoint=choose_endpoint(endpoint, ANY_FREE_PORT),
+        timing=pace,
+        real_time=RealTime(priority, cpu, lock_memory),
+        access=access(key, allow, insecure),
+        controller=command,
+        timeout=timeout,
         recording=recording(record, record_cap, black_box),
         outputs=outputs,
+        has_channel=False,
     )
-    plan = Plan(
+    plan = SoakPlan(
         folder=folder,
         seed=loaded.spec.seed if seed is None else seed,
         push=push,
         dropout=dropout,
         episode=math.inf if episode is None else episode,
         max_failures=max_failures,
-        timeout=timeout,
         tolerances=Tolerances(warm_up, max_growth, max_slowdown),
     )
-    raise typer.Exit(Soak(loaded, files, plan, options).run())
+    result = Soak(loaded, files, plan, options).execute(lambda report: say(summarize(report)))
+    say(f"  {'page':<14}{outputs.html}")
+    raise typer.Exit(0 if result["passed"] else 1)
 
 
 def _require(least: float, **values: float | None) -> None:
@@ -125,13 +127,3 @@ def _require(least: float, **values: float | None) -> None:
             raise UsageError(
                 f"--{name.replace('_', '-')} must be from {least:g} to {LARGEST:g}, not {value:g}"
             )
-
-
-def _empty_folder(folder: Path) -> Path:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        if any(folder.iterdir()):
-            raise UsageError(f"--out: {folder} is not empty, and a soak overwrites no evidence")
-    except OSError as error:
-        raise UsageError(f"--out: cannot use {folder}: {error.strerror}") from None
-    return folder

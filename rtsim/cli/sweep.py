@@ -7,9 +7,10 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
+from rtsim.base.errors import UsageError
+from rtsim.base.extras import import_extra
 from rtsim.cli import options as shared
-from rtsim.errors import UsageError
-from rtsim.files.extras import import_extra
+from rtsim.run.options import timing
 from rtsim.server.loop import Overrun
 
 
@@ -61,10 +62,10 @@ def sweep(
     _check(duration, timeout, workers, scheduler)
     if seed is not None and samples is None:
         raise UsageError("--seed goes with --samples; for the scene's own, give --set seed=N")
-    from rtsim.cli.batch import Batch, Options
-    from rtsim.cli.sweep_run import run_sweep
+    from rtsim.workflows.batch.runner import Batch, BatchOptions
+    from rtsim.workflows.sweep.runner import run_sweep
 
-    options = Options(scene, controller, duration, timeout, workers, scheduler, ship or [], report)
+    options = BatchOptions(scene, controller, duration, timeout, workers, scheduler, ship or [], report)
     with Batch("sweep", options) as batch:
         status = run_sweep(batch, sets, samples, seed or 0, html, record)
     raise typer.Exit(status)
@@ -101,11 +102,11 @@ def margin(
     _check(duration, timeout, workers, scheduler)
     if not 1e-4 <= tolerance <= 0.5:
         raise UsageError(f"--tolerance must be from 0.0001 to 0.5, not {tolerance:g}")
-    from rtsim.cli.batch import Batch, Options
-    from rtsim.cli.margin_plan import plan_margins
-    from rtsim.cli.margin_run import run_margins
+    from rtsim.workflows.batch.runner import Batch, BatchOptions
+    from rtsim.workflows.margin.plan import plan_margins
+    from rtsim.workflows.margin.runner import run_margins
 
-    options = Options(scene, controller, duration, timeout, workers, scheduler, ship or [], report)
+    options = BatchOptions(scene, controller, duration, timeout, workers, scheduler, ship or [], report)
     with Batch("margin", options) as batch:
         plan = plan_margins(batch, sets or [], search or [], contact or [], robot, link)
         status = run_margins(batch, plan, tolerance, record)
@@ -113,7 +114,7 @@ def margin(
 
 
 def _check(duration: float | None, timeout: float, workers: int | None, scheduler: str | None) -> None:
-    shared.timing(duration, True, None, Overrun.CATCH_UP)
+    timing(duration, True, None, Overrun.CATCH_UP)
     if not 0 < timeout < math.inf:
         raise UsageError(f"--timeout must be a finite number above zero, not {timeout:g}")
     if workers is not None and scheduler is not None:

@@ -10,12 +10,15 @@ from pathlib import Path
 
 import numpy as np
 
-from rtsim.backend import ACTIVE, COMMAND_ROWS, Array, Backend, Readings, Robot
-from rtsim.errors import Error, UsageError
-from rtsim.files.models import SceneModel
+from rtsim.base.arrays import Array
+from rtsim.base.errors import Error, UsageError
 from rtsim.hardware.device import Address, Device, State, device_class, read_finite
 from rtsim.hardware.guard import KP, Damper, Guard, Orders, Q
 from rtsim.hardware.wiring import Wiring
+from rtsim.protocol.robot import ACTIVE, COMMAND_ROWS, Readings
+from rtsim.scene.models import SceneModel
+from rtsim.server.backend import Backend
+from rtsim.tick.robot import Robot
 
 _SECONDS_TO_FIRST_STATE = 5.0
 _SECONDS_BETWEEN_GUARD_CHECKS = 0.02

@@ -10,9 +10,9 @@ from types import MappingProxyType
 
 import numpy as np
 
-from rtsim.backend import Array
-from rtsim.errors import UsageError
-from rtsim.names import no_such
+from rtsim.base.arrays import Array
+from rtsim.base.errors import UsageError
+from rtsim.base.names import no_such
 
 ENTRY_POINT_GROUP = "rtsim.hardware"
 UNITREE_KINDS = ("unitree-g1", "unitree-h1-2", "unitree-go2", "unitree-h1")

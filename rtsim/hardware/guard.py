@@ -19,9 +19,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rtsim.backend import COMMAND_ROWS, Array
-from rtsim.errors import Error, UsageError
+from rtsim.base.arrays import Array
+from rtsim.base.errors import Error, UsageError
+from rtsim.base.processes import start_module
 from rtsim.hardware.device import Address, Device, State, device_class, read_finite
+from rtsim.protocol.robot import COMMAND_ROWS
 
 Q, KP, KD = (COMMAND_ROWS.index(row) for row in ("q", "kp", "kd"))
 
@@ -93,13 +95,9 @@ class Guard:
         memory = os.memfd_create("rtsim-guard")
         os.ftruncate(memory, 8)
         self._stamp = _stamp_in(memory)
-        # In a session of its own, Ctrl-C, Ctrl-Z and a closed terminal do not reach it.
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__, kind, str(memory)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            pass_fds=(memory, lock),
-            start_new_session=True,
+        # Its session is its own, so neither Ctrl-Z nor a closed terminal reaches it.
+        self._process = start_module(
+            __name__, kind, memory, stdout=subprocess.PIPE, descriptors=(memory, lock)
         )
         os.close(memory)
 

@@ -6,16 +6,17 @@ from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
-from rtsim.backend import Array, Description
-from rtsim.errors import ModelWarning, UsageError
-from rtsim.files.limits import limits_of
-from rtsim.files.models import GAIN_DEFAULTS, SceneModel
-from rtsim.files.schema import RobotSpec
+from rtsim.base.arrays import Array
+from rtsim.base.errors import ModelWarning, UsageError
+from rtsim.base.names import no_such
 from rtsim.hardware.device import Device
-from rtsim.names import no_such
+from rtsim.protocol.robot import Description
+from rtsim.scene.description import limits_of
+from rtsim.scene.models import GAIN_DEFAULTS, SceneModel
+from rtsim.scene.schema import RobotSpec
 
 _GAINS = ("safe_kp", "safe_kd", "hold_kp", "hold_kd")
-_FEWEST_CYCLES_IN_WATCHDOG = 3
+_MIN_CYCLES_IN_WATCHDOG = 3
 
 
 def match_joints(
@@ -40,9 +41,9 @@ class Wiring:
         names = list(device.joints)
         spec = model.spec if model else RobotSpec(name=kind)
         assert isinstance(spec, RobotSpec)
-        if spec.watchdog < _FEWEST_CYCLES_IN_WATCHDOG * device.dt:
+        if spec.watchdog < _MIN_CYCLES_IN_WATCHDOG * device.dt:
             raise UsageError(
-                f"the watchdog, {spec.watchdog:g} s, must be at least {_FEWEST_CYCLES_IN_WATCHDOG} of the "
+                f"the watchdog, {spec.watchdog:g} s, must be at least {_MIN_CYCLES_IN_WATCHDOG} of the "
                 f"robot's cycles of {device.dt:g} s"
             )
         matched = match_joints(model, kind, names, device.aliases) if model else {}

@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING, Self
 import msgspec
 from numpy.typing import ArrayLike
 
-from rtsim.dealer import KeyFile, client_keys
-from rtsim.endpoints import choose_endpoint
-from rtsim.errors import UsageError
+from rtsim.base.errors import UsageError
 from rtsim.interaction import packets
 from rtsim.interaction.decoding import WorldDecoder
 from rtsim.interaction.frames import Frame, robot_frame
 from rtsim.interaction.line import Line, find_channel
 from rtsim.interaction.packets import Reaction
-from rtsim.recording.manifest import Manifest
+from rtsim.protocol.dealer import KeyFile, client_keys
+from rtsim.protocol.endpoints import choose_endpoint
+from rtsim.protocol.manifest import Manifest
 
 if TYPE_CHECKING:
-    from rtsim.files.embedded import Files
+    from rtsim.base.embedded import Files
 
 
 def attach(
@@ -28,7 +28,7 @@ def attach(
     hold: float = 1.0,
     key: KeyFile = None,
     robot_key: KeyFile = None,
-) -> "Run":
+) -> "Attachment":
     """Attach to the run at `endpoint`, which is a robot's or that of the channel itself.
 
     `timeout` is how long any answer may take. After `hold` seconds without a call, the run lets go of
@@ -36,13 +36,15 @@ def attach(
     """
     line = find_channel(choose_endpoint(endpoint), client_keys(key, robot_key), timeout)
     try:
-        return Run(line, line.ask(packets.Welcome, packets.Hello, protocol=packets.PROTOCOL, timeout=hold))
+        return Attachment(
+            line, line.ask(packets.Welcome, packets.Hello, protocol=packets.PROTOCOL, timeout=hold)
+        )
     except BaseException:
         line.close()
         raise
 
 
-class Run:
+class Attachment:
     """A run that is going on. Any thread may call it.
 
     What the run refuses raises rtsim.UsageError. Once it has ended, or does not answer, any call raises
@@ -76,7 +78,7 @@ class Run:
 
     def _fetch_files(self) -> "Files":
         """The files that the scene was loaded from, for the view."""
-        from rtsim.files.embedded import Files
+        from rtsim.base.embedded import Files
 
         answers, *contents = (self._line.fetch(index, size) for index, (_, size) in enumerate(self._files))
         paths = [path for path, _ in self._files[1:]]

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rtsim.backend import Array
-from rtsim.frames import quaternion_from_rotation
-from rtsim.interaction.frames import HandFrame, Load, ModelFrame, Patch, World
-from rtsim.recording.manifest import Manifest
+from rtsim.base.arrays import Array
+from rtsim.interaction.frames import HandFrame, Load, ModelFrame, Patch, WorldState
+from rtsim.mechanism.transforms import quaternion_from_rotation
+from rtsim.protocol.manifest import Manifest
 
 HAND_HEAD = struct.Struct("<qqd")
 _HAND = np.dtype(
@@ -18,8 +18,8 @@ _HAND = np.dtype(
     + [(name, "<f8", 3) for name in ("target", "force", "torque", "position")]
 )
 _STATES = ("none", "vertex", "edge", "face")
-_LEAST_SPREAD = 1e-4  # m; of the loaded points along a direction that counts
-_LEAST_SLIP = 1e-4  # m/s
+_MIN_SPREAD = 1e-4  # m; of the loaded points along a direction that counts
+_MIN_SLIP = 1e-4  # m/s
 
 
 class WorldDecoder:
@@ -31,7 +31,7 @@ class WorldDecoder:
         self._link_rotations = np.frombuffer(layout["link_rotations"]).reshape(-1, 3, 3)
         self._link_positions = np.frombuffer(layout["link_positions"]).reshape(-1, 3)
 
-    def __call__(self, parts: Sequence[bytes]) -> World:
+    def __call__(self, parts: Sequence[bytes]) -> WorldState:
         tick, q, dq = int.from_bytes(parts[0], "little"), np.frombuffer(parts[1]), np.frombuffer(parts[2])
         trees, bodies, touches, points, loads = (
             np.frombuffer(part, self._records[name])
@@ -42,7 +42,7 @@ class WorldDecoder:
         # Contacts were found before the step.
         twists = bodies["twist"][:, :, :3]
         before = origins - self._dt * (twists[:, 1] + np.cross(twists[:, 0], bodies["position"]))
-        return World(
+        return WorldState(
             self._model_frames(origins, rotations, roots + bodies["center"], bodies["mass"], q, dq),
             self._patches(touches, points, before) if len(touches) else [],
             [self._hand(hand) for hand in np.frombuffer(parts[8], _HAND)],
@@ -89,8 +89,8 @@ class WorldDecoder:
         centers = total(weights[:, None] * positions) / total(weights)[:, None]
         levers = (positions - centers[owner]) * loaded[:, None]
         spreads = np.linalg.eigvalsh(total(levers[:, :, None] * levers[:, None, :]))[:, 1:]
-        states = has_load + np.count_nonzero(spreads > _LEAST_SPREAD**2, axis=1)
-        slips = total(loaded & (np.hypot(*points["velocity"][:, :2].T) > _LEAST_SLIP)) > 0
+        states = has_load + np.count_nonzero(spreads > _MIN_SPREAD**2, axis=1)
+        slips = total(loaded & (np.hypot(*points["velocity"][:, :2].T) > _MIN_SLIP)) > 0
         sums, patches = total(forces), []
         for index, (first, end) in enumerate(zip(firsts.tolist(), ends.tolist(), strict=True)):
             touch, own = touches[index], first + np.flatnonzero(loaded[first:end])

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rtsim.backend import COMMAND_ROWS, Array
+from rtsim.base.arrays import Array
 from rtsim.interaction.packets import Health, RobotState
-from rtsim.packets import IMU_WIDTH, WRENCH_WIDTH
+from rtsim.protocol.packets import IMU_WIDTH, WRENCH_WIDTH
+from rtsim.protocol.robot import COMMAND_ROWS
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ class Load:
 
 
 @dataclass(frozen=True)
-class World:
+class WorldState:
     models: dict[str, ModelFrame]
     patches: list[Patch]
     hands: list[HandFrame]
@@ -96,7 +97,7 @@ class Frame:
     health: Health
     robots: dict[str, RobotFrame]
     faults: dict[int, str]  # the kind of each fault that is acting, by its number
-    world: World | None  # None on hardware
+    world: WorldState | None  # None on hardware
 
     def real_time_factor(self, earlier: "Frame", dt: float) -> float:
         """Simulated seconds for each wall second since an earlier frame."""

@@ -13,11 +13,11 @@ import msgspec
 import numpy as np
 import zmq
 
-from rtsim.dealer import Dealer
-from rtsim.endpoints import choose_endpoint, is_local
-from rtsim.errors import Error, UsageError
+from rtsim.base.errors import Error, UsageError
 from rtsim.interaction import packets
-from rtsim.packets import PacketError, encode
+from rtsim.protocol.dealer import Dealer
+from rtsim.protocol.endpoints import choose_endpoint, is_local
+from rtsim.protocol.packets import PacketError, encode
 
 A = TypeVar("A", bound=packets.Answer)
 
@@ -42,7 +42,7 @@ def _encoded(kind: type[packets.Request], keys: dict[str, object]) -> bytes:
         data = encode(msgspec.convert(msgspec.to_builtins(keys, enc_hook=_plain), kind))
     except (msgspec.ValidationError, TypeError, OverflowError, UnicodeError) as error:
         raise UsageError(f"{name}: {error}") from None
-    if len(data) > packets.MOST_BYTES:
+    if len(data) > packets.MAX_BYTES:
         raise UsageError(f"{name}: the packet is over the limit of 16 KiB")
     return data
 

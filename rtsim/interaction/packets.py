@@ -5,12 +5,12 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
-from rtsim.packets import Packet, PacketError
+from rtsim.protocol.packets import Packet, PacketError
 
 PROTOCOL = 1
-MOST_BYTES = 1 << 14  # of a packet to the run
+MAX_BYTES = 1 << 14  # of a packet to the run
 CHUNK_BYTES = 1 << 16
-MOST_HANDS = 8
+MAX_HANDS = 8
 SLOWEST, FASTEST = 0.01, 100.0
 WATCHING = ("stop",)  # the actions that every run takes
 
@@ -246,7 +246,7 @@ _from_run = msgspec.msgpack.Decoder(FromRun)
 
 
 def decode_to_run(data: bytes | memoryview) -> ToRun:
-    if len(data) > MOST_BYTES:
+    if len(data) > MAX_BYTES:
         raise PacketError("too-large", f"a packet of {len(data)} bytes is over the limit of 16 KiB")
     packet: ToRun = _decode(_to_run, data)
     return packet

@@ -5,9 +5,9 @@ from rtsim.kernels.jit import inline, kernel
 from rtsim.kernels.simd import cross, dot, spatial
 from rtsim.kernels.world import NONE, Tree, World
 
-LEAST_INERTIA = 1e-12  # stands in where a motion moves no mass at all, such as a point mass turning
+MIN_INERTIA = 1e-12  # stands in where a motion moves no mass at all, such as a point mass turning
 MIDPOINT_ITERATIONS = 2
-LEAST_SPIN = 1e-6  # rad/s
+MIN_SPIN = 1e-6  # rad/s
 
 
 @kernel
@@ -24,7 +24,7 @@ def factorize(w: World, tree: Tree) -> None:
         for d in range(body.end_dof - 1, body.first_dof - 1, -1):
             dof = dofs[d]
             momentum = apply6(inertia, dof.motion)
-            inverse = 1.0 / max(dot(momentum, dof.motion) + dof.added_inertia, LEAST_INERTIA)
+            inverse = 1.0 / max(dot(momentum, dof.motion) + dof.added_inertia, MIN_INERTIA)
             gain = momentum * inverse
             dof.inverse_inertia, dof.gain = inverse, gain
             inertia = plus_outer(inertia, -gain, momentum)
@@ -83,7 +83,7 @@ def advance_freely(w: World, tree: Tree, duration: float) -> None:
 @inline
 def _spins(w: World, tree: Tree) -> bool:
     spin = w.bodies[tree.first_body].next_twist.angular
-    return dot(spin, spin) > LEAST_SPIN**2
+    return dot(spin, spin) > MIN_SPIN**2
 
 
 @inline

@@ -1,9 +1,11 @@
 """Every Numba option, and the cache, in one place."""
 
+import contextlib
+import fcntl
 import functools
 import gc
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -63,6 +65,16 @@ def announcing_compilation(announce: Callable[[], None]) -> Any:
     return event.install_listener("numba:compile", _FirstCompile(announce))
 
 
+@contextlib.contextmanager
+def _in_turn(name: str) -> Iterator[None]:
+    """One process on a machine compiles a function. The others wait, and then find it in the cache."""
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(OSError):  # a cache that cannot be written is not shared either
+            cache_folder().mkdir(parents=True, exist_ok=True)
+            fcntl.flock(stack.enter_context((cache_folder() / f"{name}.lock").open("w")), fcntl.LOCK_EX)
+        yield
+
+
 @functools.cache
 def _compiled(function: Callable[..., Any], *argument_types: object) -> Any:
     """The cache also keeps the dispatcher alive, which owns the machine code."""
@@ -78,7 +90,8 @@ def _compiled(function: Callable[..., Any], *argument_types: object) -> Any:
     was_collecting = gc.isenabled()
     gc.disable()  # the compiler makes millions of objects, and keeps most
     try:
-        dispatcher.compile(argument_types)
+        with _in_turn(function.__module__ + function.__name__):
+            dispatcher.compile(argument_types)
     finally:
         if was_collecting:
             gc.enable()

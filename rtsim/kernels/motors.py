@@ -11,7 +11,7 @@ from rtsim.kernels.drives import drive_torque
 from rtsim.kernels.jit import inline
 from rtsim.kernels.world import KP, Joint, World
 
-LEAST_ARMATURE = 1e-6  # share that stays with a link whose rotor is free, in case the link has no inertia
+MIN_ARMATURE = 1e-6  # share that stays with a link whose rotor is free, in case the link has no inertia
 
 
 @inline
@@ -47,7 +47,7 @@ def _engage(joint: Joint, motor: Motor, link_speed: float, dt: float) -> None:
     motor.side = math.copysign(1.0, play) if abs(play) >= motor.half_play else 0.0
     if motor.side == 0.0:
         joint.demand = joint.most = joint.least = joint.kept_torque = alone
-        joint.kd, joint.kept_armature = 0.0, rotor * (1.0 - LEAST_ARMATURE)
+        joint.kd, joint.kept_armature = 0.0, rotor * (1.0 - MIN_ARMATURE)
     else:
         motor.slack_speed = (motor.side * motor.half_play - motor.play) / dt
         jump = link_speed + motor.slack_speed - motor.speed

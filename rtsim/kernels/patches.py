@@ -13,7 +13,7 @@ from rtsim.kernels.world import NONE, World
 RECOVERY_TIME = 0.01
 FASTEST_RECOVERY = 0.05  # m/s. With RECOVERY_TIME, a body slows at 5 m/s² at most, so it never takes off.
 DEEPEST = 2e-3  # m; into a body, which may be thin
-LEAST_GAP = 1e-7  # m
+MIN_GAP = 1e-7  # m
 KINETIC_SLIP = 1e-4  # m/s
 
 
@@ -29,9 +29,9 @@ def _rise(touch: Touch, dt: float) -> tuple[float, float]:
     The surface yields to the deepest point as a whole and rises slowly, so a flat sole stays flat. What
     rounding has left of a gap or a tilt stays: in a stack, closing it would set body against body.
     """
-    gap = touch.least_gap if abs(touch.least_gap) > LEAST_GAP else 0.0
+    gap = touch.least_gap if abs(touch.least_gap) > MIN_GAP else 0.0
     speed = recovery_speed(-gap, dt, FASTEST_RECOVERY) if gap < 0.0 else -gap / dt
-    return speed, 1.0 / dt if touch.greatest_gap - touch.least_gap > LEAST_GAP else 0.0
+    return speed, 1.0 / dt if touch.greatest_gap - touch.least_gap > MIN_GAP else 0.0
 
 
 @inline

@@ -5,9 +5,9 @@ import zipfile
 
 import msgspec
 
-from rtsim.files.embedded import Files
+from rtsim.base.embedded import Files
 
-MOST_MIB = 2048
+MAX_MIB = 2048
 _ANSWERS, _ROOT = "answers.json", "root"
 
 
@@ -22,8 +22,8 @@ def pack(files: Files) -> bytes:
 
 def unpack(packed: bytes) -> Files:
     with zipfile.ZipFile(io.BytesIO(packed)) as archive:
-        if sum(entry.file_size for entry in archive.infolist()) > MOST_MIB << 20:
-            raise ValueError(f"its files are larger than the limit of {MOST_MIB} MiB")
+        if sum(entry.file_size for entry in archive.infolist()) > MAX_MIB << 20:
+            raise ValueError(f"its files are larger than the limit of {MAX_MIB} MiB")
         names = [name for name in archive.namelist() if name.startswith(f"{_ROOT}/")]
         return Files(
             {name.removeprefix(_ROOT): archive.read(name) for name in names},

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from rtsim.backend import COMMAND_ROWS, Readings
-from rtsim.errors import FileError
-from rtsim.recording.frames import Named
-from rtsim.recording.manifest import CONTACTS, EVENTS, INTERACTIONS, MODES, TIMING, RobotFacts
+from rtsim.base.arrays import Named
+from rtsim.base.errors import FileError
+from rtsim.protocol.manifest import CONTACTS, EVENTS, INTERACTIONS, MODES, TIMING, RobotFacts
+from rtsim.protocol.robot import COMMAND_ROWS, Readings
 from rtsim.recording.reader import Block, Reader
 
 _ROUNDING = 1e-6  # ticks

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 Shape: TypeAlias = "str | tuple[str, ...] | Mapping[str, Shape]"
 Columns = dict[tuple[str, ...], NDArray[Any]]
 
-MOST_FIELDS = 200_000
+MAX_FIELDS = 200_000
 _TYPES = {"<f8": Field.TYPE_DOUBLE, "<f4": Field.TYPE_FLOAT, "<i8": Field.TYPE_SFIXED64}
 _TYPES |= {"<i4": Field.TYPE_SFIXED32, "<u8": Field.TYPE_FIXED64}
 _DTYPES = {kind: np.dtype(name) for name, kind in (_TYPES | {"u1": Field.TYPE_ENUM}).items()}
@@ -75,7 +75,7 @@ class Codec:
     def __init__(self, schema: bytes, depth: int = 1) -> None:
         file = FileDescriptorSet.FromString(schema).file[0]
         self._types = {f".{file.package}.{each.name}": each for each in file.message_type}
-        self._fields_left = MOST_FIELDS
+        self._fields_left = MAX_FIELDS
         self.name = f"{file.package}.{file.message_type[0].name}"
         template, leaves = self._lay_out(file.message_type[0])
         self.size = len(template)
@@ -98,7 +98,7 @@ class Codec:
         for field in message.field:
             self._fields_left -= 1
             if self._fields_left < 0:
-                raise ValueError(f"a message has more than the limit of {MOST_FIELDS} fields")
+                raise ValueError(f"a message has more than the limit of {MAX_FIELDS} fields")
             if field.type == Field.TYPE_MESSAGE:
                 body, inner = self._lay_out(self._types[field.type_name])
                 template += _varint(field.number << 3 | _LENGTH_DELIMITED) + _varint(len(body))

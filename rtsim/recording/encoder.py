@@ -9,27 +9,29 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from rtsim.backend import COMMAND_ROWS, Array
+from rtsim.base.arrays import Array
+from rtsim.protocol.manifest import CONTACTS, EVENTS, INTERACTIONS, SNAPSHOTS, STATE, TIMING, Checkpoint
+from rtsim.protocol.robot import COMMAND_ROWS
 from rtsim.recording import frames
 from rtsim.recording.codec import Codec, Columns, identifiers
-from rtsim.recording.frames import Kind, WorldLayout
-from rtsim.recording.manifest import CONTACTS, EVENTS, INTERACTIONS, SNAPSHOTS, STATE, TIMING, Snapshot
-from rtsim.recording.plan import Plan
+from rtsim.recording.frames import Kind
+from rtsim.recording.plan import RecorderSetup
 from rtsim.recording.topics import depth_of, topics_of
+from rtsim.sim.sampling import SampleLayout
 
 
-class Message(NamedTuple):
+class McapMessage(NamedTuple):
     tick: int  # counted over all episodes
     topic: str
     data: bytes
 
 
 @dataclass
-class Batch:
+class MessageBatch:
     """Consecutive records, all of one segment."""
 
     begins_segment: bool
-    messages: list[Message]
+    messages: list[McapMessage]
     ticks: int = 0
     failures: dict[int, int] = field(default_factory=dict)  # the tick of each, by its number
 
@@ -38,8 +40,8 @@ def _columns(records: NDArray[Any]) -> Columns:
     return {(name,): records[name] for name in records.dtype.names or ()}
 
 
-class Encoder:
-    def __init__(self, plan: Plan) -> None:
+class MessageEncoder:
+    def __init__(self, plan: RecorderSetup) -> None:
         self._manifest, self._world = plan.manifest, plan.world
         self._codecs = {
             name: Codec(topic.schema, depth_of(name))
@@ -52,7 +54,7 @@ class Encoder:
         self._models = identifiers(model.name for model in plan.manifest.models)
         self._last_tick, self._last_origins = -2, np.zeros(0)
 
-    def batches(self, records: Iterator[tuple[int, bytes]]) -> Iterator[Batch]:
+    def batches(self, records: Iterator[tuple[int, bytes]]) -> Iterator[MessageBatch]:
         by_kind = defaultdict[int, list[bytes]](list)
         for kind, payload in records:
             if kind == Kind.SEGMENT and by_kind:
@@ -62,15 +64,15 @@ class Encoder:
         if by_kind:
             yield self._batch(by_kind)
 
-    def _batch(self, records: defaultdict[int, list[bytes]]) -> Batch:
-        batch = Batch(bool(records[Kind.SEGMENT]), [], len(records[Kind.TICK]))
+    def _batch(self, records: defaultdict[int, list[bytes]]) -> MessageBatch:
+        batch = MessageBatch(bool(records[Kind.SEGMENT]), [], len(records[Kind.TICK]))
         messages, cut = batch.messages, frames.INDEX.size
         for record in records[Kind.SEGMENT]:
             if self._world is not None:
                 (tick,) = frames.INDEX.unpack_from(record)
-                snapshot = msgspec.msgpack.decode(record[cut:], type=Snapshot)
+                snapshot = msgspec.msgpack.decode(record[cut:], type=Checkpoint)
                 snapshot.data = snapshot.data and self._world.snapshot(snapshot.data)
-                messages.append(Message(tick, SNAPSHOTS, msgspec.json.encode(snapshot)))
+                messages.append(McapMessage(tick, SNAPSHOTS, msgspec.json.encode(snapshot)))
         if records[Kind.TICK]:
             messages += self._ticks(records[Kind.TICK])
         for number, robot in enumerate(self._manifest.robots):
@@ -83,24 +85,24 @@ class Encoder:
                 table = np.frombuffer(b"".join(r for r in records[kind] if r.startswith(own)), fields)
                 messages += self._encoded(robot.topic(topic), table["index"], _columns(table))
         for record in records[Kind.INTERACTION]:
-            messages.append(Message(frames.INDEX.unpack_from(record)[0], INTERACTIONS, record[cut:]))
+            messages.append(McapMessage(frames.INDEX.unpack_from(record)[0], INTERACTIONS, record[cut:]))
         for record in records[Kind.EVENT]:
             (tick,), event = frames.INDEX.unpack_from(record), msgspec.json.decode(record[cut:])
-            messages.append(Message(tick, EVENTS, record[cut:]))
+            messages.append(McapMessage(tick, EVENTS, record[cut:]))
             if event["event"] == "failure":
                 batch.failures[event["number"]] = tick
         messages.sort(key=lambda message: message.tick)
         return batch
 
-    def _encoded(self, topic: str, ticks: NDArray[np.int64], columns: Columns) -> list[Message]:
+    def _encoded(self, topic: str, ticks: NDArray[np.int64], columns: Columns) -> list[McapMessage]:
         if not len(ticks):
             return []
         data, size = self._codecs[topic].encode(columns, len(ticks)), self._codecs[topic].size
         return [
-            Message(tick, topic, data[i * size : (i + 1) * size]) for i, tick in enumerate(ticks.tolist())
+            McapMessage(tick, topic, data[i * size : (i + 1) * size]) for i, tick in enumerate(ticks.tolist())
         ]
 
-    def _ticks(self, records: Sequence[bytes]) -> list[Message]:
+    def _ticks(self, records: Sequence[bytes]) -> list[McapMessage]:
         size = self._frame.itemsize
         table = np.frombuffer(b"".join(record[:size] for record in records), self._frame)
         ticks, timing = table["timing"]["index"], _columns(table["timing"])
@@ -119,8 +121,8 @@ class Encoder:
         return messages
 
     def _contacts(
-        self, world: WorldLayout, ticks: NDArray[np.int64], table: NDArray[Any], tails: list[bytes]
-    ) -> list[Message]:
+        self, world: SampleLayout, ticks: NDArray[np.int64], table: NDArray[Any], tails: list[bytes]
+    ) -> list[McapMessage]:
         origins: Array = world.body_origins(table)
         before = self._last_origins if ticks[0] == self._last_tick + 1 else origins[0]
         self._last_tick, self._last_origins = ticks[-1], origins[-1]
@@ -128,4 +130,6 @@ class Encoder:
         codec = self._codecs[CONTACTS]
         data = codec.encode({("points", key): values for key, values in points.items()}, len(frame))
         ends = (np.searchsorted(frame, np.arange(len(ticks) + 1)) * codec.size).tolist()
-        return [Message(tick, CONTACTS, data[ends[i] : ends[i + 1]]) for i, tick in enumerate(ticks.tolist())]
+        return [
+            McapMessage(tick, CONTACTS, data[ends[i] : ends[i + 1]]) for i, tick in enumerate(ticks.tolist())
+        ]

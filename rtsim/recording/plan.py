@@ -4,29 +4,30 @@ import datetime
 import importlib.metadata
 import math
 import platform
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rtsim.backend import Backend
-from rtsim.files.embedded import Files
-from rtsim.recording.frames import WorldLayout
-from rtsim.recording.manifest import Manifest, ModelFacts, RobotFacts
-from rtsim.recording.settings import Settings
+from rtsim.base.embedded import Files
+from rtsim.protocol.manifest import Manifest, ModelFacts, RobotFacts
+from rtsim.protocol.robot import Description
+from rtsim.recording.settings import RecordingSettings
+from rtsim.sim.sampling import SampleLayout
 
 if TYPE_CHECKING:
-    from rtsim.files.scene import Scene
+    from rtsim.scene.models import Scene
 
 
 @dataclass
-class Plan:
-    settings: Settings
+class RecorderSetup:
+    settings: RecordingSettings
     manifest: Manifest
     files: Files
     robots: list[np.dtype[Any]]
-    world: WorldLayout | None
+    world: SampleLayout | None
 
 
 @dataclass
@@ -49,9 +50,9 @@ def machine() -> str:
     return f"{platform.machine()} {name}".strip()
 
 
-def manifest_of(backend: Backend, scene: "Scene | None") -> Manifest:
+def manifest_of(descriptions: Sequence[Description], dt: float, scene: "Scene | None") -> Manifest:
     robots = []
-    for robot in (each.description for each in backend.robots):
+    for robot in descriptions:
         names = (robot.joints, robot.imus, robot.force_sensors, robot.axes, robot.buttons)
         limits = (
             [value if math.isfinite(value) else None for value in row.tolist()]
@@ -69,4 +70,4 @@ def manifest_of(backend: Backend, scene: "Scene | None") -> Manifest:
     ]
     started = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
     path = None if scene is None else str(scene.path.absolute())
-    return Manifest(version(), machine(), started, backend.dt, path, robots, models)
+    return Manifest(version(), machine(), started, dt, path, robots, models)

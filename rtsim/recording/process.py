@@ -8,9 +8,9 @@ import signal
 import sys
 import time
 
-from rtsim.priority import give_way
-from rtsim.recording.encoder import Encoder
-from rtsim.recording.plan import Outcome, Plan
+from rtsim.base.processes import give_way
+from rtsim.recording.encoder import MessageEncoder
+from rtsim.recording.plan import Outcome, RecorderSetup
 from rtsim.recording.ring import Ring
 from rtsim.recording.store import Store
 
@@ -18,7 +18,7 @@ _POLL_SECONDS = 0.05
 _FLUSH_SECONDS = 0.4
 
 
-def _cannot_write(plan: Plan, error: OSError) -> str:
+def _cannot_write(plan: RecorderSetup, error: OSError) -> str:
     return f"cannot write {error.filename or plan.settings.path}: {error.strerror}"
 
 
@@ -31,7 +31,7 @@ def _has_ended(seconds: float) -> bool:
     return bool(select.select([sys.stdin], [], [], seconds)[0])
 
 
-def _record(ring: Ring, encoder: Encoder, store: Store) -> None:
+def _record(ring: Ring, encoder: MessageEncoder, store: Store) -> None:
     ticks, flushed_at, has_ended = 0, time.monotonic(), False
     while not has_ended:
         # Only what was put before the wait is taken, so no processor can show it half written.
@@ -65,11 +65,11 @@ def main() -> None:
         signal.signal(number, signal.SIG_IGN)
     ring = Ring(int(sys.argv[1]))
     try:
-        plan: Plan = pickle.load(sys.stdin.buffer)
+        plan: RecorderSetup = pickle.load(sys.stdin.buffer)
     except (EOFError, pickle.UnpicklingError):
         return
     try:
-        store, encoder = Store(plan), Encoder(plan)
+        store, encoder = Store(plan), MessageEncoder(plan)
     except OSError as error:
         _tell(Outcome(_cannot_write(plan, error)))
         return

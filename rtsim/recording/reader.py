@@ -22,15 +22,26 @@ from mcap.opcode import Opcode
 from mcap.stream_reader import breakup_chunk
 from mcap.writer import MCAP0_MAGIC
 
-from rtsim.errors import Error, FileError
-from rtsim.files.embedded import Files
+from rtsim.base.arrays import Named
+from rtsim.base.embedded import Files
+from rtsim.base.errors import Error, FileError, UsageError
+from rtsim.base.names import no_such, some
+from rtsim.protocol.manifest import (
+    BY_JOINT,
+    CONTACTS,
+    FILES,
+    FORMAT,
+    MANIFEST,
+    METADATA,
+    STATE,
+    Manifest,
+    RobotFacts,
+)
 from rtsim.recording import archive
 from rtsim.recording.codec import Codec, identifiers
-from rtsim.recording.frames import BY_JOINT, Named
-from rtsim.recording.manifest import CONTACTS, FILES, FORMAT, MANIFEST, METADATA, STATE, Manifest
 from rtsim.recording.topics import depth_of
 
-MOST_CHUNK_MIB = 512
+MAX_CHUNK_MIB = 512
 _RECORD = struct.Struct("<BQ")
 _SPAN = struct.Struct("<QQ")  # with which a chunk begins
 _WANTED: dict[int, Any] = {
@@ -165,9 +176,9 @@ class Reader:
         stated = zstandard.frame_content_size(chunk.data) if chunk.compression == "zstd" else 0
         if (
             chunk.compression not in ("zstd", "")
-            or max(stated, chunk.uncompressed_size) > MOST_CHUNK_MIB << 20
+            or max(stated, chunk.uncompressed_size) > MAX_CHUNK_MIB << 20
         ):
-            raise ValueError(f"a chunk is not zstd, or larger than the limit of {MOST_CHUNK_MIB} MiB")
+            raise ValueError(f"a chunk is not zstd, or larger than the limit of {MAX_CHUNK_MIB} MiB")
         messages = []
         for record in breakup_chunk(chunk, validate_crc=True):
             if isinstance(record, records.Message):
@@ -212,3 +223,16 @@ class Reader:
     def block_at(self, place: ChunkPlace) -> Block:
         with self.explaining(), self.path.open("rb") as file:
             return self._block(place, file, place.first, place.last)
+
+
+def choose_robot(reader: Reader, name: str | None) -> RobotFacts:
+    """The recording's robot of this name, or its only one."""
+    robots = {robot.name: robot for robot in reader.manifest.robots}
+    if name is None and len(robots) == 1:
+        return reader.manifest.robots[0]
+    if name is None:
+        cause = f"choose one of {some(robots)} with --robot" if robots else "it has no robot"
+        raise UsageError(f"{reader.path}: {cause}")
+    if name not in robots:
+        raise UsageError(f"{reader.path}: {no_such('robot', name, robots)}")
+    return robots[name]

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 _HEAD, _TAIL, _SAVED = 0, 8, 9  # words; each process writes a cache line of its own
 _START = 128
 _PREFIX = struct.Struct("=II")
-_MOST_TAKEN = 1 << 20  # at once, so that room is given back steadily
+_MAX_TAKEN = 1 << 20  # at once, so that room is given back steadily
 
 
 def shared_memory(size: int) -> int:
@@ -73,7 +73,7 @@ class Ring:
     def take(self, head: int) -> Iterator[tuple[int, bytes]]:
         """Some of the records before `head`, oldest first."""
         tail = self._words[_TAIL]
-        end = min(head, tail + _MOST_TAKEN)
+        end = min(head, tail + _MAX_TAKEN)
         while tail < end:
             kind, length = _PREFIX.unpack(self._copy(tail, _PREFIX.size))
             payload = self._copy(tail + _PREFIX.size, length)

@@ -4,13 +4,13 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from rtsim.errors import UsageError
+from rtsim.base.errors import UsageError
 
 SECONDS_AROUND_FAILURE = 5.0
 
 
 @dataclass(frozen=True)
-class Settings:
+class RecordingSettings:
     path: Path
     cap: int | None = None  # bytes, for all of the files together
     black_box: float | None = None  # seconds on each side of a failure

@@ -12,10 +12,10 @@ from typing import IO, Any, cast
 import msgspec
 from mcap.writer import Writer
 
+from rtsim.protocol.manifest import FILES, FORMAT, MANIFEST, METADATA
 from rtsim.recording import archive
-from rtsim.recording.encoder import Batch, Message
-from rtsim.recording.manifest import FILES, FORMAT, MANIFEST, METADATA
-from rtsim.recording.plan import Outcome, Plan
+from rtsim.recording.encoder import McapMessage, MessageBatch
+from rtsim.recording.plan import Outcome, RecorderSetup
 from rtsim.recording.settings import SECONDS_AROUND_FAILURE
 from rtsim.recording.topics import topics_of
 
@@ -64,7 +64,7 @@ class _Output:
 class File:
     """One MCAP file, complete in itself. A chunk holds whole batches, so a file cut short still replays."""
 
-    def __init__(self, path: Path, plan: Plan, packed_files: bytes, disk: Disk) -> None:
+    def __init__(self, path: Path, plan: RecorderSetup, packed_files: bytes, disk: Disk) -> None:
         self.path, self._output = path, _Output(path, disk)
         manifest = plan.manifest
         self._nanoseconds, self._unflushed = manifest.nanoseconds_per_tick, 0
@@ -87,7 +87,7 @@ class File:
     def size(self) -> int:
         return self._output.tell()
 
-    def add(self, messages: Iterable[Message]) -> None:
+    def add(self, messages: Iterable[McapMessage]) -> None:
         add, channels = self._writer.add_message, self._channels
         for tick, topic, data in messages:
             time = tick * self._nanoseconds
@@ -108,12 +108,12 @@ class File:
 class Store:
     """Any of its methods may raise OSError, after which it is of no more use."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: RecorderSetup) -> None:
         self._plan, self._settings = plan, plan.settings
         self._packed_files = archive.pack(plan.files)
         self._disk = Disk(self._settings.cap)
         self._window = math.ceil((self._settings.black_box or SECONDS_AROUND_FAILURE) / plan.manifest.dt)
-        self._recent = deque[list[Batch]]()  # segments
+        self._recent = deque[list[MessageBatch]]()  # segments
         self._parts = self._evidence_until = 0
         self._evidence: File | None = None
         self._failure_files: dict[int, str] = {}
@@ -128,7 +128,7 @@ class Store:
     def _open(self, path: Path) -> File:
         return File(path, self._plan, self._packed_files, self._disk)
 
-    def add(self, batch: Batch) -> None:
+    def add(self, batch: MessageBatch) -> None:
         if self._settings.black_box is None:
             if batch.begins_segment and self._settings.cap is not None:
                 self._rotate_if_due()
@@ -145,7 +145,7 @@ class Store:
             self._disk.old_parts.append((part, self._main.size))
             self._main = self._open(self._settings.path)
 
-    def _keep_evidence(self, batch: Batch) -> None:
+    def _keep_evidence(self, batch: MessageBatch) -> None:
         first, recent = batch.messages[0].tick, self._recent
         if batch.begins_segment or not recent:
             recent.append([])

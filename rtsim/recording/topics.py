@@ -4,10 +4,8 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from rtsim.backend import COMMAND_ROWS
-from rtsim.recording.codec import Shape, identifiers, schema
-from rtsim.recording.frames import BY_JOINT
-from rtsim.recording.manifest import (
+from rtsim.protocol.manifest import (
+    BY_JOINT,
     CONTACTS,
     EVENTS,
     INTERACTIONS,
@@ -19,6 +17,8 @@ from rtsim.recording.manifest import (
     ModelFacts,
     RobotFacts,
 )
+from rtsim.protocol.robot import COMMAND_ROWS
+from rtsim.recording.codec import Shape, identifiers, schema
 
 DOUBLE, FLOAT, INTEGER, INDEX = "<f8", "<f4", "<i8", "<i4"
 

@@ -3,10 +3,10 @@
 from abc import ABC, abstractmethod
 from collections import deque
 
-from rtsim.backend import Robot
-from rtsim.link import Link
-from rtsim.server.safety import Safety
-from rtsim.server.statistics import LinkStatistics
+from rtsim.tick.network import Network
+from rtsim.tick.robot import Robot
+from rtsim.tick.safety import Safety
+from rtsim.tick.statistics import RobotStatistics
 
 
 class Exchange(ABC):
@@ -15,7 +15,7 @@ class Exchange(ABC):
     descriptors: tuple[int, ...] = ()  # one of them turns readable when `read_one` has work
 
     def __init__(self, robot: Robot, dt: float) -> None:
-        self.statistics = LinkStatistics()
+        self.statistics = RobotStatistics()
         self.safety = Safety(robot, dt, self.statistics)
         self.begun = False
         self.use_link(robot.link)
@@ -44,7 +44,7 @@ class Exchange(ABC):
         self.safety.feed()
         self.statistics.received += self.safety.was_driven
 
-    def use_link(self, link: Link | None) -> None:
+    def use_link(self, link: Network | None) -> None:
         self._link = self.statistics.link = link
 
     def reset(self, episode: int, seq: int) -> None:

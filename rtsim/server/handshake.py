@@ -2,10 +2,10 @@
 
 import math
 
-from rtsim import packets
-from rtsim.backend import Description
-from rtsim.packets import PacketError
-from rtsim.server.safety import ROUNDING, Safety
+from rtsim.protocol import packets
+from rtsim.protocol.packets import PacketError
+from rtsim.protocol.robot import Description
+from rtsim.tick.safety import ROUNDING, Safety
 
 
 def period_in_ticks(period: float | None, dt: float, watchdog: float) -> int:

@@ -2,7 +2,7 @@
 
 from array import array
 
-from rtsim.packets import PacketError
+from rtsim.protocol.packets import PacketError
 
 _CAPACITY = 1 << 16  # ticks; an answer to anything older is stale whatever the watchdog
 

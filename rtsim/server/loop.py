@@ -1,26 +1,24 @@
 """The one cycle of every run: send, wait, read, step. Real time and lockstep differ only in the wait."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Sized
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from operator import methodcaller
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, Protocol
 
-from rtsim.backend import Backend
-from rtsim.errors import DivergenceError, Error
-from rtsim.server.clock import SPIN_SECONDS, Clock, Pacer
+from rtsim.base.errors import DivergenceError, Error
+from rtsim.server.backend import Backend
 from rtsim.server.exchange import Exchange
 from rtsim.server.port import Port
-from rtsim.server.realtime import no_garbage_collection
+from rtsim.server.recorder import Recorder
 from rtsim.server.session import Session
-from rtsim.server.statistics import RunStatistics
-
-if TYPE_CHECKING:
-    from rtsim.checks.judge import Checks
-    from rtsim.interaction.channel import Channel
-    from rtsim.recording.recorder import Recorder
+from rtsim.tick.checks.judge import Checks
+from rtsim.tick.checks.timing import connect_timing
+from rtsim.tick.clock import SPIN_SECONDS, Clock, Pacer
+from rtsim.tick.realtime import no_garbage_collection
+from rtsim.tick.statistics import RunStatistics
 
 _TEND_SECONDS = 0.02
 _PAUSED_SECONDS = 0.002  # between two looks at the channel
@@ -50,10 +48,26 @@ class End(NamedTuple):
     failure: str | None = None
 
 
+class Peers(Protocol):
+    """What a loop needs of the interaction channel, which steers it between ticks."""
+
+    endpoint: str
+    has_hands: bool
+
+    @property
+    def peers(self) -> Sized: ...
+    def join(self, loop: "Loop") -> None: ...
+    def serve(self, until: float) -> None: ...
+    def after_tick(self, until: float) -> None: ...
+    def tend(self, until: float) -> None: ...
+    def hand_actions_to(self, recorder: "Recorder | None") -> None: ...
+    def say_bye(self) -> None: ...
+
+
 class Loop:
     """Serves each robot of a back end on its port, or through an exchange of another protocol.
 
-    `supervise` is called every 20 ms, must not block, and ends the run by returning an End. So do the
+    The `supervisors` are called every 20 ms, must not block, and end the run by returning an End. So do the
     `judges`, which are called after each step with the time in ticks. A new loop on the same ports has a
     higher `episode`, and goes on from the old one's `seq`. The `channel` may steer the loop between ticks.
     """
@@ -69,7 +83,7 @@ class Loop:
         episode: int = 0,
         seq: int = 0,
         recorder: "Recorder | None" = None,
-        channel: "Channel | None" = None,
+        channel: Peers | None = None,
     ) -> None:
         self.recorder, self._channel, self.episode = recorder, channel, episode
         self.ticks_to_go = math.inf  # until it pauses
@@ -78,7 +92,7 @@ class Loop:
         self._dt = backend.dt
         self.timing = timing
         self._clock = clock
-        self._supervise = supervise
+        self.supervisors = [supervise]
         self.sessions = [
             Session(robot, port, self._dt, clock, lockstep=timing.lockstep, episode=episode, channel=address)
             if isinstance(port, Port)
@@ -107,7 +121,7 @@ class Loop:
         self._end: End | None = None
         self.judges = [] if backend.checks is None else [self._judge_of(backend.checks)]
         if channel is not None:
-            channel.loop, self.statistics.interactions = self, channel.journal.counts
+            channel.join(self)
 
     @property
     def seq(self) -> int:
@@ -127,7 +141,7 @@ class Loop:
 
     def reset(self) -> None:
         """Back to time 0, to wait for first commands. The duration and the counts go on."""
-        self._write_journal()
+        self._record_actions()
         if self._began_at is not None:
             self.episode += 1
             self.statistics.resets.append(self.statistics.sim_time)
@@ -141,8 +155,6 @@ class Loop:
         self._pacer.restart(self._clock.now())
 
     def _judge_of(self, checks: "Checks") -> Callable[[int], End | None]:
-        from rtsim.checks.timing import connect_timing
-
         sessions = zip(self.statistics.links, self.sessions, strict=True)
         answering = {name for name, session in sessions if isinstance(session, Session)}
         connect_timing(checks, self.statistics, lockstep=self.timing.lockstep, answering=answering)
@@ -171,7 +183,7 @@ class Loop:
                 session.say_bye()
             if self._channel is not None:
                 self._channel.say_bye()
-                self._write_journal()
+                self._record_actions()
         if self.recorder is not None and self._began_at is not None and self._end.failure is not None:
             self.recorder.failure(self._end.failure)
         return self._end
@@ -190,7 +202,7 @@ class Loop:
         statistics = self.statistics
         for session in self.sessions:
             session.before_step()
-        self._write_journal()
+        self._record_actions()
         if self.recorder is not None:
             self.recorder.before_step(self._time_in_ticks)
         step_start = self._clock.now()
@@ -230,9 +242,9 @@ class Loop:
         is_due = self.ticks_to_go and not self.timing.lockstep
         return self._pacer.deadline - SPIN_SECONDS if is_due else math.inf
 
-    def _write_journal(self) -> None:
-        if self._channel is not None and self._channel.journal:
-            self._channel.journal.hand_to(None if self._began_at is None else self.recorder)
+    def _record_actions(self) -> None:
+        if self._channel is not None:
+            self._channel.hand_actions_to(None if self._began_at is None else self.recorder)
 
     def _stand_still(self) -> None:
         """No packet is due in a pause, so no watchdog runs. Pings are answered."""
@@ -363,4 +375,5 @@ class Loop:
                 session.tend()
             if self._channel is not None:
                 self._channel.tend(self._spare_until())
-            self._end = self._supervise(self)
+            for supervise in self.supervisors:
+                self._end = self._end or supervise(self)

@@ -9,11 +9,11 @@ from typing import NamedTuple, Self, cast
 
 import zmq
 
-from rtsim.endpoints import is_local
-from rtsim.errors import UsageError
-from rtsim.keys import Access
-from rtsim.packets import MAX_PACKET_BYTES
-from rtsim.server.doorkeeper import Doorkeeper
+from rtsim.base.errors import UsageError
+from rtsim.protocol.endpoints import is_local
+from rtsim.protocol.keys import Access
+from rtsim.protocol.packets import MAX_PACKET_BYTES
+from rtsim.server.authenticator import Authenticator
 
 # ZeroMQ can enforce a size only by cutting the connection. Up to this size, just the packet is dropped.
 _DISCONNECT_BYTES = 8 * MAX_PACKET_BYTES
@@ -33,7 +33,7 @@ class Message(NamedTuple):
     single: bool  # false if more frames followed
 
 
-class Connection:
+class PeerConnection:
     """One accepted connection. The system reuses descriptors, so a number alone would not identify it."""
 
     open = True
@@ -67,14 +67,14 @@ class Port:
         self._events.connect("inproc://events")
         # Also without keys: a domain turns off ZeroMQ's old protocols, as which a web page's POST can pass.
         self._socket.zap_domain = b"rtsim"
-        self._doorkeeper = None
+        self._authenticator = None
         if access.secret is not None:
-            self._doorkeeper = Doorkeeper(self._context, access.allowed)
-            self._socket.zap_enforce_domain = True  # with no doorkeeper, admit nobody
+            self._authenticator = Authenticator(self._context, access.allowed)
+            self._socket.zap_enforce_domain = True  # with no authenticator, admit nobody
             self._socket.curve_secretkey = access.secret
             self._socket.curve_server = True
             self._socket.handshake_ivl = _HANDSHAKE_MS
-        self._connections: dict[int, Connection] = {}
+        self._connections: dict[int, PeerConnection] = {}
         self._inbox = [(self._socket, _POLLIN)]
         self._mid_message = False
         try:
@@ -119,7 +119,7 @@ class Port:
             return error.errno == errno.EAGAIN
         return True
 
-    def connection_of(self, message: Message) -> Connection | None:
+    def connection_of(self, message: Message) -> PeerConnection | None:
         """The connection that a message came by, unless it has closed since."""
         self._refresh_connections()
         return self._connections.get(message.frame.get(zmq.SRCFD))
@@ -127,8 +127,8 @@ class Port:
     def tend(self) -> None:
         """Note who has come and gone, and admit or refuse those who wait with a key."""
         self._refresh_connections()
-        if self._doorkeeper is not None:
-            self._doorkeeper.answer()
+        if self._authenticator is not None:
+            self._authenticator.answer()
 
     def _refresh_connections(self) -> None:
         for _ in range(_EVENTS_PER_REFRESH):
@@ -136,7 +136,7 @@ class Port:
                 return
             event, descriptor = struct.unpack("=HI", self._events.recv_multipart()[0])
             if event == zmq.EVENT_ACCEPTED:
-                self._connections[descriptor] = Connection()
+                self._connections[descriptor] = PeerConnection()
             elif descriptor in self._connections:
                 self._connections.pop(descriptor).open = False
 
@@ -149,8 +149,8 @@ class Port:
         self._socket.disable_monitor()
         self._events.close(linger=0)
         self._socket.close(linger=_BYE_LINGER_MS)
-        if self._doorkeeper is not None:
-            self._doorkeeper.close()
+        if self._authenticator is not None:
+            self._authenticator.close()
         self._context.term()
 
     def _discard_frames(self) -> None:

@@ -3,16 +3,18 @@
 from dataclasses import dataclass
 from typing import cast
 
-from rtsim import packets
-from rtsim.backend import ACTIVE, Array, Robot
-from rtsim.packets import PacketError
-from rtsim.server.clock import Clock
+from rtsim.base.arrays import Array
+from rtsim.protocol import packets
+from rtsim.protocol.packets import PacketError
+from rtsim.protocol.robot import ACTIVE
 from rtsim.server.exchange import Exchange
-from rtsim.server.gate import ErrorRation, Gate
 from rtsim.server.handshake import period_in_ticks, state, welcome
 from rtsim.server.history import SentPackets
-from rtsim.server.port import Connection, Message, Port
-from rtsim.server.safety import ROUNDING
+from rtsim.server.port import Message, PeerConnection, Port
+from rtsim.server.validator import ErrorRateLimit, Validator
+from rtsim.tick.clock import Clock
+from rtsim.tick.robot import Robot
+from rtsim.tick.safety import ROUNDING
 
 _FIRST_COMMAND_SECONDS = 2.0  # how long a hello alone keeps other controllers out
 
@@ -22,7 +24,7 @@ class _Controller:
     """The last peer whose hello was accepted. It gets sensor packets even once it no longer drives."""
 
     peer: bytes
-    connection: Connection
+    connection: PeerConnection
     period_ticks: int
     hello_time: float
     rearms: int  # before its hello
@@ -53,10 +55,10 @@ class Session(Exchange):
         self._dt = dt
         self._clock = clock
         self._lockstep = lockstep
-        self._gate = Gate(len(self._description.joints), clock, ration_large_packets=not lockstep)
+        self._validator = Validator(len(self._description.joints), clock, limit_large_packets=not lockstep)
         self._controller: _Controller | None = None
         self._sent = SentPackets()
-        self._errors = ErrorRation(clock)
+        self._errors = ErrorRateLimit(clock)
         self._channel = channel
         self._reset_at = -1  # the last `seq` of earlier episodes
         # One packet for the whole run, whose arrays are views of the robot's readings.
@@ -107,7 +109,7 @@ class Session(Exchange):
         read_at = self._clock.now()
         controller = self._controller if self._controller and self._controller.peer == message.peer else None
         try:
-            packet = self._gate.decode(message)
+            packet = self._validator.decode(message)
             if isinstance(packet, packets.Command):
                 self._on_command(packet, controller, read_at)
             elif isinstance(packet, packets.Hello):
@@ -187,7 +189,7 @@ class Session(Exchange):
         if lost and seq == self._sent.newest:
             return
         sent_at = self._judge(controller, seq)
-        rows = self._gate.unpack(command)
+        rows = self._validator.unpack(command)
         if link is None:
             self._accept(controller, seq, rows, read_at - sent_at)
         elif not lost:

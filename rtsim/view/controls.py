@@ -3,14 +3,14 @@
 from functools import partial
 from typing import Any
 
-from rtsim.errors import Error
-from rtsim.interaction.client import Run
+from rtsim.base.errors import Error
+from rtsim.interaction.client import Attachment
 from rtsim.interaction.frames import Frame
-from rtsim.recording.manifest import RobotFacts
+from rtsim.protocol.manifest import RobotFacts
 from rtsim.view.faults import Faults
 from rtsim.view.inputs import assign
 from rtsim.view.page import SPEEDS, Page
-from rtsim.view.touch import Touch
+from rtsim.view.touch import Manipulation
 
 HOLD_SECONDS = 2.0  # of the view's silence, after which the run lets go of all that it holds
 
@@ -18,7 +18,7 @@ _HIGHEST_LIFT = 1.0  # m, either way
 
 
 class _Remote:
-    def __init__(self, page: Page, run: Run, robot: RobotFacts) -> None:
+    def __init__(self, page: Page, run: Attachment, robot: RobotFacts) -> None:
         gui, self._send = page.server.gui, partial(run.remote, robot=robot.name)
         self._axes = {name: gui.add_slider(name, -1.0, 1.0, 0.05, 0.0, marks=(0.0,)) for name in robot.axes}
         self._buttons = {name: gui.add_checkbox(name, False) for name in robot.buttons}
@@ -40,16 +40,16 @@ class _Remote:
             self._hold()
 
 
-def _add_gantry(page: Page, run: Run, robot: str, lift: float) -> None:
+def _add_gantry(page: Page, run: Attachment, robot: str, lift: float) -> None:
     most = max(_HIGHEST_LIFT, abs(lift))
     slider = page.server.gui.add_slider("Gantry, m", -most, most, 0.01, lift, marks=(0.0,))
     page.inputs.changed(slider, lambda: run.gantry(slider.value, robot=robot))
 
 
 class Controls:
-    def __init__(self, page: Page, run: Run) -> None:
+    def __init__(self, page: Page, run: Attachment) -> None:
         self._page, self._run, self._frame = page, run, run.frame()
-        self._touch: Touch | None = None
+        self._touch: Manipulation | None = None
         self._faults: Faults | None = None
         self._remotes: list[_Remote] = []
         gui, inputs, takes = page.server.gui, page.inputs, run.actions
@@ -60,7 +60,7 @@ class Controls:
             inputs.clicked(self._rearm, run.rearm)
             if "pause" in takes:
                 group = gui.add_button_group("Time", ("Pause", "Step", "Run", "Reset"))
-                inputs.chosen(group, Pause=run.pause, Step=run.step, Run=run.resume, Reset=run.reset)
+                inputs.chosen(group, Pause=run.pause, Step=run.step, Attachment=run.resume, Reset=run.reset)
             has_speed = "speed" in takes and not self._frame.health.lockstep
             self._speed = gui.add_dropdown("Speed", list(SPEEDS), initial_value="1x", visible=has_speed)
             self._speed.on_update(
@@ -69,7 +69,7 @@ class Controls:
             self._show_speed()
         if "push" in takes and page.world.movable:
             with page.tab("Touch"):
-                self._touch = Touch(page, run)
+                self._touch = Manipulation(page, run)
         if "start-fault" in takes:
             with page.tab("Faults"):
                 self._faults = Faults(page, run)

@@ -4,42 +4,18 @@ import contextlib
 import json
 import tomllib
 
-from rtsim.errors import UsageError
-from rtsim.interaction.client import Run
+from rtsim.base.errors import UsageError
+from rtsim.interaction.client import Attachment
 from rtsim.interaction.frames import Frame
+from rtsim.scene.faults.kinds import examples
 from rtsim.view.inputs import assign
 from rtsim.view.page import Page
-from rtsim.view.world import World
-
-
-def examples(world: World) -> dict[str, dict[str, object]]:
-    """By kind, for the kinds that suit this scene."""
-    found: dict[str, dict[str, object]] = {}
-    if world.movable:
-        model = world.movable[0]
-        skeleton, mass = world.skeleton, float(f"{world.models[model].mechanism.mass:.2g}")
-        link = [skeleton.links[each].name for each in skeleton.links_of(model) if skeleton.movable[each]]
-        body = {
-            "robot" if model in world.robots else "object": world.names[model],
-            "link": link[0 if world.models[model].mechanism.floats else -1],
-        }
-        found["push"] = body | {"magnitude": mass, "duration": 0.1, "mean_interval": 3.0}
-        found["payload"] = body | {"mass": float(f"{mass / 10:.2g}")}
-    found["friction"] = {"friction": 0.2}
-    for robot in world.manifest.robots[:1]:
-        brief = {"robot": robot.name, "duration": 0.05}
-        found |= {"command-loss": brief, "sensor-loss": brief}
-        if robot.joints:
-            joint: dict[str, object] = {"robot": robot.name, "joints": robot.joints[0]}
-            shifted = joint | {"channel": "q", "value": 0.1}
-            found |= {"motor-weak": joint | {"strength": 0.5}, "motor-dead": joint, "motor-locked": joint}
-            found |= {"sensor-stuck": joint, "sensor-offset": shifted, "sensor-spike": shifted}
-    return found
 
 
 class Faults:
-    def __init__(self, page: Page, run: Run) -> None:
-        self._run, self._examples = run, examples(page.world)
+    def __init__(self, page: Page, run: Attachment) -> None:
+        assert page.world.scene is not None  # only a simulation takes faults
+        self._run, self._examples = run, examples(page.world.scene.fault_targets)
         self._started: set[int] = set()  # one that recurs is not always acting
         self._acting: set[int] = set()
         gui = page.server.gui

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rtsim.backend import Array
+from rtsim.base.arrays import Array
 from rtsim.view.moment import GROUND, Contacts
 
 _SPREAD = 0.002  # m; points that are no further apart count as one

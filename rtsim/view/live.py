@@ -6,21 +6,21 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rtsim.backend import Readings
-from rtsim.errors import Error
-from rtsim.interaction.client import Run
+from rtsim.base.errors import Error
+from rtsim.interaction.client import Attachment
 from rtsim.interaction.frames import Frame, Patch
+from rtsim.protocol.robot import Readings
 from rtsim.view.controls import Controls
 from rtsim.view.moment import GROUND, Contacts, Health, Moment, RobotState
 from rtsim.view.serve import keep_showing, load_world, open_page
 from rtsim.view.skeleton import Poses, rotations
-from rtsim.view.world import World
+from rtsim.view.world import PosedScene
 
 _RATE_SECONDS = 1.0
 
 
 class Moments:
-    def __init__(self, world: World) -> None:
+    def __init__(self, world: PosedScene) -> None:
         self._world, self._recent = world, deque[Frame]()
         self._links = {
             (world.names[model], name): link for (model, name), link in world.skeleton.numbers.items()
@@ -77,7 +77,7 @@ class Moments:
         )
 
 
-def watch(run: Run, listener: socket.socket, goes_on: Callable[[], bool]) -> None:
+def watch(run: Attachment, listener: socket.socket, goes_on: Callable[[], bool]) -> None:
     world, looks, troubles = load_world(run.manifest, run._fetch_files(), run._scene_path)
     with open_page(listener, world, looks, troubles) as page:
         controls, moments = Controls(page, run), Moments(world)

@@ -8,17 +8,17 @@ from typing import Any, TypeVar
 import numpy as np
 import trimesh
 
-from rtsim.errors import FileError
-from rtsim.files import embedded
-from rtsim.files.models import SceneModel
-from rtsim.files.options import Options
-from rtsim.files.packages import Packages
-from rtsim.files.triangles import read_painted
-from rtsim.files.urdf_links import origin_of, primitive
-from rtsim.files.xacro import expand, is_xacro
-from rtsim.files.xml import Element
-from rtsim.frames import Frame, rotation_from_quaternion
-from rtsim.view.shapes import Colour, Part, Shapes, creased
+from rtsim.base import embedded
+from rtsim.base.errors import FileError
+from rtsim.importers.mesh.triangles import read_painted
+from rtsim.importers.options import ImportOptions
+from rtsim.importers.packages import Packages
+from rtsim.importers.urdf.links import origin_of, primitive
+from rtsim.importers.urdf.xacro import expand, is_xacro
+from rtsim.importers.xml import Element
+from rtsim.mechanism.transforms import Transform, rotation_from_quaternion
+from rtsim.scene.models import SceneModel
+from rtsim.view.shapes import Colour, Part, ShapeMeshes, creased
 
 T = TypeVar("T")
 ByLink = dict[str, list[Part]]
@@ -40,7 +40,7 @@ def _recorded_or_on_disk(read: Callable[[], T]) -> T:
 
 
 class Looks:
-    def __init__(self, shapes: Shapes) -> None:
+    def __init__(self, shapes: ShapeMeshes) -> None:
         self._shapes = shapes
         self._meshes: dict[tuple[Path, tuple[float, ...]], list[Part]] = {}
         self._models: dict[str, ByLink] = {}
@@ -69,7 +69,7 @@ class Looks:
             self._meshes[path, scale] = [_painted(piece, scale) for piece in pieces]
         return self._meshes[path, scale]
 
-    def _urdf(self, path: Path, options: Options) -> ByLink:
+    def _urdf(self, path: Path, options: ImportOptions) -> ByLink:
         robot, packages = Element.parse(path), Packages(path, options.packages)
         if is_xacro(robot) or options.xacro_args:
             robot = expand(packages, options.xacro_args)
@@ -112,11 +112,11 @@ class Looks:
         except FileError as error:
             raise mesh.error(str(error)) from None
 
-    def _mjcf(self, path: Path, options: Options) -> ByLink:
-        from rtsim.files.mjcf import geom_shapes, mesh_triangles
-        from rtsim.files.mjcf_compiler import compile_mjcf
-        from rtsim.files.mjcf_model import SHAPES, Compiled
-        from rtsim.files.place import Place
+    def _mjcf(self, path: Path, options: ImportOptions) -> ByLink:
+        from rtsim.base.place import Place
+        from rtsim.importers.mjcf.compiler import compile_mjcf
+        from rtsim.importers.mjcf.model import SHAPES, Compiled
+        from rtsim.importers.mjcf.reader import geom_shapes, mesh_triangles
 
         mujoco, m, _ = compile_mjcf(path, options, keep_visuals=True)
         file, found = Compiled(mujoco, m, Place(path)), ByLink()
@@ -133,7 +133,7 @@ class Looks:
                     if (mesh := int(m.geom_dataid[geom])) not in meshes:
                         meshes[mesh] = creased(*mesh_triangles(file, mesh))
                     part = Part(meshes[mesh])
-                frame = Frame(rotation_from_quaternion(m.geom_quat[geom]), m.geom_pos[geom].copy())
+                frame = Transform(rotation_from_quaternion(m.geom_quat[geom]), m.geom_pos[geom].copy())
                 parts.append(replace(part.moved(frame), colour=_rgba(m, geom)[:3]))
         return found
 

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import viser
 
-from rtsim.backend import Array
+from rtsim.base.arrays import Array
 from rtsim.view.moment import Contacts, Moment
 from rtsim.view.shapes import unit_sphere
 from rtsim.view.stage import ROOT, linear
 
-MOST_CONTACTS = 1000  # the strongest are drawn
+MAX_CONTACTS = 1000  # the strongest are drawn
 _LONGEST_ARROW = 2.0  # in units of the length that stands for the weight
 _PUSH_SCALE = 5.0  # a push is far less than the weight, and its line begins inside the body
 _RED, _GREEN, _BLUE = (225, 60, 45), (0, 165, 90), (30, 110, 235)
@@ -83,8 +83,8 @@ class Marks:
 
     def show_contacts(self, contacts: Contacts | None) -> None:
         points, forces = (contacts.position, contacts.force) if contacts else np.zeros((2, 0, 3))
-        if len(points) > MOST_CONTACTS:
-            strongest = np.argsort(np.linalg.norm(forces, axis=1))[-MOST_CONTACTS:]
+        if len(points) > MAX_CONTACTS:
+            strongest = np.argsort(np.linalg.norm(forces, axis=1))[-MAX_CONTACTS:]
             points, forces = points[strongest], forces[strongest]
         self._points.visible = bool(len(points))
         if len(points):

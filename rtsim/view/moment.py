@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rtsim.backend import Array
+from rtsim.base.arrays import Array
 from rtsim.view.skeleton import Indices, Poses
 
 GROUND = -1

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager
 import numpy as np
 import viser
 
-from rtsim.backend import Array
+from rtsim.base.arrays import Array
 from rtsim.view import status
 from rtsim.view.feet import footing
 from rtsim.view.inputs import Inputs
@@ -17,7 +17,7 @@ from rtsim.view.marks import Marks
 from rtsim.view.moment import Moment
 from rtsim.view.plots import Plots
 from rtsim.view.stage import Stage
-from rtsim.view.world import World
+from rtsim.view.world import PosedScene
 
 FRAME_SECONDS = 1 / 30
 SPEEDS = {f"{speed:g}x": speed for speed in (0.01, 0.03, 0.1, 0.25, 0.5, 1.0, 2.0, 4.0)}
@@ -25,13 +25,13 @@ NOTHING = "(nothing)"
 
 _PANEL_SECONDS = 0.2
 _FOLLOW_SECONDS = 0.4
-_MOST_FEET = 12
+_MAX_FEET = 12
 _EYE = np.array([0.95, -1.2, 0.4])  # from what the camera looks at, in units of its size
 
 
 class Page:
     def __init__(
-        self, server: viser.ViserServer, world: World, looks: list[ByLink], title: str, remark: str
+        self, server: viser.ViserServer, world: PosedScene, looks: list[ByLink], title: str, remark: str
     ) -> None:
         self.server, self.world, self.inputs = server, world, Inputs()
         self.stage, self.poses = Stage(server, world, looks), world.start
@@ -41,7 +41,7 @@ class Page:
         self.size, self.mass = self._frame_camera(world.robots[:1] or movable or range(len(world.models)))
         self._marks = Marks(server.scene, self.size, 9.81 * self.mass)
         feet = [link for robot in world.robots for link in world.feet(robot)] if world.manifest.models else []
-        self._feet = {self._label(link): link for link in feet[:_MOST_FEET]}
+        self._feet = {self._label(link): link for link in feet[:_MAX_FEET]}
         self._panel_at = self._followed_at = -math.inf
 
         gui.set_panel_label(title)

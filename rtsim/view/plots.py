@@ -10,17 +10,17 @@ from viser import uplot
 from rtsim.view.inputs import Inputs, assign
 from rtsim.view.moment import Moment
 from rtsim.view.signals import Read, owners, signals_of
-from rtsim.view.world import World
+from rtsim.view.world import PosedScene
 
 SECONDS = 5.0
-_MOST_MOMENTS = 1000
+_MAX_MOMENTS = 1000
 _COLOURS = ("#1e6eeb", "#e1642d", "#00a55a", "#b03fc4", "#c9a100", "#555a66")
 
 
 class Plots:
-    def __init__(self, gui: viser.GuiApi, inputs: Inputs, world: World) -> None:
+    def __init__(self, gui: viser.GuiApi, inputs: Inputs, world: PosedScene) -> None:
         self._world = world
-        self._moments = deque[Moment](maxlen=_MOST_MOMENTS)
+        self._moments = deque[Moment](maxlen=_MAX_MOMENTS)
         self._chosen: dict[str, tuple[Read, deque[float]]] = {}
         self._is_stale = False
         self._plot = gui.add_uplot(
@@ -49,7 +49,7 @@ class Plots:
     def _add(self) -> None:
         if read := self._signals.get(self._signal.value):
             name = f"{self._owner.value}.{self._signal.value}"
-            self._chosen[name] = read, deque(map(read, self._moments), _MOST_MOMENTS)
+            self._chosen[name] = read, deque(map(read, self._moments), _MAX_MOMENTS)
             self._chosen = dict(list(self._chosen.items())[-len(_COLOURS) :])
             self._rename()
 

@@ -7,9 +7,9 @@ import sys
 import threading
 from pathlib import Path
 
-from rtsim.cli.console import note
-from rtsim.errors import Error
-from rtsim.priority import give_way
+from rtsim.base.console import note
+from rtsim.base.errors import Error
+from rtsim.base.processes import give_way
 
 _PATIENCE_SECONDS = 30.0
 

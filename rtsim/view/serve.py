@@ -7,17 +7,17 @@ import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from rtsim.errors import Error, FileError, ModelWarning
-from rtsim.files import embedded
-from rtsim.files.scene import load_scene
-from rtsim.recording.manifest import Manifest
+from rtsim.base import embedded
+from rtsim.base.errors import Error, FileError, ModelWarning
+from rtsim.protocol.manifest import Manifest
 from rtsim.recording.reader import Reader
+from rtsim.scene.loading import load_scene
 from rtsim.view.looks import ByLink, Looks
 from rtsim.view.page import FRAME_SECONDS, Page
 from rtsim.view.player import Player
 from rtsim.view.server import open_server
 from rtsim.view.timeline import Timeline
-from rtsim.view.world import World
+from rtsim.view.world import PosedScene
 
 _UNWATCHED_SECONDS = 0.25
 _REST = 3  # times as long as it has worked
@@ -25,16 +25,16 @@ _REST = 3  # times as long as it has worked
 
 def load_world(
     manifest: Manifest, files: embedded.Files, scene_path: str | None
-) -> tuple[World, list[ByLink], list[str]]:
+) -> tuple[PosedScene, list[ByLink], list[str]]:
     """With each model's looks, and what kept any from being read."""
     with embedded.reading_from(files), warnings.catch_warnings(action="ignore", category=ModelWarning):
         scene = None if scene_path is None else load_scene(Path(scene_path))
-        world = World(scene, manifest)
+        world = PosedScene(scene, manifest)
         looks = Looks(world.shapes)
         return world, [looks.of(model) for model in world.models], looks.troubles
 
 
-def _remark(world: World, troubles: list[str]) -> str:
+def _remark(world: PosedScene, troubles: list[str]) -> str:
     if not world.models and world.manifest.scene is None:
         return "Without --scene there is no model to draw."
     more = f" (and {len(troubles) - 1} more)" * (len(troubles) > 1)
@@ -45,7 +45,7 @@ def _remark(world: World, troubles: list[str]) -> str:
 
 @contextlib.contextmanager
 def open_page(
-    listener: socket.socket, world: World, looks: list[ByLink], troubles: list[str]
+    listener: socket.socket, world: PosedScene, looks: list[ByLink], troubles: list[str]
 ) -> Iterator[Page]:
     manifest = world.manifest
     title = manifest.robots[0].name if manifest.scene is None else Path(manifest.scene).stem

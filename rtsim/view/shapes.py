@@ -12,13 +12,13 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import ConvexHull, QhullError
 
-from rtsim.backend import Array
-from rtsim.frames import Frame
-from rtsim.mechanism import Cylinder, Geometry, HeightField, Hull
+from rtsim.base.arrays import Array
+from rtsim.mechanism.transforms import Transform
+from rtsim.mechanism.tree import Cylinder, Geometry, HeightField, Hull
 
 Colour = tuple[float, ...]  # red, green and blue, from 0 to 1
 
-MOST_HEIGHTS_ALONG = 512
+MAX_HEIGHTS_ALONG = 512
 _CREASE = np.radians(35)
 _THIN = 0.002  # m, half the thickness that a flat shape is drawn with
 _CORNERS = np.array(list(itertools.product((-0.5, 0.5), repeat=3)))
@@ -29,11 +29,11 @@ class Part:
     """Parts whose `mesh` is the same object are drawn in one call."""
 
     mesh: trimesh.Trimesh
-    frame: Frame = field(default_factory=Frame)  # in its link
+    frame: Transform = field(default_factory=Transform)  # in its link
     scale: tuple[float, ...] = (1.0, 1.0, 1.0)
     colour: Colour | None = None
 
-    def moved(self, frame: Frame) -> "Part":
+    def moved(self, frame: Transform) -> "Part":
         return replace(self, frame=frame @ self.frame)
 
     @property
@@ -89,7 +89,7 @@ def _as_box(hull: Hull) -> Part | None:
     axes = edges.T / sides
     if np.abs(axes.T @ axes - np.eye(3)).max() > 1e-9:
         return None
-    return Part(_unit_box(), Frame(axes * np.linalg.det(axes), middle), tuple(sides))
+    return Part(_unit_box(), Transform(axes * np.linalg.det(axes), middle), tuple(sides))
 
 
 def _grown(points: Array, radius: float) -> trimesh.Trimesh:
@@ -107,7 +107,7 @@ def _hull(hull: Hull) -> trimesh.Trimesh:
 def _terrain(terrain: HeightField) -> trimesh.Trimesh:
     """Each cell is cut as the physics cuts it, and each triangle has its own shade."""
     kept = [
-        np.linspace(0, count - 1, min(count, MOST_HEIGHTS_ALONG)).round().astype(int)
+        np.linspace(0, count - 1, min(count, MAX_HEIGHTS_ALONG)).round().astype(int)
         for count in terrain.heights.shape
     ]
     along = [(index / index[-1] - 0.5) * size for index, size in zip(kept, terrain.size, strict=True)]
@@ -117,7 +117,7 @@ def _terrain(terrain: HeightField) -> trimesh.Trimesh:
     return trimesh.Trimesh(vertices, np.arange(len(vertices)).reshape(-1, 3), process=False)
 
 
-class Shapes:
+class ShapeMeshes:
     """It gives equal shapes the same mesh."""
 
     def __init__(self) -> None:
@@ -129,7 +129,7 @@ class Shapes:
         if isinstance(shape, HeightField):
             return Part(_terrain(shape), shape.frame)
         if len(shape.points) == 1:
-            return Part(unit_sphere(), Frame(position=shape.points[0]), (shape.radius,) * 3)
+            return Part(unit_sphere(), Transform(position=shape.points[0]), (shape.radius,) * 3)
         if box := _as_box(shape):
             return box
         key = hashlib.sha256(shape.points.tobytes()).digest(), shape.radius

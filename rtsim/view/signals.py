@@ -6,11 +6,11 @@ from functools import partial
 
 import numpy as np
 
-from rtsim.backend import Array
-from rtsim.recording.manifest import RobotFacts
+from rtsim.base.arrays import Array
+from rtsim.protocol.manifest import RobotFacts
 from rtsim.view.moment import Moment
 from rtsim.view.skeleton import rotations
-from rtsim.view.world import World
+from rtsim.view.world import PosedScene
 
 Read = Callable[[Moment], float]
 TIMING = "timing"
@@ -67,7 +67,7 @@ def _measured(number: int, robot: RobotFacts) -> dict[str, Read]:
     return found
 
 
-def _true(world: World, model: int) -> dict[str, Read]:
+def _true(world: PosedScene, model: int) -> dict[str, Read]:
     links, axes = world.skeleton.links_of(model).tolist(), list(enumerate("xyz"))
     found: dict[str, Read] = {f"position.{axis}": partial(_position, links[0], i) for i, axis in axes}
     found["tilt"] = partial(_root_tilt, links[0])
@@ -84,11 +84,11 @@ def _true(world: World, model: int) -> dict[str, Read]:
     return found
 
 
-def owners(world: World) -> list[str]:
+def owners(world: PosedScene) -> list[str]:
     return list(dict.fromkeys([*(robot.name for robot in world.manifest.robots), *world.names, TIMING]))
 
 
-def signals_of(world: World, owner: str) -> dict[str, Read]:
+def signals_of(world: PosedScene, owner: str) -> dict[str, Read]:
     found: dict[str, Read] = {}
     for number, robot in enumerate(world.manifest.robots):
         if robot.name == owner:

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
 
-from rtsim.backend import Array
-from rtsim.files.models import SceneModel
-from rtsim.frames import Frame
+from rtsim.base.arrays import Array
+from rtsim.mechanism.transforms import Transform
+from rtsim.scene.models import SceneModel
 
 Indices = NDArray[np.intp]
 
@@ -65,7 +65,7 @@ class Skeleton:
                 if joint.kind != "fixed":
                     self._columns[i] = columns[owners[i], joint.name]
                     (self._slides if joint.kind == "prismatic" else self._turns)[i] = joint.axis
-        origins = [link.joint.origin if link.joint else Frame() for link in self.links]
+        origins = [link.joint.origin if link.joint else Transform() for link in self.links]
         self._mounts = Poses(
             np.reshape([each.rotation for each in origins], (-1, 3, 3)),
             np.reshape([each.position for each in origins], (-1, 3)),

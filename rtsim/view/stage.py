@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 import viser
 
-from rtsim.backend import Array
-from rtsim.mechanism import HeightField
+from rtsim.base.arrays import Array
+from rtsim.mechanism.tree import HeightField
 from rtsim.view.looks import ByLink
 from rtsim.view.shapes import Colour, Part
 from rtsim.view.skeleton import Indices, Poses, quaternions
-from rtsim.view.world import World
+from rtsim.view.world import PosedScene
 
 ROOT = "/world"  # Nodes are numbered, since a user's name may hold a slash.
 Handle = viser.BatchedMeshHandle | viser.BatchedGlbHandle
@@ -25,7 +25,7 @@ _SEE_THROUGH = 0.3
 _STILL = 5  # decimals; what moves by less is not sent again
 
 
-class Batch(NamedTuple):
+class Instances(NamedTuple):
     handle: Handle
     links: Indices
     mounts: Poses
@@ -51,12 +51,12 @@ def _light(scene: viser.SceneApi) -> None:
 class Stage:
     """To follow a robot, the world slides under the camera, which stays the user's to turn."""
 
-    def __init__(self, server: viser.ViserServer, world: World, looks: list[ByLink]) -> None:
+    def __init__(self, server: viser.ViserServer, world: PosedScene, looks: list[ByLink]) -> None:
         self._scene, self._world, self._looks = server.scene, world, looks
         self._root = server.scene.add_frame(ROOT, show_axes=False)
         self.origin = np.zeros(3)  # the point of the world that is at the page's origin
-        self.on_movable: Callable[[Batch], None] = lambda batch: None
-        self._batches: list[Batch] = []
+        self.on_movable: Callable[[Instances], None] = lambda batch: None
+        self._batches: list[Instances] = []
         self._shows_collision: bool | None = None
         self._made = 0
         _light(server.scene)
@@ -121,7 +121,7 @@ class Stage:
             if skeleton.movable[batch.links[0]]:
                 self.on_movable(batch)
 
-    def _batch(self, members: list[tuple[int, Part]]) -> Batch:
+    def _batch(self, members: list[tuple[int, Part]]) -> Instances:
         links, parts = np.array([link for link, _ in members]), [part for _, part in members]
         self._made += 1
         name, mesh, scales = f"{ROOT}/{self._made}", parts[0].mesh, np.array([part.scale for part in parts])
@@ -148,4 +148,4 @@ class Stage:
             )
         frames = [part.frame for part in parts]
         mounts = Poses(np.array([f.rotation for f in frames]), np.array([f.position for f in frames]))
-        return Batch(handle, links, mounts)
+        return Instances(handle, links, mounts)

@@ -5,8 +5,8 @@ from html import escape
 
 import numpy as np
 
-from rtsim.backend import ACTIVE, SAFE
-from rtsim.recording.manifest import Manifest
+from rtsim.protocol.manifest import Manifest
+from rtsim.protocol.robot import ACTIVE, SAFE
 from rtsim.view.feet import Footing
 from rtsim.view.moment import Moment
 

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from rtsim.backend import Readings
-from rtsim.errors import FileError
+from rtsim.base.arrays import Named
+from rtsim.base.errors import FileError
+from rtsim.protocol.manifest import CONTACTS, EVENTS, MODES, TIMING
+from rtsim.protocol.robot import Readings
 from rtsim.recording.arrays import require_ticks, sensors_of
-from rtsim.recording.frames import Named
-from rtsim.recording.manifest import CONTACTS, EVENTS, MODES, TIMING
 from rtsim.recording.reader import Block, Reader
 from rtsim.view.moment import GROUND, Contacts, Health, Moment, RobotState
 from rtsim.view.skeleton import Poses, rotations
-from rtsim.view.world import World
+from rtsim.view.world import PosedScene
 
 SLIDING = 0.01  # m/s
 
@@ -24,7 +24,7 @@ _INSTANT = 1e-6  # s, for velocities by difference
 _OF_ROOTS = ("position", "orientation", "velocity", "angular_velocity")
 
 
-def _contacts(world: World, state: Named, poses: Poses, table: Named) -> Contacts:
+def _contacts(world: PosedScene, state: Named, poses: Poses, table: Named) -> Contacts:
     """A recording does not say which points slide, but its velocities do."""
     roots, at, force = world.skeleton.roots, table["position"].astype(float), table["force"].astype(float)
     link, on_ground = roots[table["model"]] + table["link"], table["other_model"] < 0
@@ -42,7 +42,7 @@ def _contacts(world: World, state: Named, poses: Poses, table: Named) -> Contact
 
 
 class _Chunk:
-    def __init__(self, world: World, block: Block) -> None:
+    def __init__(self, world: PosedScene, block: Block) -> None:
         self._world, self._timing = world, block.table(TIMING)
         self.indices = self._timing["index"]
         self._sensors = [sensors_of(block, robot) for robot in world.manifest.robots]
@@ -79,7 +79,7 @@ class _Chunk:
 class Timeline:
     """Its unit is the recording's `index`: the tick, over all episodes."""
 
-    def __init__(self, reader: Reader, world: World) -> None:
+    def __init__(self, reader: Reader, world: PosedScene) -> None:
         require_ticks(reader)
         self._reader, self._world, self._places = reader, world, reader.chunks()
         self._chunk = functools.lru_cache(_CACHED_CHUNKS)(self._read)

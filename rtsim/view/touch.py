@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import viser
 
-from rtsim.backend import Array
-from rtsim.errors import UsageError
-from rtsim.interaction.client import Hand, Run
+from rtsim.base.arrays import Array
+from rtsim.base.errors import UsageError
+from rtsim.interaction.client import Attachment, Hand
 from rtsim.view.inputs import Job, assign
 from rtsim.view.page import Page
 from rtsim.view.skeleton import quaternions
-from rtsim.view.stage import ROOT, Batch
+from rtsim.view.stage import ROOT, Instances
 
 _PUSH_PER_KILOGRAM = 1.5  # N, at first
 _PUSH_PER_KILOGRAM_METRE = 9.81  # N; a drag of a metre pushes with the model's weight
@@ -61,8 +61,8 @@ class _Gizmo:
             self.let_go()
 
 
-class Touch:
-    def __init__(self, page: Page, run: Run) -> None:
+class Manipulation:
+    def __init__(self, page: Page, run: Attachment) -> None:
         self._page, self._run, self._skeleton = page, run, page.world.skeleton
         self._dragged: Hand | None = None
         gui, inputs, world = page.server.gui, page.inputs, page.world
@@ -139,7 +139,7 @@ class Touch:
             position[0] = outline[:, 0].max() + 4 * radius  # ahead of the model, clear of it
             self._probe.take(self._run.probe(position, radius=radius, feel=False), position, None)
 
-    def _listen(self, batch: Batch) -> None:
+    def _listen(self, batch: Instances) -> None:
         inputs, handle = self._page.inputs, batch.handle
 
         def on_link(act: Any, event: Any) -> Job:

@@ -4,21 +4,21 @@ import functools
 
 import numpy as np
 
-from rtsim.backend import Array
-from rtsim.files.scene import Scene
-from rtsim.files.schema import RobotSpec
-from rtsim.recording.manifest import Manifest
+from rtsim.base.arrays import Array
+from rtsim.protocol.manifest import Manifest
+from rtsim.scene.models import Scene
+from rtsim.scene.schema import RobotSpec
 from rtsim.view.moment import RobotState
-from rtsim.view.shapes import Shapes, unit_sphere
+from rtsim.view.shapes import ShapeMeshes, unit_sphere
 from rtsim.view.skeleton import Indices, Poses, Skeleton, rotations
 
 _FOOT_HEIGHT = 0.02  # m above the robot's lowest point, in its starting pose
 
 
-class World:
+class PosedScene:
     def __init__(self, scene: Scene | None, manifest: Manifest) -> None:
         """A real robot's scene only lends it a model, and it may have none."""
-        self.scene, self.manifest, self.shapes = scene, manifest, Shapes()
+        self.scene, self.manifest, self.shapes = scene, manifest, ShapeMeshes()
         self.models = list(scene.models if scene else ())
         self.joint_names = [model.joints for model in manifest.models]
         if not manifest.models:

@@ -6,7 +6,7 @@ import termios
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from rtsim.errors import Error, UsageError
+from rtsim.base.errors import Error, UsageError
 from rtsim.hardware.dynamixel.table import Item
 
 try:

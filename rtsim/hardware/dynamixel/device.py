@@ -8,11 +8,11 @@ import msgspec
 import numpy as np
 from msgspec import Meta
 
-from rtsim.backend import Array
-from rtsim.errors import Error, UsageError
-from rtsim.files.place import Place
-from rtsim.files.settings import load_settings
-from rtsim.files.values import Name, Number, Positive
+from rtsim.base.arrays import Array
+from rtsim.base.errors import Error, UsageError
+from rtsim.base.place import Place
+from rtsim.base.settings import load_settings
+from rtsim.base.values import Name, Number, Positive
 from rtsim.hardware.device import Address, Device, State
 from rtsim.hardware.dynamixel import table
 from rtsim.hardware.dynamixel.bus import Bus
@@ -31,14 +31,14 @@ class Servo(msgspec.Struct, forbid_unknown_fields=True):
     torque_constant: Positive | None = None
 
 
-class Settings(msgspec.Struct, forbid_unknown_fields=True):
+class DynamixelSettings(msgspec.Struct, forbid_unknown_fields=True):
     servo: Annotated[list[Servo], Meta(min_length=1, max_length=253)]
     baud: Annotated[int, Meta(gt=0)] = 1_000_000
     rate: Annotated[float, Meta(ge=10, le=1000)] = 100.0
 
 
-def _load(path: Path) -> Settings:
-    settings, place = load_settings(path, Settings), Place(path)
+def _load(path: Path) -> DynamixelSettings:
+    settings, place = load_settings(path, DynamixelSettings), Place(path)
     (place / "servo").require_distinct("joint", [servo.joint for servo in settings.servo])
     (place / "servo").require_distinct("id", [str(servo.id) for servo in settings.servo])
     most = settings.baud / _BITS_PER_BYTE / (_BYTES_PER_CYCLE + _BYTES_PER_SERVO * len(settings.servo))
@@ -88,7 +88,7 @@ class Dynamixel(Device):
         self._has_alert = False
         self._failed_reads = 0
 
-    def _identify(self, servo: Servo, baud: int) -> table.Model:
+    def _identify(self, servo: Servo, baud: int) -> table.ServoModel:
         which = f"the servo of {servo.joint}, ID {servo.id},"
         try:
             number = self._bus.get(table.MODEL_NUMBER, [servo.id], _SECONDS_TO_ANSWER)[servo.id]

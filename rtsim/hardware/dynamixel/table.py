@@ -32,7 +32,7 @@ BUS_WATCHDOG_UNIT = 0.02
 LONGEST_BUS_WATCHDOG = 127
 
 
-class Model(NamedTuple):
+class ServoModel(NamedTuple):
     """Stall torque, stall current and no-load speed are those at the recommended voltage."""
 
     name: str
@@ -44,18 +44,18 @@ class Model(NamedTuple):
 
 # By model number. Servos without current control, such as the XL430 and XC430, cannot take a torque.
 MODELS = {
-    1000: Model("XH430-W350", 2.69e-3, 3.4, 1.3, 30),
-    1010: Model("XH430-W210", 2.69e-3, 2.5, 1.3, 50),
-    1020: Model("XM430-W350", 2.69e-3, 4.1, 2.3, 46),
-    1030: Model("XM430-W210", 2.69e-3, 3.0, 2.3, 77),
-    1100: Model("XH540-W270", 2.69e-3, 9.9, 4.9, 39),
-    1110: Model("XH540-W150", 2.69e-3, 7.1, 4.9, 70),
-    1120: Model("XM540-W270", 2.69e-3, 10.6, 4.4, 30),
-    1130: Model("XM540-W150", 2.69e-3, 7.3, 4.4, 53),
-    1190: Model("XL330-M077", 1e-3, 0.215, 1.47, 383),
-    1200: Model("XL330-M288", 1e-3, 0.52, 1.47, 103),
-    1210: Model("XC330-T181", 1e-3, 0.76, 0.80, 104),
-    1220: Model("XC330-T288", 1e-3, 0.92, 0.80, 65),
-    1230: Model("XC330-M181", 1e-3, 0.60, 1.80, 129),
-    1240: Model("XC330-M288", 1e-3, 0.93, 1.80, 81),
+    1000: ServoModel("XH430-W350", 2.69e-3, 3.4, 1.3, 30),
+    1010: ServoModel("XH430-W210", 2.69e-3, 2.5, 1.3, 50),
+    1020: ServoModel("XM430-W350", 2.69e-3, 4.1, 2.3, 46),
+    1030: ServoModel("XM430-W210", 2.69e-3, 3.0, 2.3, 77),
+    1100: ServoModel("XH540-W270", 2.69e-3, 9.9, 4.9, 39),
+    1110: ServoModel("XH540-W150", 2.69e-3, 7.1, 4.9, 70),
+    1120: ServoModel("XM540-W270", 2.69e-3, 10.6, 4.4, 30),
+    1130: ServoModel("XM540-W150", 2.69e-3, 7.3, 4.4, 53),
+    1190: ServoModel("XL330-M077", 1e-3, 0.215, 1.47, 383),
+    1200: ServoModel("XL330-M288", 1e-3, 0.52, 1.47, 103),
+    1210: ServoModel("XC330-T181", 1e-3, 0.76, 0.80, 104),
+    1220: ServoModel("XC330-T288", 1e-3, 0.92, 0.80, 65),
+    1230: ServoModel("XC330-M181", 1e-3, 0.60, 1.80, 129),
+    1240: ServoModel("XC330-M288", 1e-3, 0.93, 1.80, 81),
 }

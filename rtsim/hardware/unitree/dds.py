@@ -9,8 +9,8 @@ from xml.sax.saxutils import quoteattr
 
 import numpy as np
 
-from rtsim.errors import UsageError
-from rtsim.names import no_such
+from rtsim.base.errors import UsageError
+from rtsim.base.names import no_such
 
 try:
     from cyclonedds.core import DDSException, Policy, Qos

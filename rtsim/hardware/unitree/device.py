@@ -7,14 +7,15 @@ import warnings
 import msgspec
 import numpy as np
 
-from rtsim.backend import COMMAND_ROWS, Array
-from rtsim.errors import Error, UsageError
-from rtsim.files.settings import load_settings
+from rtsim.base.arrays import Array
+from rtsim.base.errors import Error, UsageError
+from rtsim.base.settings import load_settings
 from rtsim.hardware.device import Address, Device, State
 from rtsim.hardware.unitree import robots
 from rtsim.hardware.unitree.dds import LOOPBACK, Participant, Publication, Subscription, wait_for
 from rtsim.hardware.unitree.messages import MEASURED, Message
 from rtsim.hardware.unitree.switcher import SwitcherClient
+from rtsim.protocol.robot import COMMAND_ROWS
 
 _SECONDS_TO_DISCOVER = 5.0
 _SECONDS_TO_ANSWER = 3.0
@@ -24,7 +25,7 @@ _SECONDS_TO_RESTART = 0.5  # at the least; an older tick after less silence is o
 _G1_LACKS = {**dict.fromkeys((1, 4), (13, 14, 20, 21, 27, 28)), **dict.fromkeys((3, 6), (13, 14))}
 
 
-class Settings(msgspec.Struct, forbid_unknown_fields=True):
+class UnitreeSettings(msgspec.Struct, forbid_unknown_fields=True):
     check_crc: bool = True
     assume_released: bool = False
 
@@ -39,7 +40,9 @@ class Unitree(Device):
 
     def __init__(self, address: Address) -> None:
         self._model = model = robots.MODELS[address.kind]
-        self._settings = load_settings(address.config, Settings) if address.config else Settings()
+        self._settings = (
+            load_settings(address.config, UnitreeSettings) if address.config else UnitreeSettings()
+        )
         self._is_local = address.interface == LOOPBACK
         self._participant = Participant(address.interface, address.domain)
         self._states = Subscription(self._participant, robots.STATE_TOPIC, model.state)

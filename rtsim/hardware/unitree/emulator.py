@@ -5,19 +5,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from rtsim.backend import COMMAND_ROWS, Robot
-from rtsim.errors import UsageError
-from rtsim.files.place import Place
-from rtsim.files.remote import listed
-from rtsim.files.scene import Scene
-from rtsim.files.schema import RobotSpec
+from rtsim.base.errors import UsageError
+from rtsim.base.place import Place
 from rtsim.hardware.unitree import robots
 from rtsim.hardware.unitree.dds import Participant, Publication, Subscription, wait_for
 from rtsim.hardware.unitree.messages import GO_STATE, HG_STATE, MEASURED, Message
 from rtsim.hardware.unitree.switcher import SwitcherServer
 from rtsim.hardware.wiring import match_joints
-from rtsim.packets import PacketError
+from rtsim.protocol.packets import PacketError
+from rtsim.protocol.robot import COMMAND_ROWS
+from rtsim.scene.models import Scene
+from rtsim.scene.remote import listed
+from rtsim.scene.schema import RobotSpec
 from rtsim.server.exchange import Exchange
+from rtsim.tick.robot import Robot
 
 # In the go family, these targets mean that there is none.
 _NO_POSITION, _NO_VELOCITY = 2.146e9, 16000.0
@@ -40,7 +41,7 @@ def require_no_robot(participant: Participant) -> None:
         raise UsageError(f"a robot or a simulator is on {participant.place} already; choose another --domain")
 
 
-def adapt(scene: Scene, model: robots.Model) -> Scene:
+def adapt(scene: Scene, model: robots.UnitreeModel) -> Scene:
     """Put every joint that the real robot has on the wire: holding is the job of whoever drives it."""
     if len(scene.spec.robots) != 1:
         raise Place(scene.path).error(f"--as needs a scene with one robot, not {len(scene.spec.robots)}")
@@ -65,7 +66,7 @@ class Emulator(Exchange):
         self,
         robot: Robot,
         dt: float,
-        model: robots.Model,
+        model: robots.UnitreeModel,
         participant: Participant,
         *,
         check_crc: bool = True,

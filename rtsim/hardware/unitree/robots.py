@@ -32,7 +32,7 @@ ALIASES = {
 
 
 @dataclass(frozen=True)
-class Model:
+class UnitreeModel:
     name: str
     command: np.dtype[Any]
     state: np.dtype[Any]
@@ -68,8 +68,8 @@ _GO2 = _slots(
 )
 
 MODELS = {
-    "unitree-g1": Model("g1", HG_COMMAND, HG_STATE, _G1, mode_machine=5),
-    "unitree-h1-2": Model("h1-2", HG_COMMAND, HG_STATE, _H1_2),
-    "unitree-go2": Model("go2", GO_COMMAND, GO_STATE, _GO2),
-    "unitree-h1": Model("h1", GO_COMMAND, GO_STATE, _H1, geared_slots=10),
+    "unitree-g1": UnitreeModel("g1", HG_COMMAND, HG_STATE, _G1, mode_machine=5),
+    "unitree-h1-2": UnitreeModel("h1-2", HG_COMMAND, HG_STATE, _H1_2),
+    "unitree-go2": UnitreeModel("go2", GO_COMMAND, GO_STATE, _GO2),
+    "unitree-h1": UnitreeModel("h1", GO_COMMAND, GO_STATE, _H1, geared_slots=10),
 }

@@ -14,8 +14,8 @@ from rtsim.kernels.simd import Vec3, cross, dot, vec3
 
 PULL = 1e-4  # m; the clearance at which a normal is well defined
 PRECISION = 1e-11  # m
-MOST_STEPS = 40
-MOST_PULLS = 8
+MAX_STEPS = 40
+MAX_PULLS = 8
 
 
 @inline
@@ -89,7 +89,7 @@ def nearest(c: Collider, a: Shape, b: Shape, shift: Vec3, limit: float) -> None:
     """Improve `c.approach`, with `a` moved by `shift`. It stops once the gap is known to pass `limit`."""
     simplex, found = c.simplex, c.approach
     count, distance = 0, math.inf
-    for _ in range(MOST_STEPS):
+    for _ in range(MAX_STEPS):
         newest = simplex[count]
         newest.on_a, newest.on_b = support(a, -found.normal), support(b, found.normal)
         newest.difference = newest.on_a - newest.on_b + shift
@@ -154,7 +154,7 @@ def find_approach(c: Collider, a: Shape, b: Shape, guess: Vec3, trusted: bool, m
             found.normal, found.gap = guess, guessed
             _consider_faces(found, a, b, b, 1.0)
             _consider_faces(found, a, b, a, -1.0)
-    for _ in range(MOST_PULLS):
+    for _ in range(MAX_PULLS):
         before = found.gap
         if before > limit:
             return False

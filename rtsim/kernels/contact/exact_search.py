@@ -1,7 +1,7 @@
 """The search over contact states: test candidates, always correcting the best so far, until one is valid.
 
 Friction can leave no state free of violations. The search then runs out of corrections, or reaches
-MOST_CANDIDATES or MOST_WORK, and the tick is repaired by sweeps.
+MAX_CANDIDATES or MAX_WORK, and the tick is repaired by sweeps.
 """
 
 import math
@@ -9,14 +9,14 @@ import math
 from rtsim.kernels.contact.impacts import bounce
 from rtsim.kernels.contact.impulses import count_points, restore
 from rtsim.kernels.contact.pressure import even_out_pivots
-from rtsim.kernels.contact.problem import MOST_CANDIDATES, Problem
+from rtsim.kernels.contact.problem import MAX_CANDIDATES, Problem
 from rtsim.kernels.contact.repair import repair
 from rtsim.kernels.contact.rules import is_valid, judge, lets_go, make_wishes, sinks
 from rtsim.kernels.contact.states import clamp, states_from_impulses, try_states
 from rtsim.kernels.jit import inline, kernel
 
 REPAIR_SWEEPS = 200
-MOST_WORK = 1_000_000  # hundreds of solves for two feet, and dozens for a robot that lies on many links
+MAX_WORK = 1_000_000  # hundreds of solves for two feet, and dozens for a robot that lies on many links
 BATCH = -1  # the correction of many points at once
 SPENT = -2
 
@@ -134,8 +134,8 @@ def _search(problem: Problem) -> bool:
         return True
     points = count_points(problem)
     _is_new(problem, 0, points)
-    for index in range(1, MOST_CANDIDATES):
-        if problem.work > MOST_WORK or not _generate(problem, index, points):
+    for index in range(1, MAX_CANDIDATES):
+        if problem.work > MAX_WORK or not _generate(problem, index, points):
             break
         _impose(problem, index)
         if _test(problem, index):
@@ -144,7 +144,7 @@ def _search(problem: Problem) -> bool:
 
 
 def solve(problem: Problem) -> None:
-    problem.most_work = MOST_WORK
+    problem.most_work = MAX_WORK
     even_out_pivots(problem)
     if not _search(problem):
         repair(problem, REPAIR_SWEEPS)

@@ -11,7 +11,7 @@ from rtsim.kernels.jit import inline, kernel
 
 REPAIR_UPDATES = 512  # of single points: the fixed cost of a repair
 SELECTING_WORK = 30_000  # no limit for two feet; a single try for a heap
-LEAST_SWEEPS, MOST_SWEEPS = 8, 32
+MIN_SWEEPS, MAX_SWEEPS = 8, 32
 
 
 @inline
@@ -52,5 +52,5 @@ def solve(problem: Problem) -> None:
     # The last tick's states are tried on this tick's dynamics. Mostly, no point wishes to change.
     unchanged = try_states(problem, True) and all_valid(problem)
     if not unchanged and not _select_and_solve(problem):
-        repair(problem, min(max(REPAIR_UPDATES // (count_points(problem) + 1), LEAST_SWEEPS), MOST_SWEEPS))
+        repair(problem, min(max(REPAIR_UPDATES // (count_points(problem) + 1), MIN_SWEEPS), MAX_SWEEPS))
     bounce(problem)

@@ -8,7 +8,7 @@ Impulses, and their `saved` copies, begin as those of the last tick.
 from rtsim.kernels.records import Array, Grid
 from rtsim.kernels.simd import Mat3, Mat6, Spatial, Vec3
 
-MOST_CANDIDATES = 256
+MAX_CANDIDATES = 256
 
 
 class Response:

@@ -1,0 +1,47 @@
+"""A place in a scene file, for messages."""
+
+import warnings
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from rtsim.base.errors import FileError, ModelWarning
+from rtsim.base.names import no_such
+
+
+class Reporter(Protocol):
+    """Something that knows its place in a file."""
+
+    def error(self, cause: str) -> FileError: ...
+    def warn(self, message: str) -> None: ...
+
+
+@dataclass(frozen=True)
+class Place:
+    path: Path
+    key: str = ""
+
+    def __truediv__(self, key: str) -> "Place":
+        return Place(self.path, f"{self.key}.{key}" if self.key else key)
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.key}" if self.key else str(self.path)
+
+    def error(self, cause: str) -> FileError:
+        return FileError(f"{self}: {cause}")
+
+    def warn(self, message: str) -> None:
+        warnings.warn(f"{self}: {message}", ModelWarning, stacklevel=1)
+
+    def require_known(self, kind: str, names: Iterable[str], valid: Collection[str]) -> None:
+        for name in names:
+            if name not in valid:
+                raise self.error(no_such(kind, name, valid))
+
+    def require_distinct(self, kind: str, names: Iterable[str]) -> None:
+        seen = set()
+        for name in names:
+            if name in seen:
+                raise self.error(f"the {kind} {name!r} is given twice")
+            seen.add(name)

@@ -1,0 +1,30 @@
+"""Reading a user's file, within a limit of size."""
+
+from pathlib import Path
+
+from rtsim.base import embedded
+from rtsim.base.errors import FileError
+
+
+def read_bytes(path: Path, most_mib: int) -> bytes:
+    def from_disk() -> bytes:
+        with path.open("rb") as file:
+            return file.read((most_mib << 20) + 1)
+
+    try:
+        content = embedded.content_of(path, from_disk)
+    except OSError as error:
+        raise FileError(f"{path}: cannot read it: {error.strerror}") from None
+    except ValueError as error:
+        raise FileError(f"{str(path)!r}: cannot read it: {error}") from None
+    if len(content) > most_mib << 20:
+        raise FileError(f"{path}: larger than the limit of {most_mib} MiB")
+    return content
+
+
+def read_text(path: Path, most_mib: int) -> str:
+    try:
+        return read_bytes(path, most_mib).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise FileError(f"{path}: line {line}: not UTF-8 text; save the file as UTF-8") from None

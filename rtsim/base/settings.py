@@ -1,0 +1,94 @@
+"""TOML files, checked against a msgspec Struct."""
+
+import functools
+import math
+import re
+import tomllib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import msgspec
+from msgspec import inspect
+
+from rtsim.base.errors import FileError
+from rtsim.base.names import no_such
+from rtsim.base.reading import read_text
+
+S = TypeVar("S", bound=msgspec.Struct)
+MAX_MIB = 4
+
+# It takes milliseconds, which a fault that starts between two ticks does not have.
+type_info: Callable[[Any], inspect.Type] = functools.cache(inspect.type_info)
+
+
+def load_settings(path: Path, kind: type[S]) -> S:
+    text = read_text(path, MAX_MIB)
+    try:
+        return cast(S, convert_settings(path, tomllib.loads(text), kind))
+    except RecursionError:
+        raise FileError(f"{path}: nested too deeply") from None
+    except ValueError as error:
+        raise FileError(f"{path}: not valid TOML: {error}{_quoted_line(text, error)}") from None
+
+
+def convert_settings(path: Path, data: object, kind: Any) -> Any:
+    try:
+        _check(path, data, type_info(kind), "")
+        return msgspec.convert(data, kind)
+    except msgspec.ValidationError as error:
+        cause, _, place = str(error).partition(" - at `$")
+        cause = re.sub(
+            r"`([^`]*)`", lambda name: name[1].replace(" | null", "").replace("object", "table"), cause
+        )
+        cause = cause.replace("Object missing required field", "missing the key")
+        raise _error(path, place.rstrip("`"), cause[0].lower() + cause[1:]) from None
+
+
+def _quoted_line(text: str, error: ValueError) -> str:
+    """With escapes, since the fault is often a character that does not show."""
+    line = re.search(r"\(at line (\d+), ", str(error))
+    return ": " + repr(text.replace("\r\n", "\n").split("\n")[int(line[1]) - 1][:100]) if line else ""
+
+
+def _error(path: Path, place: str, cause: str) -> FileError:
+    return FileError(": ".join(filter(None, [str(path), place.lstrip("."), cause])))
+
+
+def _check(path: Path, value: object, expected: inspect.Type | None, place: str) -> None:
+    """What msgspec lets through, or refuses without saying what would be right."""
+    options = expected.types if isinstance(expected, inspect.UnionType) else (expected,)
+    if isinstance(value, float) and not math.isfinite(value):
+        raise _error(path, place, f"{value} is not a finite number")
+    if isinstance(value, str):
+        for option in options:
+            if isinstance(option, inspect.LiteralType) and value not in option.values:
+                raise _error(path, place, no_such("choice", value, map(str, option.values)))
+    elif isinstance(value, list):
+        item_type = next((o.item_type for o in options if isinstance(o, inspect.CollectionType)), None)
+        for index, item in enumerate(value):
+            _check(path, item, item_type, f"{place}[{index}]")
+    elif isinstance(value, dict):
+        structs = [option for option in options if isinstance(option, inspect.StructType)]
+        struct = _chosen(path, value, structs, place)
+        fields = {field.encode_name: field.type for field in struct.fields} if struct else {}
+        if any(isinstance(getattr(option, "item_type", None), inspect.StructType) for option in options):
+            raise _error(path, place, "this is a list of tables; write its header in double brackets")
+        for key, item in value.items():
+            if struct and key not in fields and key != struct.tag_field:
+                raise _error(path, place, no_such("key", key, fields).replace("no key", "unknown key", 1))
+            _check(path, item, fields.get(key), f"{place}.{key}")
+
+
+def _chosen(
+    path: Path, table: dict[str, object], structs: list[inspect.StructType], place: str
+) -> inspect.StructType | None:
+    """The struct that a table is meant to be. Of several, a key such as `kind` says which."""
+    if not structs or (key := structs[0].tag_field) is None:
+        return structs[0] if structs else None
+    by_tag = {str(struct.tag): struct for struct in structs}
+    if key not in table:
+        raise _error(path, place, f"missing the key {key} (valid: {', '.join(by_tag)})")
+    if (tag := str(table[key])) not in by_tag:
+        raise _error(path, f"{place}.{key}", no_such("choice", tag, by_tag))
+    return by_tag[tag]

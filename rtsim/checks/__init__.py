@@ -1,1 +1,0 @@
-"""Bounds on a run's signals, judged after every step. Only `simulated` needs the physics."""

@@ -1,0 +1,1 @@
+"""Mesh files, and the collision shapes that are made from them."""

@@ -1,0 +1,1 @@
+"""MJCF files, read through the mujoco package."""

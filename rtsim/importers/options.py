@@ -1,0 +1,46 @@
+"""How a scene wants a model file read."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from rtsim.base.place import Reporter
+from rtsim.mechanism import solids
+from rtsim.mechanism.tree import Geometry, Inertia
+
+Meshes = Literal["hull", "decompose", "boxes", "ignore"]
+
+MAX_HEIGHTS = 2049 * 2049
+MAX_LINKS = 1000
+MAX_MESH_MIB = 64
+MAX_SHAPES = 10_000
+MIN_DENSITY, WATER = 0.5, 1000.0  # kg/m^3
+WITHOUT_MESHES = 'to do without meshes, set meshes = "boxes" or "ignore" in the scene'
+
+
+@dataclass(frozen=True)
+class ImportOptions:
+    meshes: Meshes = "hull"
+    packages: Mapping[str, Path] = field(default_factory=dict)
+    xacro_args: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def reads_meshes(self) -> bool:
+        return self.meshes in ("hull", "decompose")
+
+    def stand_in(self, inertia: Inertia, place: Reporter) -> tuple[Geometry, ...]:
+        """What takes the place of all the meshes of one link."""
+        if self.meshes != "boxes":
+            return ()
+        if inertia.mass == 0:
+            place.warn("it has no mass, so no box stands in for its mesh")
+            return ()
+        sides, frame = solids.box_of(inertia)
+        if inertia.mass < MIN_DENSITY * sides.prod():
+            place.warn(
+                f"its inertia is that of a box {sides.max():.2g} m long and lighter than air, so probably "
+                "a placeholder; the box that stands in for its mesh is shrunk to the density of water"
+            )
+            sides *= (inertia.mass / (WATER * sides.prod())) ** (1 / 3)
+        return (solids.box(*sides).shape.moved(frame),)

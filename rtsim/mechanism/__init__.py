@@ -1,0 +1,1 @@
+"""Links, joints and shapes, whatever file they came from."""

@@ -1,0 +1,168 @@
+"""A tree of links and joints, whatever file it came from."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+
+from rtsim.base.arrays import Array
+from rtsim.mechanism.transforms import Transform, rotation_from_quaternion
+
+
+@dataclass(frozen=True)
+class Inertia:
+    mass: float = 0.0
+    center: Array = field(default_factory=lambda: np.zeros(3))
+    moments: Array = field(default_factory=lambda: np.zeros((3, 3)))  # about the centre
+
+    def moved(self, frame: Transform) -> "Inertia":
+        return Inertia(self.mass, frame.place(self.center), frame.rotation @ self.moments @ frame.rotation.T)
+
+
+def combined(inertias: Iterable[Inertia]) -> Inertia:
+    parts = list(inertias)
+    mass = math.fsum(part.mass for part in parts)
+    center = sum((part.center * (part.mass / mass) for part in parts if part.mass), np.zeros(3))
+    moments = np.zeros((3, 3))
+    for part in parts:
+        offset = part.center - center
+        moments += part.moments + part.mass * (offset @ offset * np.eye(3) - np.outer(offset, offset))
+    return Inertia(mass, center, moments)
+
+
+@dataclass(frozen=True)
+class Hull:
+    """The convex hull of some points, grown by a radius: a box, polygon, sphere or capsule."""
+
+    points: Array
+    radius: float = 0.0
+
+    def moved(self, frame: Transform) -> "Hull":
+        return Hull(frame.place(self.points), self.radius)
+
+
+@dataclass(frozen=True)
+class Cylinder:
+    radius: float
+    length: float
+    frame: Transform = field(default_factory=Transform)  # z is the axis
+
+    def moved(self, frame: Transform) -> "Cylinder":
+        return Cylinder(self.radius, self.length, frame @ self.frame)
+
+
+@dataclass(frozen=True)
+class HeightField:
+    """Terrain: solid below a grid of heights, which is centred on the frame's origin."""
+
+    heights: Array  # [along x, along y]
+    size: tuple[float, float]
+    frame: Transform = field(default_factory=Transform)
+
+    def moved(self, frame: Transform) -> "HeightField":
+        return HeightField(self.heights, self.size, frame @ self.frame)
+
+
+Geometry = Hull | Cylinder | HeightField
+
+
+@dataclass(frozen=True)
+class Mimic:
+    """q = multiplier x the leader's q + offset"""
+
+    leader: str
+    multiplier: float = 1.0
+    offset: float = 0.0
+
+
+@dataclass(frozen=True)
+class Joint:
+    name: str
+    kind: Literal["revolute", "continuous", "prismatic", "fixed"]
+    parent: str
+    origin: Transform
+    axis: Array
+    lower: float = -math.inf
+    upper: float = math.inf
+    effort: float = math.inf
+    velocity: float = math.inf  # a rating, which does not slow it
+    damping: float = 0.0
+    friction: float = 0.0
+    stiffness: float = 0.0  # of a spring toward `rest`
+    rest: float = 0.0
+    mimic: Mimic | None = None
+    armature: float = 0.0
+    home: float = 0.0  # where it starts unless the scene says otherwise
+    virtual: bool = False  # one freedom of a planar, ball or floating joint
+
+    @property
+    def passive(self) -> bool:
+        """It has no drive, and is not in the packets."""
+        return self.virtual or self.mimic is not None
+
+    def motion(self, q: float) -> Transform:
+        if self.kind == "prismatic":
+            return Transform(position=self.axis * q)
+        return Transform(
+            rotation_from_quaternion(np.array([math.cos(q / 2), *(math.sin(q / 2) * self.axis)]))
+        )
+
+
+@dataclass(frozen=True)
+class Link:
+    name: str
+    inertia: Inertia
+    shapes: tuple[Geometry, ...] = ()
+    joint: Joint | None = None  # to its parent
+
+
+@dataclass(frozen=True)
+class Loop:
+    """Two points, each in its link's frame, that stay together."""
+
+    links: tuple[str, str]
+    points: tuple[Array, Array]
+
+
+@dataclass(frozen=True)
+class Mechanism:
+    name: str
+    links: tuple[Link, ...]  # depth first, from the root
+    joints: tuple[Joint, ...] = ()  # those that move, in the file's order
+    loops: tuple[Loop, ...] = ()
+    never_collide: frozenset[frozenset[str]] = frozenset()  # pairs of links
+    unpowered: frozenset[str] = frozenset()  # joints that the file gives no actuator
+    floats: bool = False
+    position: Array = field(default_factory=lambda: np.zeros(3))  # where the file puts a floating root
+    orientation: Array = field(default_factory=lambda: np.array([1.0, 0.0, 0.0, 0.0]))
+
+    @property
+    def mass(self) -> float:
+        return math.fsum(link.inertia.mass for link in self.links)
+
+    def rigid_root(self) -> dict[str, Link]:
+        """The root link, and those that are fixed to it."""
+        links: dict[str, Link] = {}
+        for link in self.links:
+            if link.joint is None or (link.joint.kind == "fixed" and link.joint.parent in links):
+                links[link.name] = link
+        return links
+
+    def frames(self, pose: Mapping[str, float]) -> dict[str, Transform]:
+        """Of each link, in the root's frame."""
+        frames: dict[str, Transform] = {}
+        for link in self.links:
+            frames[link.name] = Transform()
+            if joint := link.joint:
+                motion = Transform() if joint.kind == "fixed" else joint.motion(pose[joint.name])
+                frames[link.name] = frames[joint.parent] @ joint.origin @ motion
+        return frames
+
+    def with_joints(self, changed: Mapping[str, Joint]) -> "Mechanism":
+        links = tuple(
+            replace(link, joint=changed.get(link.joint.name, link.joint)) if link.joint else link
+            for link in self.links
+        )
+        return replace(self, links=links, joints=tuple(changed.get(j.name, j) for j in self.joints))

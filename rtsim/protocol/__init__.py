@@ -1,0 +1,1 @@
+"""The packets between a robot and its controller, and the client. Nothing here imports Numba."""

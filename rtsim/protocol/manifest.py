@@ -1,0 +1,66 @@
+"""What a recording says of itself. docs/recording.md describes the format."""
+
+from typing import Any
+
+import msgspec
+
+FORMAT = 1
+SEGMENT_SECONDS = 1.0
+METADATA = "rtsim"
+MANIFEST, FILES = "manifest.json", "files.zip"
+STATE, CONTACTS, TIMING, EVENTS, SNAPSHOTS = "/state", "/contacts", "/timing", "/events", "/snapshots"
+INTERACTIONS = "/interactions"
+BY_JOINT = ("q", "dq", "temperature")  # the keys of a model's state that have a value for each joint
+MODES = ("waiting", "active", "safe")
+
+
+class RobotFacts(msgspec.Struct):
+    name: str
+    joints: list[str]  # in packet order
+    imus: list[str]
+    force_sensors: list[str]
+    axes: list[str]
+    buttons: list[str]
+    lower: list[float | None]  # None: no limit
+    upper: list[float | None]
+    effort: list[float | None]
+
+    def topic(self, kind: str) -> str:
+        return f"/{self.name}/{kind}"
+
+
+class ModelFacts(msgspec.Struct):
+    name: str
+    joints: list[str]  # the driven ones, then the held and the passive ones
+    links: list[str]
+
+
+class Manifest(msgspec.Struct):
+    version: str  # of rtsim
+    machine: str
+    started: str
+    dt: float
+    scene: str | None  # its path among the embedded files; None on hardware
+    robots: list[RobotFacts]
+    models: list[ModelFacts]
+
+    @property
+    def nanoseconds_per_tick(self) -> int:
+        return round(self.dt * 1e9)
+
+
+class Checkpoint(msgspec.Struct):
+    """A tick at which a replay can begin."""
+
+    episode: int
+    tick: int
+    seed: int
+    faults: list[dict[str, Any]]
+    # Only the version that wrote these need understand them.
+    data: bytes
+    checks: bytes
+
+
+def segment_ticks(dt: float) -> int:
+    """From one snapshot to the next."""
+    return max(1, round(SEGMENT_SECONDS / dt))

@@ -1,0 +1,141 @@
+"""The packets that a robot and its controller exchange, and their encoding."""
+
+from typing import Generic, TypeVar
+
+import msgspec
+
+from rtsim.base.errors import Error
+
+PROTOCOL = 1
+MAX_PACKET_BYTES = 1 << 20
+IMU_WIDTH = 10
+WRENCH_WIDTH = 6
+
+
+class PacketError(Error):
+    """A packet is refused. `code` goes to its sender in an `error` packet."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class Packet(msgspec.Struct, tag_field="type", omit_defaults=True, gc=False):
+    """One frame, one msgpack map. An array is the bytes of little-endian float64."""
+
+
+class Hello(Packet, tag="hello"):
+    protocol: int
+    name: str | None = None
+    period: float | None = None
+
+
+class Welcome(Packet, tag="robot"):
+    protocol: int
+    name: str
+    simulated: bool
+    dt: float
+    period: float
+    joints: list[str]
+    imus: list[str]
+    force_sensors: list[str]
+    axes: list[str]
+    buttons: list[str]
+    lower: bytes
+    upper: bytes
+    effort: bytes
+    ping: bool  # always true; released clients send no Ping without it
+
+
+class Sensor(Packet, tag="sensor"):
+    seq: int
+    time: float
+    episode: int
+    mode: str
+    reason: str | None
+    ack: int
+    buttons: int
+    q: bytearray
+    dq: bytearray
+    tau: bytearray
+    imu: bytearray
+    wrench: bytearray
+    axes: bytearray
+    latched: bool = False  # sent only while true
+
+
+class Command(Packet, tag="command"):
+    seq: int
+    tau: bytes | None = None
+    q: bytes | None = None
+    dq: bytes | None = None
+    kp: bytes | None = None
+    kd: bytes | None = None
+
+
+class Refusal(Packet, tag="error"):
+    code: str
+    message: str
+
+
+class Bye(Packet, tag="bye"):
+    pass
+
+
+class Ping(Packet, tag="ping"):
+    id: int
+
+
+class Pong(Packet, tag="pong"):
+    id: int
+    seq: int  # of the newest sensor packet, or -1
+
+
+class Stop(Packet, tag="stop"):
+    pass
+
+
+class Rearm(Packet, tag="rearm"):
+    pass
+
+
+class Status(Packet, tag="status"):
+    pass
+
+
+class State(Packet, tag="state"):
+    """The answer to each of an operator's requests."""
+
+    name: str
+    dt: float
+    watchdog: float
+    mode: str
+    reason: str
+    latched: bool
+    channel: str | None = None  # the address of the run's interaction channel
+
+
+Request = Stop | Rearm | Status
+FromController = Hello | Command | Bye | Ping | Request
+FromRobot = Welcome | Sensor | Refusal | Bye | Pong | State
+
+T = TypeVar("T")
+
+
+class _Decoder(Generic[T]):
+    def __init__(self, decoder: "msgspec.msgpack.Decoder[T]") -> None:
+        self._decode = decoder.decode
+
+    def __call__(self, data: bytes | memoryview) -> T:
+        if len(data) > MAX_PACKET_BYTES:
+            raise PacketError("too-large", f"a packet of {len(data)} bytes is over the limit of 1 MiB")
+        try:
+            return self._decode(data)
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            # The text can quote the packet, so it is cut short.
+            raise PacketError("malformed", f"cannot decode the packet: {str(error)[:200]}") from None
+
+
+decode_from_controller: _Decoder[FromController] = _Decoder(msgspec.msgpack.Decoder(FromController))
+decode_from_robot: _Decoder[FromRobot] = _Decoder(msgspec.msgpack.Decoder(FromRobot))
+encode = msgspec.msgpack.Encoder().encode

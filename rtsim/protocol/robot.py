@@ -1,0 +1,60 @@
+"""What is known of a robot, simulated or real, and how its commands and readings are laid out."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from rtsim.base.arrays import Array
+
+COMMAND_ROWS = ("tau", "q", "dq", "kp", "kd")
+WAITING, ACTIVE, SAFE = "waiting", "active", "safe"
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What the server holds a driven robot to. Infinity is no limit.
+
+    Arrays have one entry for each driven joint, and then for each of `held`.
+    """
+
+    lower: Array
+    upper: Array
+    speed: Array
+    torque: Array
+    torque_rate: Array
+    tilt: float | None = None  # of the first IMU's z axis from the vertical
+    held: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Description:
+    """The facts of one robot that never change. Arrays have one entry for each of `joints`."""
+
+    name: str
+    simulated: bool  # if not, every safe mode needs a re-arm, and missed ticks are skipped
+    joints: tuple[str, ...]
+    imus: tuple[str, ...]
+    force_sensors: tuple[str, ...]
+    lower: Array
+    upper: Array
+    effort: Array
+    watchdog: float
+    safe_kp: Array
+    safe_kd: Array
+    endpoint: str | None = None  # None: the run's endpoint
+    axes: tuple[str, ...] = ()
+    buttons: tuple[str, ...] = ()
+    stop_buttons: tuple[str, ...] = ()  # held together, they are the operator's stop
+    rearm_buttons: tuple[str, ...] = ()
+    limits: Limits | None = None
+    read_only: bool = False  # time starts at once, every command is refused, and `drive` is never called
+
+
+class Readings(NamedTuple):
+    """Flat, contiguous arrays in packet layout. Each step overwrites them in place."""
+
+    q: Array
+    dq: Array
+    tau: Array
+    imu: Array
+    wrench: Array
+    axes: Array

@@ -1,1 +1,0 @@
-"""A finished run or soak, as JUnit XML and as one HTML page."""

@@ -1,0 +1,1 @@
+"""One run: assembled, served, judged and reported."""

@@ -1,0 +1,1 @@
+"""A finished run, as JUnit XML and as one HTML page."""

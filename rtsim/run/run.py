@@ -1,0 +1,212 @@
+"""The one place where a run is assembled, served, judged and reported."""
+
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from rtsim.base import embedded
+from rtsim.base.console import note
+from rtsim.base.errors import Error
+from rtsim.base.names import some
+from rtsim.base.signals import Interrupts
+from rtsim.protocol.endpoints import ENDPOINT_VARIABLE
+from rtsim.recording.settings import SECONDS_AROUND_FAILURE, RecordingSettings
+from rtsim.run.access import admit_child
+from rtsim.run.controller import ControllerProcess
+from rtsim.run.listening import announce, controller_endpoint, listen, listen_for_peers
+from rtsim.run.options import RunOptions
+from rtsim.run.report import Report, build_report
+from rtsim.run.reports.account import Account, episodes_of
+from rtsim.run.source import Source
+from rtsim.run.status import StatusLine
+from rtsim.run.supervisor import Supervisor
+from rtsim.run.viewer import viewer
+from rtsim.server.backend import Backend
+from rtsim.server.channel.service import Channel
+from rtsim.server.exchange import Exchange
+from rtsim.server.loop import End, Loop, Timing
+from rtsim.server.port import Port
+from rtsim.server.recorder import Recorder
+from rtsim.tick.clock import SystemClock
+from rtsim.tick.statistics import RunStatistics
+
+ENDED_BY_CONTROLLER = ("bye", "disconnected", "controller-exit")
+
+
+class Served(NamedTuple):
+    """What is left of a loop that has ended."""
+
+    end: End
+    statistics: RunStatistics
+
+
+class Run:
+    """`execute` makes a whole run. A soak takes the same steps itself, and serves one episode after another.
+
+    `open_source` loads what is to be served. It is called once an interrupt can be told from a fault.
+    """
+
+    backend: Backend  # the first; it exists once the run is assembled
+    endpoint: str  # where the controller connects
+
+    def __init__(
+        self, open_source: Callable[[], Source], options: RunOptions, interrupts: Interrupts
+    ) -> None:
+        self.options, self._open_source, self._interrupts = options, open_source, interrupts
+        self.recorder: Recorder | None = None
+        self._channel: Channel | None = None
+        self._ports: Mapping[str, Port | Exchange] = {}
+        self._variables: dict[str, str] = {}  # for the environment of the controller and the view
+        self._closing = ExitStack()  # it closes the back end
+        self._episode = self._seq = 0
+
+    def execute(
+        self,
+        on_ready: Callable[[str], None] = lambda endpoint: None,
+        on_verdict: Callable[[Report], None] = lambda report: None,
+    ) -> Report:
+        """Return the report of a run that started; raise if it could not."""
+        with self._recording_for_the_page() as recording:
+            with self.assembled(recording) as is_ready:
+                if is_ready:
+                    on_ready(self.endpoint)
+                    account = self._account_of(self.serve(self.backend, self.options.timing))
+                else:
+                    report = build_report(
+                        End("interrupted", "interrupted before the run began"), None, RunStatistics(), {}
+                    )
+                    account = Account(self.options.outputs.title, report, RunStatistics(), [])
+            if self.options.recording is None:
+                account.report.pop("recording", None)
+            self.publish(account, on_verdict)
+        return account.report
+
+    @contextmanager
+    def assembled(self, recording: RecordingSettings | None) -> Iterator[bool]:
+        """Open the ports, the back end and the recorder. It yields false if an interrupt came first."""
+        with ExitStack() as stack, self._closing:
+            is_ready = False
+            try:
+                with self._interrupts.raising(), embedded.collecting() as files:
+                    self._assemble(stack, files, recording)
+                is_ready = True
+            except BaseException:
+                # Inside the compiler, an interrupt can come out as any exception.
+                if not self._interrupts.received:
+                    raise
+            if is_ready and not self.options.quiet:
+                announce(
+                    self._ports,
+                    self.backend.dt,
+                    self._channel.endpoint if self._channel else None,
+                    self.options,
+                )
+            yield is_ready
+
+    def serve(
+        self,
+        backend: Backend,
+        timing: Timing,
+        prepare: Callable[[Loop, int | None], None] = lambda loop, pid: None,
+    ) -> Served:
+        """Start the controller, and run one loop. `prepare` gets it first, and the controller's pid."""
+        options, clock, is_first = self.options, SystemClock(), self._episode == 0
+        with ExitStack() as stack:
+            child = status = None
+            if options.controller:
+                child = stack.enter_context(
+                    ControllerProcess(options.controller, self._variables, options.controller_log)
+                )
+            if options.view is not None and self._channel is not None:
+                stack.enter_context(viewer(options.view, self._variables, "run", self._channel.endpoint))
+            if options.status_line and sys.stderr and sys.stderr.isatty():
+                status = stack.enter_context(StatusLine())
+            loop = Loop(
+                backend,
+                [self._ports[robot.description.name] for robot in backend.robots],
+                timing,
+                clock,
+                Supervisor(timing, clock, self._interrupts, child, status, options.timeout),
+                episode=self._episode,
+                seq=self._seq,
+                recorder=self.recorder,
+                channel=self._channel,
+            )
+            prepare(loop, child.pid if child else None)
+            speaks = is_first and not options.quiet
+            if speaks and backend.checks is not None and (signals := backend.checks.unwatched()):
+                note(f"warning: these signals are not checked here: {some(signals)}")
+            with options.real_time.applied() as refusals:
+                for refusal in refusals if speaks else ():
+                    note(refusal)
+                try:
+                    end = loop.run()
+                finally:
+                    trouble = self._close_backend()  # before the wait for the controller, which takes seconds
+            if child is not None and end.reason != "timeout":
+                child.let_finish()
+                if end.reason in ENDED_BY_CONTROLLER:
+                    end = End(end.reason, child.failure())
+        if trouble is not None:
+            end = End(end.reason, trouble if end.failure is None else f"{end.failure}; {trouble}")
+        self._episode, self._seq = self._episode + 1, loop.seq + 1
+        return Served(end, loop.statistics)
+
+    def publish(self, account: Account, on_verdict: Callable[[Report], None]) -> None:
+        """Write the reports. `on_verdict` is called before those that take long."""
+        try:
+            self.options.outputs.write_json(account)
+        finally:
+            on_verdict(account.report)
+        self.options.outputs.write_pages(account)
+
+    def _assemble(
+        self, stack: ExitStack, collected: embedded.Files, recording: RecordingSettings | None
+    ) -> None:
+        """Whatever can be refused is refused before the kernels compile."""
+        options, source = self.options, self._open_source()
+        access, files, lockstep = options.access, source.files or collected, options.timing.lockstep
+        if options.controller or options.view:
+            access, self._variables = admit_child(access, stack)
+        ports = listen(source, options.endpoint, access, stack)
+        channel_port = listen_for_peers(options, ports, access, stack) if options.has_channel else None
+        self.endpoint = self._variables[ENDPOINT_VARIABLE] = controller_endpoint(source, ports, options)
+        backend = self.backend = source.load()
+        self._closing.callback(backend.close)
+        if channel_port is not None:
+            modes = {"interactive": options.interactive, "lockstep": lockstep}
+            self._channel = Channel(channel_port, backend, SystemClock(), files, source.scene, **modes)
+        self._ports = {**ports, **source.open_exchanges(backend, stack)}
+        if recording is not None:
+            self.recorder = stack.enter_context(Recorder(recording, backend, files, lockstep=lockstep))
+
+    def _account_of(self, served: Served) -> Account:
+        backend, statistics = self.backend, served.statistics
+        report = build_report(served.end, self.options.timing.duration, statistics, backend.results())
+        if self.recorder is not None:
+            self.recorder.finish(report)
+        traces = backend.checks.traces() if backend.checks else []
+        episodes = episodes_of(
+            report, statistics.resets, backend.scene.spec if backend.scene else None, traces
+        )
+        marks = report["recording"]["failures"] if self.recorder else []
+        return Account(self.options.outputs.title, report, statistics, episodes, marks)
+
+    @contextmanager
+    def _recording_for_the_page(self) -> Iterator[RecordingSettings | None]:
+        """The page's plots are drawn from a recording, so a run that asks for none gets a temporary one."""
+        if self.options.recording is not None or self.options.outputs.html is None:
+            yield self.options.recording
+            return
+        with tempfile.TemporaryDirectory(prefix="rtsim-") as folder:
+            yield RecordingSettings(Path(folder, "run.mcap"), black_box=SECONDS_AROUND_FAILURE)
+
+    def _close_backend(self) -> str | None:
+        try:
+            self._closing.close()
+        except Error as error:
+            return str(error)
+        return None

@@ -1,0 +1,50 @@
+"""What a run serves: a simulated scene, unless `hardware.py` makes it a real or an emulated robot."""
+
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rtsim.base.console import note
+from rtsim.base.embedded import Files
+from rtsim.server.backend import Backend
+from rtsim.server.exchange import Exchange
+
+if TYPE_CHECKING:
+    from rtsim.scene.models import Scene
+
+
+@dataclass(frozen=True)
+class Source:
+    """What to serve: its robots are known at once, while its back end may take long to load."""
+
+    endpoints: Mapping[str, str | None]  # by robot; None is the run's endpoint
+    load: Callable[[], Backend]
+    # For robots that are not in `endpoints`, since they speak another protocol. The stack ends with the run.
+    open_exchanges: Callable[[Backend, ExitStack], Mapping[str, Exchange]] = lambda backend, stack: {}
+    scene: Path | None = None
+    files: Files | None = None  # those of a scene that was loaded before the run began
+
+
+def simulated_scene(name_or_path: str) -> Source:
+    """The simulation of a scene file, or of a built-in scene."""
+    from rtsim.scene.builtin import find_scene
+    from rtsim.scene.loading import load_scene
+
+    return source_of(load_scene(find_scene(name_or_path)))
+
+
+def source_of(scene: "Scene", files: Files | None = None) -> Source:
+    """The simulation of a scene that is loaded already."""
+
+    def load() -> Backend:
+        from rtsim.server.simulated import SimulatedBackend
+
+        return SimulatedBackend(
+            scene, lambda: note("compiling the physics, which takes about 30 s and is needed only once")
+        )
+
+    return Source(
+        {robot.name: robot.endpoint for robot in scene.spec.robots}, load, scene=scene.path, files=files
+    )

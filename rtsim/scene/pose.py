@@ -1,0 +1,103 @@
+"""Where a model's joints start: as the scene says, with followers in step and loops closed."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from rtsim.base.arrays import Array
+from rtsim.base.place import Place
+from rtsim.mechanism.tree import Joint, Loop, Mechanism
+from rtsim.scene.schema import LoopSpec
+
+MAX_LOOPS = 100
+CLOSED = 1e-9  # m
+WIDEST_GAP = 1e-4  # m
+
+
+def with_loops(place: Place, mechanism: Mechanism, specs: list[LoopSpec]) -> Mechanism:
+    names = [link.name for link in mechanism.links]
+    for index, spec in enumerate(specs):
+        (place / f"loop[{index}].links").require_known("link", spec.links, names)
+    added = (Loop(spec.links, (np.array(spec.points[0]), np.array(spec.points[1]))) for spec in specs)
+    loops = (*mechanism.loops, *added)
+    if len(loops) > MAX_LOOPS:
+        raise place.error(f"more than the limit of {MAX_LOOPS} loops")
+    for loop in loops:
+        if not _joints_around(mechanism, loop):
+            raise place.error(f"no joint moves in the loop of {loop.links[0]!r} and {loop.links[1]!r}")
+    return replace(mechanism, loops=loops)
+
+
+def starting_pose(place: Place, mechanism: Mechanism, given: Mapping[str, float]) -> dict[str, float]:
+    pose = {}
+    for joint in mechanism.joints:
+        q = given.get(joint.name, joint.home)
+        if joint.name in given and not joint.lower - 1e-6 <= q <= joint.upper + 1e-6:
+            limits = f"{joint.lower:g} to {joint.upper:g}"
+            raise (place / "pose" / joint.name).error(f"{q:g} is outside its limits, {limits}")
+        pose[joint.name] = min(max(q, joint.lower), joint.upper)
+    pose = _followed(mechanism, pose)
+    if mechanism.loops and np.abs(_gaps(mechanism, pose)).max() > CLOSED:
+        pose = _closed(mechanism, pose, given)
+        gaps = np.linalg.norm(_gaps(mechanism, pose), axis=1)
+        if gaps.max() > WIDEST_GAP:
+            first, second = mechanism.loops[gaps.argmax()].links
+            cause = f"the loop of {first!r} and {second!r} stays open by {gaps.max():.3g} m"
+            raise (place / "pose").error(f"{cause}; check its points, or give a pose in which it can close")
+    return pose
+
+
+def _followed(mechanism: Mechanism, pose: dict[str, float]) -> dict[str, float]:
+    mimics = {joint.name: joint.mimic for joint in mechanism.joints if joint.mimic}
+    return pose | {
+        name: mimic.multiplier * pose[mimic.leader] + mimic.offset for name, mimic in mimics.items()
+    }
+
+
+def _gaps(mechanism: Mechanism, pose: dict[str, float]) -> Array:
+    frames = mechanism.frames(pose)
+    ends = [
+        [frames[link].place(point) for link, point in zip(loop.links, loop.points, strict=True)]
+        for loop in mechanism.loops
+    ]
+    return np.array([first - second for first, second in ends])
+
+
+def _joints_around(mechanism: Mechanism, loop: Loop) -> set[str]:
+    """With leaders in place of their followers."""
+    inboard = {link.name: link.joint for link in mechanism.links}
+    around: dict[str, Joint] = {}
+    for name in loop.links:
+        while joint := inboard[name]:
+            if around.pop(joint.name, None) is None:
+                around[joint.name] = joint
+            name = joint.parent
+    return {j.mimic.leader if j.mimic else j.name for j in around.values() if j.kind != "fixed"}
+
+
+def _closed(mechanism: Mechanism, pose: dict[str, float], given: Mapping[str, float]) -> dict[str, float]:
+    """Moves the loops' joints that the scene leaves open."""
+    from scipy.optimize import least_squares
+
+    in_loops = set().union(*(_joints_around(mechanism, loop) for loop in mechanism.loops))
+    free = [j for j in mechanism.joints if j.name in in_loops and j.name not in given and j.lower < j.upper]
+    if not free:
+        return pose
+
+    def posed(values: Array) -> dict[str, float]:
+        return _followed(mechanism, pose | {j.name: float(q) for j, q in zip(free, values, strict=True)})
+
+    def gaps(values: Array) -> Array:
+        return _gaps(mechanism, posed(values)).ravel()
+
+    result = least_squares(
+        gaps,
+        [pose[joint.name] for joint in free],
+        bounds=([joint.lower for joint in free], [joint.upper for joint in free]),
+        method="dogbox",
+        gtol=1e-15,
+        xtol=1e-14,
+        max_nfev=50,
+    )
+    return posed(result.x)

@@ -1,0 +1,158 @@
+"""The keys of a scene file. docs/scenes.md says what they mean."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, field
+
+from rtsim.base.values import LARGEST as LARGEST
+from rtsim.base.values import ORIGIN, Name, NonNegative, Number, Positive, Table, Vector
+from rtsim.base.values import ByJoint as ByJoint
+from rtsim.base.values import Quaternion as Quaternion
+from rtsim.importers.options import Meshes
+from rtsim.scene.checks import CheckSpec
+from rtsim.scene.drives import DriveSpec, EncoderSpec
+from rtsim.scene.faults.kinds import FaultSpec
+from rtsim.scene.flex import FlexSpec
+from rtsim.scene.gantry import GantrySpec
+from rtsim.scene.limits import LimitsSpec
+from rtsim.scene.network import NetworkSpec
+from rtsim.scene.remote import RemoteSpec
+from rtsim.scene.sensors import ForceSensorSpec, ImuSpec
+
+ContactModel = Literal["one-step", "exact-search", "gauss-seidel", "linearized-penalty", "spring-damper"]
+
+MAX_VERTICES = 1024
+
+
+class Coefficients(Table, kw_only=True):
+    friction: NonNegative | None = None
+    kinetic_friction: NonNegative | None = None
+    twisting_friction: NonNegative | None = None
+    rolling_friction: NonNegative | None = None
+    restitution: Annotated[float, Meta(ge=0, le=1)] | None = None
+
+
+class SurfaceSpec(Coefficients, kw_only=True):
+    material: Name | None = None
+
+
+class PairSpec(Coefficients, kw_only=True):
+    materials: tuple[Name, Name]
+
+
+class SoleSpec(Table, kw_only=True):
+    link: str
+    position: Vector = ORIGIN
+    outline: Annotated[list[tuple[Number, Number]], Meta(min_length=3, max_length=MAX_VERTICES)] | None = None
+    size: tuple[Positive, Positive] | None = None
+    vertices: Annotated[int, Meta(ge=3, le=MAX_VERTICES)] | None = None
+
+
+class TerrainSpec(Table, kw_only=True):
+    size: tuple[Positive, Positive]
+    heights: list[list[Number]] | str | None = None
+    cell: Positive | None = None
+    roughness: NonNegative | None = None
+    seed: Annotated[int, Meta(ge=0)] | None = None
+
+
+class LoopSpec(Table, kw_only=True):
+    links: tuple[str, str]
+    points: tuple[Vector, Vector]
+
+
+class ModelSpec(SurfaceSpec, kw_only=True):
+    name: Name
+    urdf: str | None = None
+    mjcf: str | None = None
+    meshes: Meshes = "hull"
+    packages: dict[str, str] = {}
+    xacro_args: dict[str, str | bool | int | float] = {}
+    loop: list[LoopSpec] = []
+    self_collision: bool = False
+    armature: ByJoint = {}
+    stiffness: ByJoint = {}
+    pose: dict[str, Number] = {}
+    position: Vector | None = None
+    orientation: Quaternion | None = None
+    velocity: Vector = ORIGIN
+    angular_velocity: Vector = ORIGIN
+    materials: dict[str, Name] = {}
+
+
+class RobotSpec(ModelSpec, kw_only=True):
+    endpoint: Name | None = None
+    base: Literal["fixed", "floating"] | None = None
+    joints: list[str] | None = None
+    hold_kp: ByJoint = {}
+    hold_kd: ByJoint = {}
+    watchdog: Positive = 0.1
+    safe_kd: ByJoint = {}
+    safe_kp: ByJoint = {}
+    link: NetworkSpec = field(default_factory=NetworkSpec)
+    limits: LimitsSpec = field(default_factory=LimitsSpec)
+    remote: RemoteSpec | None = None
+    imu: list[ImuSpec] = []
+    force_sensor: list[ForceSensorSpec] = []
+    drive: list[DriveSpec] = []
+    encoder: list[EncoderSpec] = []
+    flex: list[FlexSpec] = []
+    gantry: GantrySpec | None = None
+    sole: list[SoleSpec] = []
+
+
+class ObjectSpec(ModelSpec, kw_only=True):
+    box: tuple[Positive, Positive, Positive] | None = None
+    sphere: Positive | None = None
+    cylinder: tuple[Positive, Positive] | None = None
+    capsule: tuple[Positive, NonNegative] | None = None
+    mesh: str | None = None
+    # Not Vector: msgspec crashes in the collector on a union of a bounded number and a tuple of fixed length.
+    scale: Positive | Annotated[tuple[Number, ...], Meta(min_length=3, max_length=3)] | None = None
+    terrain: TerrainSpec | None = None
+    mass: Positive | None = None
+    fixed: bool = False
+
+
+class ExactSearchSpec(Table, kw_only=True):
+    center_of_pressure: bool = True
+
+
+class GaussSeidelSpec(Table, kw_only=True):
+    sweeps: Annotated[int, Meta(ge=1, le=100_000)] = 100
+    tolerance: NonNegative = 1e-7
+
+
+class LinearizedPenaltySpec(Table, kw_only=True):
+    kp: NonNegative | None = None
+    kv: NonNegative | None = None
+    depth: NonNegative = 3e-4
+
+    def gains(self, dt: float) -> tuple[float, float]:
+        """The defaults act over the same number of ticks whatever the time step."""
+        return 5e-4 / dt**2 if self.kp is None else self.kp, 0.5 / dt if self.kv is None else self.kv
+
+
+class SpringDamperSpec(Table, kw_only=True):
+    stiffness: Positive = 1e5
+    damping: NonNegative = 1e3
+
+
+class SceneSpec(Table, kw_only=True):
+    dt: Annotated[float, Meta(ge=1e-6, le=1.0)] = 0.001
+    seed: Annotated[int, Meta(ge=0, le=(1 << 63) - 1)] = 0
+    gravity: Vector = (0.0, 0.0, -9.81)
+    contact: ContactModel = "one-step"
+    max_contacts: Annotated[int, Meta(ge=1, le=1_000_000)] | None = None
+    exact_search: ExactSearchSpec = field(default_factory=ExactSearchSpec, name="exact-search")
+    gauss_seidel: GaussSeidelSpec = field(default_factory=GaussSeidelSpec, name="gauss-seidel")
+    linearized_penalty: LinearizedPenaltySpec = field(
+        default_factory=LinearizedPenaltySpec, name="linearized-penalty"
+    )
+    spring_damper: SpringDamperSpec = field(default_factory=SpringDamperSpec, name="spring-damper")
+    ground: SurfaceSpec | None = None
+    robots: list[RobotSpec] = field(default_factory=list, name="robot")
+    objects: list[ObjectSpec] = field(default_factory=list, name="object")
+    pairs: list[PairSpec] = field(default_factory=list, name="pair")
+    fault: list[FaultSpec] = []
+    check: list[CheckSpec] = []

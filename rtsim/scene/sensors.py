@@ -1,0 +1,64 @@
+"""The [[robot.imu]] and [[robot.force_sensor]] tables."""
+
+import math
+from typing import Annotated
+
+import numpy as np
+from msgspec import Meta
+
+from rtsim.base.place import Place
+from rtsim.base.values import ORIGIN, UNTURNED, Name, NonNegative, Number, Positive, Quaternion, Table, Vector
+
+Six = Annotated[list[Number], Meta(min_length=6, max_length=6)]
+LONGEST_DELAY = 10_000  # ticks
+
+
+class SensorSpec(Table, kw_only=True):
+    name: Name
+    link: str
+    position: Vector = ORIGIN
+    orientation: Quaternion = UNTURNED
+    rate: Positive | None = None
+    delay: NonNegative = 0.0
+
+
+class ImuSpec(SensorSpec, kw_only=True):
+    gyro_noise: NonNegative = 0.0
+    accel_noise: NonNegative = 0.0
+    orientation_noise: NonNegative = 0.0
+    gyro_bias: Vector = ORIGIN
+    accel_bias: Vector = ORIGIN
+    gyro_bias_walk: NonNegative = 0.0
+    accel_bias_walk: NonNegative = 0.0
+    gyro_range: Positive | None = None
+    accel_range: Positive | None = None
+    mounting_error: Vector = ORIGIN
+
+
+class ForceSensorSpec(SensorSpec, kw_only=True):
+    gain: Annotated[list[Six], Meta(min_length=6, max_length=6)] | None = None
+    offset: Six | None = None
+    force_noise: NonNegative = 0.0
+    torque_noise: NonNegative = 0.0
+
+
+def check_gain(place: Place, sensor: ForceSensorSpec) -> None:
+    if sensor.gain is not None and np.linalg.matrix_rank(sensor.gain, rtol=1e-9) < 6:
+        raise (place / "gain").error("the matrix must have full rank")
+
+
+def sampling(rate: float | None, delay: float | None, dt: float) -> tuple[int, int]:
+    """A sensor's period and delay in ticks."""
+    return 1 if rate is None else max(round(min(1 / rate / dt, 1e15)), 1), round((delay or 0.0) / dt)
+
+
+def check_sampling(place: Place, rate: float | None, delay: float | None, dt: float) -> None:
+    period, ticks = sampling(rate, delay, dt)
+    if ticks > LONGEST_DELAY:
+        raise (place / "delay").error(f"more than the limit of {LONGEST_DELAY} ticks")
+    if not math.isclose(ticks * dt, delay or 0.0, rel_tol=1e-6):
+        (place / "delay").warn(f"no whole number of ticks, so it becomes {ticks * dt:g} s")
+    if rate is not None and not math.isclose(period * dt * rate, 1, rel_tol=1e-3):
+        (place / "rate").warn(
+            f"its period is no whole number of ticks, so it becomes {1 / (period * dt):g} Hz"
+        )

@@ -1,0 +1,131 @@
+"""The signals that a scene has, and which of them each check means."""
+
+import difflib
+import fnmatch
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from rtsim.base.place import Place
+from rtsim.scene.checks import CheckSpec
+from rtsim.scene.models import Scene, SceneModel
+from rtsim.scene.schedule import ticks
+from rtsim.scene.schema import RobotSpec
+
+MAX_CHECKS = 200
+MAX_SIGNALS = 2000
+MAX_WINDOW_SAMPLES = 1_000_000
+VECTOR_PARTS = ("x", "y", "z", "")  # without a part, it is the length
+ANGLES = ("tilt", "roll", "pitch", "yaw")
+ROOT_VECTORS = ("position", "velocity", "angular_velocity", "contact_force")
+OF_THE_LOOP = ("lateness", "step", "overruns")
+OF_THE_EXCHANGE = ("round_trip", "command_success")
+_MAX_COMPARED = 3000  # names, in the search for the near ones
+
+
+class Signal(NamedTuple):
+    """`g1.imu.chest.gyro.x` is the owner g1, the group imu, the item chest, the quantity gyro, the part x."""
+
+    owner: str
+    group: str  # "", "imu", "wrench", "link", or a quantity of joints
+    item: str
+    quantity: str
+    part: str = ""
+
+    @property
+    def name(self) -> str:
+        return ".".join(filter(None, self))
+
+    @property
+    def is_timing(self) -> bool:
+        """Whether it depends on the wall clock, so that a replay cannot know it."""
+        return self.quantity in OF_THE_LOOP + OF_THE_EXCHANGE
+
+
+class Selection(NamedTuple):
+    spec: CheckSpec
+    signals: list[Signal]
+
+
+def select_signals(scene: "Scene") -> list[Selection]:
+    """Raise for a check that names nothing, or could never fail."""
+    place, specs, dt = Place(scene.path), scene.spec.check, scene.spec.dt
+    if not specs:
+        return []
+    if len(specs) > MAX_CHECKS:
+        raise place.error(f"more than the limit of {MAX_CHECKS} checks")
+    (place / "check").require_distinct("name", [spec.name for spec in specs if spec.name])
+    every = [Signal("timing", "", "", quantity) for quantity in OF_THE_LOOP]
+    every += [signal for model in scene.models for signal in _signals_of(model)]
+    catalog: dict[str, list[Signal]] = {}
+    for signal in every:
+        catalog.setdefault(signal.name, []).append(signal)
+
+    selections, watched, samples = [], 0, 0
+    for index, spec in enumerate(specs):
+        here = place / f"check[{index}]"
+        _check_bounds(here, spec, dt)
+        signals = _matching(here / "signal", spec.signal, catalog)
+        watched += len(signals)
+        samples += len(signals) * ticks(spec.window or 0.0, dt)
+        if watched > MAX_SIGNALS:
+            raise here.error(f"it brings the checks past the limit of {MAX_SIGNALS} signals")
+        if samples > MAX_WINDOW_SAMPLES:
+            raise here.error(f"it brings the windows past the limit of {MAX_WINDOW_SAMPLES} samples")
+        selections.append(Selection(spec, signals))
+    return selections
+
+
+def _check_bounds(place: Place, spec: CheckSpec, dt: float) -> None:
+    if spec.min is None and spec.max is None:
+        raise place.error("give min, max or both")
+    if spec.min is not None and spec.max is not None and spec.min > spec.max:
+        raise (place / "min").error(f"cannot exceed max, {spec.max:g}")
+    first_verdict = max(ticks(spec.start, dt), 1) + max(ticks(spec.window or 0.0, dt) - 1, 0)
+    earliest_failure = first_verdict + ticks(spec.lasting, dt)
+    if spec.until is not None and ticks(spec.until, dt) < earliest_failure:
+        raise (place / "until").error(f"the check could not fail before {earliest_failure * dt:g} s")
+
+
+def _matching(place: Place, pattern: str, catalog: dict[str, list[Signal]]) -> list[Signal]:
+    names = [pattern] if pattern in catalog else []
+    if not names and "*" in pattern:
+        expression = re.compile(fnmatch.translate(re.sub(r"[?[]", r"[\g<0>]", pattern)))
+        names = list(filter(expression.match, catalog))
+    if not names:
+        raise place.error(f"no signal {pattern!r}; the nearest are {', '.join(_near(pattern, catalog))}")
+    if twice := [name for name in names if len(catalog[name]) > 1]:
+        raise place.error(f"the dots in the scene's names give {twice[0]!r} two meanings")
+    signals = [catalog[name][0] for name in names]
+    if len({signal.is_timing for signal in signals}) > 1:
+        raise place.error(f"{pattern!r} matches both timing and other signals; give each a check of its own")
+    return signals
+
+
+def _near(pattern: str, catalog: dict[str, list[Signal]]) -> list[str]:
+    words = set(pattern.split("."))
+    likely = sorted(catalog, key=lambda name: -len(words.intersection(name.split("."))))[:_MAX_COMPARED]
+    return difflib.get_close_matches(pattern, likely, n=5, cutoff=0.0)
+
+
+def _signals_of(model: SceneModel) -> Iterator[Signal]:
+    spec = model.spec
+
+    def vectors(group: str, item: str, *quantities: str) -> list[Signal]:
+        return [Signal(spec.name, group, item, each, part) for each in quantities for part in VECTOR_PARTS]
+
+    yield from vectors("", "", *ROOT_VECTORS)
+    yield from (Signal(spec.name, "", "", quantity) for quantity in (*ANGLES, "contacts"))
+    for link in model.mechanism.links:
+        yield from vectors("link", link.name, "position", *(["contact_force"] if link.shapes else []))
+    for joint in model.joints:
+        is_driven = isinstance(spec, RobotSpec) and not joint.passive
+        groups = ("q", "dq", "tau", "temperature") if is_driven else ("q", "dq")
+        yield from (Signal(spec.name, group, joint.name, "") for group in groups)
+    if isinstance(spec, RobotSpec):
+        yield from (Signal(spec.name, "", "", quantity) for quantity in OF_THE_EXCHANGE)
+        for imu in spec.imu:
+            yield from vectors("imu", imu.name, "gyro", "accel")
+            yield from (Signal(spec.name, "imu", imu.name, angle) for angle in ANGLES)
+        for sensor in spec.force_sensor:
+            yield from vectors("wrench", sensor.name, "force", "torque")

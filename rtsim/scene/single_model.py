@@ -1,0 +1,68 @@
+"""A model file with no scene around it."""
+
+import warnings
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from rtsim.base.errors import ModelWarning
+from rtsim.base.place import Place
+from rtsim.importers.formats import format_of, load_model
+from rtsim.importers.options import ImportOptions, Meshes
+from rtsim.importers.packages import MissingFileError
+from rtsim.mechanism.transforms import Transform, rotation_from_quaternion
+from rtsim.mechanism.tree import Cylinder, Geometry, Hull
+from rtsim.scene.models import SceneModel, robot_of
+from rtsim.scene.schema import RobotSpec
+
+
+def load_alone(path: Path, base: Literal["fixed", "floating"] | None = None) -> SceneModel:
+    """As a robot. If its meshes are not at hand, boxes stand in for them."""
+    kind = format_of(path)
+    meshes: Meshes = "hull"
+    try:
+        with warnings.catch_warnings(record=True) as caught:  # a second reading would repeat them
+            mechanism = load_model(kind, path, ImportOptions(meshes))
+    except MissingFileError as error:
+        meshes, caught = "boxes", []
+        mechanism = load_model(kind, path, ImportOptions(meshes))
+        warnings.warn(str(error), ModelWarning, stacklevel=1)
+    for warning in caught:
+        warnings.warn(warning.message, stacklevel=1)
+    spec = RobotSpec(name=mechanism.name[:200] or path.stem, meshes=meshes, base=base)
+    setattr(spec, kind, str(path))
+    if mechanism.unpowered:
+        spec.joints = [
+            j.name for j in mechanism.joints if not j.passive and j.name not in mechanism.unpowered
+        ]
+        spec.hold_kp = spec.hold_kd = 0.0
+    return robot_of(Place(path), spec, mechanism)
+
+
+def starting_frames(model: SceneModel) -> dict[str, Transform]:
+    """Of each link, in the world."""
+    mechanism = model.mechanism
+    root = Transform(rotation_from_quaternion(mechanism.orientation), mechanism.position)
+    pose = dict(zip((joint.name for joint in model.joints), model.pose, strict=True))
+    return {name: root @ frame for name, frame in mechanism.frames(pose).items()}
+
+
+def bottoms(model: SceneModel) -> dict[str, float]:
+    """The height at the start of the lowest point of each link that has a shape."""
+    frames = starting_frames(model)
+    return {
+        link.name: min(_bottom(shape.moved(frames[link.name])) for shape in link.shapes)
+        for link in model.mechanism.links
+        if link.shapes
+    }
+
+
+def _bottom(shape: Geometry) -> float:
+    if isinstance(shape, Hull):
+        return float(shape.points[:, 2].min() - shape.radius)
+    if isinstance(shape, Cylinder):
+        axis = shape.frame.rotation[:, 2]
+        below = abs(axis[2]) * shape.length / 2 + np.hypot(*axis[:2]) * shape.radius
+        return float(shape.frame.position[2] - below)
+    return float(shape.frame.position[2] + shape.heights.min())

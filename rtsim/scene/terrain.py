@@ -1,0 +1,88 @@
+"""The `terrain` of an object."""
+
+import csv
+import io
+from pathlib import Path
+
+import numpy as np
+
+from rtsim.base.arrays import Array
+from rtsim.base.errors import FileError
+from rtsim.base.place import Place
+from rtsim.base.reading import read_bytes, read_text
+from rtsim.importers.options import MAX_HEIGHTS
+from rtsim.mechanism.tree import HeightField
+from rtsim.scene.schema import LARGEST, TerrainSpec
+
+MAX_MIB = 64
+DEFAULT_CELL = 0.1
+IMAGES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".pgm")
+
+
+def load_terrain(place: Place, spec: TerrainSpec) -> HeightField:
+    if spec.heights is None:
+        return HeightField(_random_heights(place, spec), spec.size)
+    if (spec.cell, spec.roughness, spec.seed) != (None, None, None):
+        raise place.error("heights cannot be given with cell, roughness or seed")
+    try:
+        given = spec.heights
+        return HeightField(
+            _grid(_read(place.path.parent / given) if isinstance(given, str) else given), spec.size
+        )
+    except FileError as error:
+        raise (place / "heights").error(str(error)) from None
+
+
+def _random_heights(place: Place, spec: TerrainSpec) -> Array:
+    if spec.roughness is None:
+        raise place.error("needs either heights or roughness")
+    rows, columns = (
+        max(round(min(side / (spec.cell or DEFAULT_CELL), LARGEST)), 1) + 1 for side in spec.size
+    )
+    if rows * columns > MAX_HEIGHTS:
+        raise (place / "cell").error(f"makes more than the limit of {MAX_HEIGHTS} heights")
+    # Unlike the methods of a Generator, this stream is the same in every release of NumPy.
+    uniform = np.random.PCG64(spec.seed or 0).random_raw((rows, columns)) / 2.0**64
+    return spec.roughness * uniform
+
+
+def _read(path: Path) -> Array | list[list[float]]:
+    if path.suffix.lower() == ".npy":
+        try:
+            return np.asarray(np.lib.format.read_array(io.BytesIO(read_bytes(path, MAX_MIB))))
+        except (ValueError, MemoryError) as error:
+            raise FileError(f"{path}: not a NumPy array of numbers: {error}") from None
+    if path.suffix.lower() in IMAGES:
+        raise FileError(f"{path}: images are not read; save the heights, in metres, as .npy or .csv")
+    text = read_text(path, MAX_MIB)
+    separator = next((mark for mark in ";\t," if mark in text), " ")
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+    rows, count = [], 0
+    try:
+        for row in reader:
+            while row and not row[-1].strip():
+                row.pop()
+            if (count := count + len(row)) > MAX_HEIGHTS:
+                raise FileError(f"{path}: more than the limit of {MAX_HEIGHTS} heights")
+            if row:
+                rows.append([float(cell) for cell in row])
+    except (ValueError, csv.Error) as error:
+        cause = f"needs numbers with decimal points, and no headings ({str(error)[:100]})"
+        raise FileError(f"{path}: line {reader.line_num}: {cause}") from None
+    return rows
+
+
+def _grid(rows: Array | list[list[float]]) -> Array:
+    if isinstance(rows, list):
+        for index, row in enumerate(rows):
+            if len(row) != len(rows[0]):
+                raise FileError(f"row {index + 1} has {len(row)} heights, but the first has {len(rows[0])}")
+    grid = np.asarray(rows)
+    if grid.dtype.kind not in "fiu" or grid.ndim != 2 or min(grid.shape) < 2:
+        raise FileError("needs at least two rows of at least two numbers")
+    if grid.size > MAX_HEIGHTS:
+        raise FileError(f"more than the limit of {MAX_HEIGHTS} heights")
+    heights = np.ascontiguousarray(grid, np.float64)
+    if not (np.abs(heights) <= LARGEST).all():
+        raise FileError(f"a height is not a number, or is beyond {LARGEST:g}")
+    return heights

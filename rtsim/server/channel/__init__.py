@@ -1,0 +1,1 @@
+"""The run's end of the interaction channel."""

@@ -1,0 +1,125 @@
+"""Carrying out the peers' actions on a loop, and keeping track of who holds what."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any, cast, get_args
+
+from rtsim.base.errors import UsageError
+from rtsim.base.names import one_of
+from rtsim.interaction import packets
+from rtsim.protocol.packets import PacketError
+from rtsim.server.backend import Backend
+from rtsim.server.channel.action_log import ActionLog
+from rtsim.server.loop import Loop
+
+
+@dataclass
+class Holdings:
+    """What one peer must let go of."""
+
+    slots: dict[int, int] = field(default_factory=dict)  # by its own number for the hand
+    feeling: set[int] = field(default_factory=set)
+    remotes: set[str] = field(default_factory=set)
+
+
+class Dispatcher:
+    def __init__(self, backend: Backend, *, interactive: bool, lockstep: bool) -> None:
+        """Whatever an action may need is compiled now."""
+        self.log = ActionLog()
+        self._names = [robot.description.name for robot in backend.robots]
+        self._backend = cast(Any, backend)  # only a SimulatedBackend is ever acted on
+        self._is_simulated = backend.plant is not None
+        self.actions = list(packets.WATCHING)
+        if backend.plant is not None:
+            from rtsim.server.channel.physical import PhysicalActions
+
+            self.physical, self.hands = PhysicalActions(self._backend), backend.plant.events.hands
+        if backend.plant is not None and interactive:
+            backend.plant.prepare_for_interaction()
+            self.actions = [packets.name_of(kind) for kind in get_args(packets.Action)]
+            if lockstep:
+                self.actions.remove("speed")
+        self._allowed = {kind for kind in get_args(packets.Action) if packets.name_of(kind) in self.actions}
+
+    def carry_out(self, action: packets.Action, holdings: Holdings, loop: "Loop") -> int | None:
+        """Returns a fault's number. Raises PacketError if nothing was done."""
+        if type(action) not in self._allowed:
+            raise PacketError("forbidden", self._why_not())
+        number = None
+        try:
+            if isinstance(action, packets.Grab | packets.Probe | packets.Move | packets.Release):
+                self._use_hand(action, holdings)
+            elif isinstance(action, packets.Physical):
+                self.log.require_room()
+                number = self.physical.apply(action)
+                for robot, session in zip(self._backend.robots, loop.sessions, strict=True):
+                    session.use_link(robot.link)
+            else:
+                self._operate(action, holdings, loop)
+        except UsageError as error:
+            raise PacketError("invalid", str(error)[:1000]) from None
+        self.log.add(action)
+        if isinstance(action, packets.Reset):
+            loop.reset()
+        return number
+
+    def let_go(self, holdings: Holdings, loop: "Loop") -> None:
+        for hand in list(holdings.slots):
+            self.carry_out(packets.Release(hand=hand), holdings, loop)
+        for robot in list(holdings.remotes):
+            self.carry_out(packets.Remote(robot=robot), holdings, loop)
+
+    def _why_not(self) -> str:
+        if not self._is_simulated:
+            return "a real robot can only be watched and stopped"
+        if len(self._allowed) == len(packets.WATCHING):
+            return "this run can only be watched and stopped; start it with --interactive or --view"
+        return "a run in lockstep has no speed"
+
+    def _use_hand(
+        self, action: packets.Grab | packets.Probe | packets.Move | packets.Release, holdings: Holdings
+    ) -> None:
+        """The action's `hand` becomes a slot."""
+        hand = action.hand
+        slot = holdings.slots.get(hand)
+        if isinstance(action, packets.Grab | packets.Probe):
+            self.log.require_room()
+            if slot is None:
+                slot = next((each for each in range(packets.MAX_HANDS) if each not in self.hands.slots), None)
+            if slot is None:
+                raise PacketError("busy", f"the limit is {packets.MAX_HANDS} hands at a time")
+        elif slot is None:
+            raise PacketError("no-hand", f"hand {hand} holds nothing")
+        action.hand = slot
+        self.physical.apply(action)
+        if not isinstance(action, packets.Move):
+            holdings.slots[hand] = slot
+            holdings.feeling.discard(hand)
+            if isinstance(action, packets.Release):
+                del holdings.slots[hand]
+            elif action.feel:
+                holdings.feeling.add(hand)
+
+    def _operate(self, action: packets.Action, holdings: Holdings, loop: "Loop") -> None:
+        match action:
+            case packets.Pause():
+                loop.ticks_to_go = 0
+            case packets.Resume():
+                loop.ticks_to_go = math.inf
+            case packets.Step():
+                loop.ticks_to_go = action.ticks + (loop.ticks_to_go if loop.ticks_to_go < math.inf else 0)
+            case packets.Speed():
+                loop.set_speed(action.speed)
+            case packets.Remote():
+                name = action.robot = one_of("robot", action.robot, self._names)
+                self._backend.robots[self._names.index(name)].hold_remote(action.axes, action.buttons)
+                (holdings.remotes.add if action.axes or action.buttons else holdings.remotes.discard)(name)
+                # At once, or a short press of the stop could fall between two ticks.
+                loop.sessions[self._names.index(name)].safety.check_inputs()
+            case packets.Stop() | packets.Rearm():
+                names = self._names if action.robot is None else [one_of("robot", action.robot, self._names)]
+                for safety in (loop.sessions[self._names.index(name)].safety for name in names):
+                    if isinstance(action, packets.Stop):
+                        safety.stop()
+                    elif refusal := safety.rearm():
+                        raise UsageError(refusal)

@@ -1,0 +1,1 @@
+"""The simulation: the Python interface, and all that touches the kernels' records."""

@@ -1,0 +1,111 @@
+"""The bridge to the compiled code: a laid-out scene and its entry points."""
+
+import functools
+import importlib
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import numpy as np
+
+from rtsim.base.errors import DivergenceError, Error, TooManyContactsError, UsageError
+from rtsim.kernels import accelerations, step
+from rtsim.kernels.collision.pairs import touch_pairs
+from rtsim.kernels.contact.problem import Problem
+from rtsim.kernels.hands import feel_hands, plan_hands
+from rtsim.kernels.instruments import read_instruments
+from rtsim.kernels.jit import announcing_compilation, entry_point, stage_address
+from rtsim.kernels.motors import advance_motors, plan_motors
+from rtsim.kernels.records import Array, Table, numba_type, pointer_to
+from rtsim.kernels.world import NONE, World
+from rtsim.scene.models import Scene
+from rtsim.sim.layout import Layout
+
+WORLD, WORLDS, INTEGER = numba_type(World), numba_type(Array[World]), numba_type(int)
+NO_BODY = NONE - 1  # not even the ground
+
+
+class Engine:
+    def __init__(self, scene: Scene, on_compile: Callable[[], None]) -> None:
+        layout = self.layout = Layout(scene)
+        self.dt = scene.spec.dt
+        self.world, self.worlds, self.arrays = layout.world, layout.worlds, layout.arrays
+        model = importlib.import_module(f"rtsim.kernels.contact.{scene.spec.contact.replace('-', '_')}")
+        with announcing_compilation(on_compile):
+            self.step: Callable[..., int] = entry_point(step.step, WORLDS, INTEGER)
+            self.world["contact_model"] = stage_address(model.solve, numba_type(Problem))
+            if layout.shapes_can_meet:
+                self.world["pair_collision"] = stage_address(touch_pairs, WORLD)
+            if layout.devices.has_real_motors:
+                self.use_motors()
+            if layout.devices.waiting_size:
+                self.world["read_instruments"] = stage_address(read_instruments, WORLD)
+        self.joint_friction_changed()
+        self.world["collider"]["is_probing"] = layout.shapes_can_meet
+        self.step(self.worlds, step.REFRESH)
+        self.world["collider"]["is_probing"] = False
+
+    def __getstate__(self) -> NoReturn:
+        """The records hold addresses, so a deep copy would step the original's memory."""
+        raise UsageError(
+            "a simulation cannot be copied or pickled; load the scene again, and `restore` a `snapshot` there"
+        )
+
+    @property
+    def time(self) -> float:
+        return int(self.world["tick"]) * self.dt
+
+    def use_motors(self, used: bool = True) -> None:
+        for stage in (plan_motors, advance_motors):
+            self.world[stage.__name__] = stage_address(stage, WORLD) if used else 0
+
+    def use_hands(self, used: bool) -> None:
+        for stage in (plan_hands, feel_hands):
+            self.world[stage.__name__] = stage_address(stage, WORLD) if used else 0
+
+    def compile_optional_stages(self, on_compile: Callable[[], None]) -> None:
+        """So that a hand or a fault that comes later waits for nothing."""
+        with announcing_compilation(on_compile):
+            for stage in (plan_motors, advance_motors, plan_hands, feel_hands):
+                stage_address(stage, WORLD)
+
+    def _point_at(self, name: str, array: Table) -> None:
+        self.world[name], self.arrays[name] = pointer_to(array), array
+
+    def replace_table(self, name: str, record: type, entries: list[dict[str, Any]]) -> None:
+        self._point_at(name, self.layout.builder.table_of(record, entries))
+
+    def joint_friction_changed(self) -> None:
+        self._point_at("rubbing_joints", np.flatnonzero(self.arrays["joints"]["friction"]))
+
+    def masses_changed(self) -> None:
+        self.step(self.worlds, step.KINEMATICS)
+
+    def failure(self, status: int) -> Error:
+        where = f"at t = {self.time:.6g} s, in {self.layout.body_name(self.world['culprit'])}"
+        if status == step.DIVERGED:
+            return DivergenceError(f"the simulation diverged {where}")
+        touches, points = self.layout.room
+        return TooManyContactsError(
+            f"there is no room for more contacts {where}: the scene has room for {points} points in "
+            f"{touches} patches; set max_contacts = {2 * points} or more"
+        )
+
+    def state_was_assigned(self, index: int) -> None:
+        """Followers go where their leaders are, and what the tree's contacts remember no longer holds."""
+        tree, q, dq = self.layout.trees[index], self.arrays["q"], self.arrays["dq"]
+        for joint in tree.model.joints:
+            if mimic := joint.mimic:
+                follower, leader = tree.joints[joint.name], tree.joints[mimic.leader]
+                q[follower] = mimic.multiplier * q[leader] + mimic.offset
+                dq[follower] = mimic.multiplier * dq[leader]
+        joints, motors = list(tree.joints.values()), self.arrays["motors"]
+        motors["speed"][joints] = self.arrays["joints"]["last_speed"][joints] = dq[joints]
+        first, end = tree.first_body, tree.first_body + len(tree.bodies)
+        self.arrays["bodies"]["last_touch"][first:end] = NONE
+        others = self.arrays["touch_store"]["other"][:, : self.world["collider"]["touch_count"]]
+        others[(first <= others) & (others < end)] = NO_BODY
+        self.step(self.worlds, step.REFRESH)
+
+    @functools.cached_property
+    def forward_dynamics(self) -> Callable[..., bool]:
+        return entry_point(accelerations.forward_dynamics, WORLDS, INTEGER, numba_type(Array[float]))

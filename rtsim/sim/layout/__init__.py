@@ -1,0 +1,125 @@
+"""Lays a scene out in the records that the kernels work on. Every buffer gets its final size here."""
+
+import hashlib
+
+import numpy as np
+from msgspec.structs import asdict
+
+from rtsim.kernels import world as k
+from rtsim.kernels.collision import records as collision
+from rtsim.kernels.contact.problem import Settings
+from rtsim.kernels.devices import Encoder, InertialUnit, LoadCell, Motor
+from rtsim.kernels.records import Table, pointer_to, table
+from rtsim.scene.models import Scene
+from rtsim.sim.layout.buffers import collision_buffers, contact_room, solver_buffers
+from rtsim.sim.layout.builder import Builder
+from rtsim.sim.layout.devices import Devices
+from rtsim.sim.layout.shapes import Shapes
+from rtsim.sim.layout.trees import TreeLayout
+
+TABLES = {
+    "trees": k.Tree,
+    "bodies": k.Body,
+    "dofs": k.Dof,
+    "joints": k.Joint,
+    "imus": k.Imu,
+    "force_sensors": k.ForceSensor,
+    "motors": Motor,
+    "encoders": Encoder,
+    "inertial_units": InertialUnit,
+    "load_cells": LoadCell,
+    "shapes": collision.Shape,
+    "surfaces": collision.Surface,
+    "terrains": collision.Terrain,
+    "intervals": collision.Interval,
+    "settings": Settings,
+}
+
+
+def _shapes_can_meet(scene: Scene) -> bool:
+    solid = [model for model in scene.models if any(link.shapes for link in model.mechanism.links)]
+    return len(solid) > 1 or any(model.spec.self_collision for model in solid)
+
+
+def _fingerprint(scene: Scene) -> str:
+    """Tells scenes apart that a snapshot could be confused between. Paths play no part."""
+    spec = scene.spec
+    models = [
+        (model.spec.name, [link.name for link in model.mechanism.links], f"{model.mechanism.mass:.9g}")
+        for model in scene.models
+    ]
+    return hashlib.sha256(
+        repr((spec.dt, spec.seed, [fault.kind for fault in spec.fault], models)).encode()
+    ).hexdigest()
+
+
+class Layout:
+    """Owns the memory that `worlds[0]` points into."""
+
+    def __init__(self, scene: Scene) -> None:
+        spec, builder = scene.spec, Builder()
+        self.builder, self.shapes_can_meet = builder, _shapes_can_meet(scene)
+        shapes = Shapes(builder, spec, can_meet=self.shapes_can_meet)
+        self.trees = [TreeLayout(builder, shapes, model) for model in scene.models]
+        self.devices = Devices(builder, scene, self.trees)
+        prism = shapes.add_prism()
+        kp, kv = spec.linearized_penalty.gains(spec.dt)
+        others = asdict(spec.exact_search) | asdict(spec.gauss_seidel) | asdict(spec.spring_damper)
+        builder.add(Settings, kp=kp, kv=kv, depth=spec.linearized_penalty.depth, **others)
+
+        self.room = contact_room(builder, shapes, spec)
+        self.arrays = self._state(scene) | self._collision_tables(shapes)
+        self.arrays |= collision_buffers(builder, shapes, self.room) | solver_buffers(
+            builder, shapes, spec, self.room
+        )
+        self.arrays |= {name: builder.table(record) for name, record in TABLES.items()}
+
+        self.worlds = table(k.World, 1)
+        world = self.world = self.worlds[0]
+        problem, collider = world["problem"], world["collider"]
+        for owner in (world, collider, problem, problem["envelope"]):
+            for name in self.arrays.keys() & owner.dtype.names:
+                owner[name] = pointer_to(self.arrays[name])
+        world["dt"] = problem["dt"] = spec.dt
+        world["gravity"] = spec.gravity
+        collider["has_ground"] = spec.ground is not None
+        builder.fill(collider["prism"], prism)
+        self.fingerprint = _fingerprint(scene)
+
+    def _state(self, scene: Scene) -> dict[str, Table]:
+        builder = self.builder
+        joints = builder.count(k.Joint)
+        for index, loop in enumerate(builder[k.Loop]):
+            loop["first_memory"] = k.ROWS_PER_JOINT * joints + 3 * index
+        truth = np.zeros(self.devices.size)
+        truth[:joints] = np.concatenate([[], *(model.pose for model in scene.models)])
+        return {
+            "truth": truth,
+            "measured": truth.copy(),
+            "waiting": np.zeros(self.devices.waiting_size),
+            "commands": np.zeros((5, joints)),
+            "q": truth[:joints],
+            "dq": truth[joints : 2 * joints],
+            "tau": np.zeros(joints),
+            "row_impulses": np.zeros(k.ROWS_PER_JOINT * joints + 3 * builder.count(k.Loop)),
+            "imu_readings": truth[self.devices.first_imu : self.devices.first_wrench].reshape(-1, 10),
+            "wrench_readings": truth[self.devices.first_wrench :].reshape(-1, 6),
+        }
+
+    def _collision_tables(self, shapes: Shapes) -> dict[str, Table]:
+        squares, size = [np.zeros(0, np.bool_)], 0
+        for tree in self.trees:
+            if tree.model.spec.self_collision:
+                self.builder[k.Tree][tree.index]["first_exclusion"] = size
+                squares.append(tree.exclusions().ravel())
+                size += squares[-1].size
+        return {
+            "excluded": np.concatenate(squares),
+            "material_pairs": self.builder.table_of(collision.Surface, shapes.material_pairs),
+            "corners": np.array(shapes.corners, np.int64),
+        }
+
+    def body_name(self, index: int) -> str:
+        tree = self.trees[self.arrays["bodies"][index]["tree"]]
+        link = tree.bodies[index - tree.first_body].members[0].link
+        return f"link {link.name!r} of {tree.model.spec.name!r}"

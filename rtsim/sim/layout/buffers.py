@@ -1,0 +1,90 @@
+"""The room for contacts and their solution. It grows in proportion to the scene."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rtsim.kernels import world as k
+from rtsim.kernels.collision import records as collision
+from rtsim.kernels.contact import problem
+from rtsim.kernels.records import Table, table
+from rtsim.scene.schema import SceneSpec
+from rtsim.sim.layout.builder import Builder
+from rtsim.sim.layout.shapes import Shapes
+
+TOUCHES_PER_SHAPE = 8
+POINTS_PER_TOUCH = 8
+SPARE_TOUCHES = 64
+MAX_TERRAIN_TOUCHES = 20_000
+ENVELOPE_WIDTH = 128  # on average over the dofs; a wider group is solved by sweeps
+
+
+class Room(NamedTuple):
+    touches: int
+    points: int
+
+
+def contact_room(builder: Builder, shapes: Shapes, spec: SceneSpec) -> Room:
+    """With the ground alone, it is enough for every point at once."""
+    if spec.max_contacts is not None:
+        return Room(spec.max_contacts, spec.max_contacts)
+    moving = [body["shapes"] for body in builder[k.Body] if body["last_dof"] != k.NONE]
+    ground = Room(len(moving) + 1, shapes.feature_count)
+    if not shapes.can_meet:
+        return ground
+    reaches = np.array(
+        [shape["reach"] for span in moving for shape in builder[collision.Shape][span.start : span.stop]]
+    )
+    triangles = 0.0
+    for terrain in builder[collision.Terrain]:
+        along_x, along_y = (
+            np.minimum(2 * reaches / terrain[f"cell_{x}"] + 3, terrain[f"cells_{x}"]) for x in "xy"
+        )
+        triangles += 2 * along_x @ along_y
+    touches = SPARE_TOUCHES + TOUCHES_PER_SHAPE * builder.count(collision.Shape)
+    touches += int(min(triangles, MAX_TERRAIN_TOUCHES))
+    return Room(ground.touches + touches, 2 * ground.points + POINTS_PER_TOUCH * touches)
+
+
+def collision_buffers(builder: Builder, shapes: Shapes, room: Room) -> dict[str, Table]:
+    corners = 2 * shapes.most_corners + 8  # of the overlap of two faces
+    vertices = max(
+        (shape["vertices"].stop - shape["vertices"].start for shape in builder[collision.Shape]), default=0
+    )
+    return {
+        "touch_store": table(collision.Touch, 2, room.touches),
+        "point_store": table(collision.Point, 2, room.points),
+        "simplex": table(collision.Corner, 4),
+        "outlines": table(collision.Vertex, 4, corners),
+        "manifold": table(collision.Point, corners + 2 * vertices + 1),
+    }
+
+
+def solver_buffers(builder: Builder, shapes: Shapes, spec: SceneSpec, room: Room) -> dict[str, Table]:
+    depths: list[int] = []
+    for dof in builder[k.Dof]:
+        depths.append(1 if dof["parent"] == k.NONE else depths[dof["parent"]] + 1)
+    dofs, joints = len(depths), builder.count(k.Joint)
+    couplings = builder.count(k.Mimic) + 3 * builder.count(k.Loop)
+    sides = (1 + shapes.can_meet) * room.touches + 2 * couplings + 1
+    entries = sum(depths) + (dofs * min(dofs // 2, ENVELOPE_WIDTH) if shapes.can_meet or couplings else 0)
+    candidates = problem.MAX_CANDIDATES if spec.contact == "exact-search" else 0
+    return {
+        "contacts": table(problem.Contact, room.points),
+        "patches": table(problem.Patch, room.touches),
+        "rows": table(problem.Row, 3 * joints + couplings),
+        "responses": table(problem.Response, sides * max(depths, default=0) + 3 * sum(depths)),
+        "group": np.zeros(builder.count(k.Tree), np.int64),
+        "inverse_inertia": np.zeros(dofs),
+        "estimate": np.zeros(dofs),
+        "changes": np.zeros(dofs),
+        "users": np.zeros(dofs, np.int64),
+        "first": np.zeros(dofs, np.int64),
+        "start": np.zeros(dofs, np.int64),
+        "diagonal": np.zeros(dofs),
+        "lower": np.zeros(entries),
+        "upper": np.zeros(entries),
+        "candidates": table(problem.Candidate, candidates),
+        "clamps": np.zeros((candidates, room.points), np.bool_),
+        "corrections": np.zeros((candidates, room.points)),
+    }

@@ -1,0 +1,264 @@
+"""A robot or an object of a running simulation."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rtsim.base.arrays import Array
+from rtsim.base.errors import UnknownNameError, UsageError
+from rtsim.base.names import no_such
+from rtsim.kernels.world import KD, KP, Q
+from rtsim.protocol.robot import COMMAND_ROWS, Readings
+from rtsim.scene.schema import RobotSpec
+from rtsim.sim.engine import Engine
+from rtsim.sim.events import Events
+
+STATE = ("q", "dq", "position", "orientation", "velocity", "angular_velocity")
+
+
+class ImuReading(NamedTuple):
+    orientation: Array
+    gyro: Array
+    accel: Array
+
+
+class EncoderReading(NamedTuple):
+    q: Array
+    dq: Array
+
+
+def _array(name: str, value: ArrayLike, size: int, one_for_all: bool) -> Array:
+    try:
+        array = np.array(value, dtype=np.float64)
+    except (TypeError, ValueError, OverflowError):
+        raise UsageError(f"{name} must be numbers") from None
+    if one_for_all and array.ndim == 0:
+        array = np.full(size, array)
+    if array.shape != (size,):
+        raise UsageError(f"{name} must be {size} numbers, not an array of shape {array.shape}")
+    return array
+
+
+def _numbers(name: str, value: ArrayLike, size: int, *, one_for_all: bool = False) -> Array:
+    array = _array(name, value, size, one_for_all)
+    if not np.isfinite(array).all():
+        raise UsageError(f"{name} holds a NaN or an infinity")
+    return array
+
+
+class Model:
+    """Every array that it returns is a copy. To change the state, assign a whole array."""
+
+    _is_built = False
+
+    def __init__(self, engine: Engine, events: Events, index: int) -> None:
+        tree, devices = engine.layout.trees[index], engine.layout.devices
+        model = tree.model
+        self.name, self._events = model.spec.name, events
+        self._role = "robot" if isinstance(model.spec, RobotSpec) else "object"
+        self.joint_names = [joint.name for joint in model.joints[: model.visible]]
+        self._lower, self._upper, self._effort = (
+            np.array([getattr(joint, key) for joint in model.joints[: model.visible]])
+            for key in ("lower", "upper", "effort")
+        )
+        self.mass = model.mechanism.mass
+        self._engine, self._index, self._floats = engine, index, model.mechanism.floats
+        arrays = engine.arrays
+        self._tree = arrays["trees"][index]
+        first = int(self._tree["first_joint"])
+        visible = slice(first, first + model.visible)
+        self._held = slice(visible.stop, first + len(model.joints))
+        self._command = arrays["commands"][:, visible]
+        self._visible, self._q, self._dq = visible, arrays["q"][visible], arrays["dq"][visible]
+        self.imu_names, self.force_sensor_names = list(tree.imus), list(tree.force_sensors)
+        measured = arrays["measured"]
+        imus = measured[devices.first_imu + 10 * min(tree.imus.values(), default=0) :]
+        wrenches = measured[devices.first_wrench + 6 * min(tree.force_sensors.values(), default=0) :]
+        self._readings = Readings(
+            q=measured[visible],
+            dq=measured[len(arrays["q"]) :][visible],
+            tau=arrays["tau"][visible],
+            imu=imus[: 10 * len(tree.imus)],
+            wrench=wrenches[: 6 * len(tree.force_sensors)],
+            axes=np.zeros(0),
+        )
+        motors = slice(first, first + sum(not joint.passive for joint in model.joints))
+        self._with_held = self._readings._replace(
+            q=measured[motors], dq=measured[len(arrays["q"]) :][motors], tau=arrays["tau"][motors]
+        )
+        self._was_commanded = False
+        arrays["commands"][KP, self._held] = model.by_joint("hold_kp")[model.visible :]
+        arrays["commands"][KD, self._held] = model.by_joint("hold_kd")[model.visible :]
+        self._hold_where_they_stand()
+        self._is_built = True
+
+    def __setattr__(self, name: str, value: object) -> None:
+        """A new `mass`, or a misspelt `position`, would change nothing in the physics."""
+        if self._is_built and name not in STATE and not name.startswith("_"):
+            raise UsageError(f"{name!r} cannot be assigned; only {', '.join(STATE)} can")
+        super().__setattr__(name, value)
+
+    def __repr__(self) -> str:
+        return f"<rtsim model {self.name!r}>"
+
+    def _hold_where_they_stand(self) -> None:
+        self._engine.arrays["commands"][Q, self._held] = self._engine.arrays["q"][self._held]
+
+    def _drive(self, command: Array) -> None:
+        if not self._was_commanded:
+            self._was_commanded = True
+            self._hold_where_they_stand()
+        self._command[...] = command
+
+    def command(
+        self,
+        *,
+        tau: ArrayLike | None = None,
+        q: ArrayLike | None = None,
+        dq: ArrayLike | None = None,
+        kp: ArrayLike | None = None,
+        kd: ArrayLike | None = None,
+    ) -> None:
+        """Drive the joints with tau + kp (q - their q) + kd (dq - their dq), until the next call."""
+        command = np.zeros(self._command.shape)
+        for row, name, value in zip(command, COMMAND_ROWS, (tau, q, dq, kp, kd), strict=True):
+            if value is not None:
+                row[:] = _numbers(name, value, len(row), one_for_all=True)
+        if kp is not None and q is None:
+            raise UsageError("kp is given without q, which would send every joint to zero")
+        if (command[KP:] < 0).any():
+            raise UsageError("kp and kd cannot be negative")
+        self._drive(command)
+
+    def _assign_joints(self, name: str, target: Array, value: ArrayLike) -> None:
+        target[:] = _numbers(name, value, len(target), one_for_all=True)
+        self._engine.state_was_assigned(self._index)
+
+    def _assign_root(self, name: str, value: ArrayLike) -> None:
+        vector = _numbers(name, value, 3)
+        if name != "position" and not self._floats and vector.any():
+            raise UsageError(f"{self.name!r} is fixed, so it cannot have a {name}")
+        self._tree[name] = vector
+        self._engine.state_was_assigned(self._index)
+
+    @property
+    def lower(self) -> Array:
+        return self._lower.copy()
+
+    @property
+    def upper(self) -> Array:
+        return self._upper.copy()
+
+    @property
+    def effort(self) -> Array:
+        return self._effort.copy()
+
+    @property
+    def q(self) -> Array:
+        return self._q.copy()
+
+    @q.setter
+    def q(self, value: ArrayLike) -> None:
+        self._assign_joints("q", self._q, value)
+
+    @property
+    def dq(self) -> Array:
+        return self._dq.copy()
+
+    @dq.setter
+    def dq(self, value: ArrayLike) -> None:
+        self._assign_joints("dq", self._dq, value)
+
+    @property
+    def tau(self) -> Array:
+        """What the drives delivered in the last step."""
+        return self._readings.tau.copy()
+
+    @property
+    def temperature(self) -> Array:
+        """Of each joint's motor, in °C."""
+        return np.array(self._engine.arrays["motors"]["temperature"][self._visible])
+
+    @property
+    def position(self) -> Array:
+        return np.array(self._tree["position"])
+
+    @position.setter
+    def position(self, value: ArrayLike) -> None:
+        self._assign_root("position", value)
+
+    @property
+    def orientation(self) -> Array:
+        return np.array([self._tree["quaternion_w"], *self._tree["quaternion_v"]])
+
+    @orientation.setter
+    def orientation(self, value: ArrayLike) -> None:
+        quaternion = _numbers("orientation", value, 4)
+        size = np.linalg.norm(quaternion)
+        if size < 1e-6:
+            raise UsageError("orientation cannot be zero; no rotation is [1, 0, 0, 0]")
+        self._tree["quaternion_w"], self._tree["quaternion_v"] = quaternion[0] / size, quaternion[1:] / size
+        self._engine.state_was_assigned(self._index)
+
+    @property
+    def velocity(self) -> Array:
+        return np.array(self._tree["velocity"])
+
+    @velocity.setter
+    def velocity(self, value: ArrayLike) -> None:
+        self._assign_root("velocity", value)
+
+    @property
+    def angular_velocity(self) -> Array:
+        return np.array(self._tree["angular_velocity"])
+
+    @angular_velocity.setter
+    def angular_velocity(self, value: ArrayLike) -> None:
+        self._assign_root("angular_velocity", value)
+
+    @property
+    def contact_force(self) -> Array:
+        """The sum of all contact forces in the last step, in world axes."""
+        return np.array(self._tree["contact_force"])
+
+    @staticmethod
+    def _reading(kind: str, name: str, names: list[str], readings: Array) -> Array:
+        if name not in names:
+            raise UnknownNameError(no_such(kind, name, names))
+        return np.array(readings.reshape(len(names), -1)[names.index(name)])
+
+    def encoders(self) -> EncoderReading:
+        """The joints as a sensor packet gives them. `q` and `dq` are the true values."""
+        return EncoderReading(self._readings.q.copy(), self._readings.dq.copy())
+
+    def imu(self, name: str) -> ImuReading:
+        reading = self._reading("IMU", name, self.imu_names, self._readings.imu)
+        return ImuReading(reading[:4], reading[4:7], reading[7:])
+
+    def wrench(self, name: str) -> Array:
+        """Force, then torque, that the sensor's link exerts on its parent, in the sensor's frame."""
+        return self._reading("force sensor", name, self.force_sensor_names, self._readings.wrench)
+
+    def apply_force(
+        self,
+        force: ArrayLike,
+        *,
+        torque: ArrayLike = (0.0, 0.0, 0.0),
+        link: str | None = None,
+        position: ArrayLike | None = None,
+        duration: float | None = None,
+    ) -> None:
+        """Push a link, by default the root at its centre of mass, in world axes.
+
+        It holds for `duration` seconds, or until the next call for the same link.
+        """
+        keys = {"force": force, "torque": torque, "link": link, "position": position, "duration": duration}
+        self._events.push({self._role: self.name, **keys})
+
+    def forward_dynamics(self, tau: ArrayLike) -> Array:
+        """The joints' accelerations now, without contact, limits, damping or friction."""
+        engine, values = self._engine, _array("tau", tau, len(self._q), True)
+        if not engine.forward_dynamics(engine.worlds, self._index, values):
+            raise UsageError("tau holds a NaN or an infinity")
+        return values

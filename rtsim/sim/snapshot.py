@@ -1,0 +1,114 @@
+"""A copy of all that changes in a simulation."""
+
+import io
+import json
+import zipfile
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rtsim.base.errors import UsageError
+
+if TYPE_CHECKING:  # the recorder's process stores snapshots, and has no use for Numba
+    from rtsim.sim.engine import Engine
+
+Table = NDArray[Any]
+
+FORMAT = 1
+TABLES = (
+    *("truth", "measured", "waiting", "tau", "commands", "row_impulses"),
+    *(
+        "trees",
+        "bodies",
+        "dofs",
+        "joints",
+        "motors",
+        "force_sensors",
+        "encoders",
+        "inertial_units",
+        "load_cells",
+    ),
+)
+COUNTERS = ("tick", "repairs", "worst_residual")
+CONTACTS = {"touch_store": "touch_count", "point_store": "point_count"}
+MAX_BYTES = 1 << 30
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """From `Simulation.snapshot`, for `Simulation.restore`."""
+
+    _tables: dict[str, Table]
+    _facts: dict[str, Any]
+
+    def to_bytes(self) -> bytes:
+        """A NumPy archive whose fields go by name."""
+        file, tables = io.BytesIO(), dict[str, Any](self._tables)
+        np.savez_compressed(file, facts=json.dumps({"format": FORMAT, **self._facts}), **tables)
+        return file.getvalue()
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        try:
+            if sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(data)).infolist()) > MAX_BYTES:
+                raise UsageError("this snapshot is past the limit of 1 GiB")
+            tables = dict(np.load(io.BytesIO(data)))
+            facts = json.loads(str(tables.pop("facts")))
+            if facts["format"] > FORMAT:
+                raise UsageError("this snapshot was taken by a later version of rtsim")
+        except UsageError:
+            raise
+        except (ValueError, KeyError, TypeError, OSError, zipfile.BadZipFile) as error:
+            raise UsageError(f"not a snapshot: {error}") from None
+        return cls(tables, facts)
+
+
+def _copy(table: Table) -> Table:
+    """As bytes: NumPy would copy records field by field."""
+    return np.frombuffer(bytearray(table.view(np.uint8).data), table.dtype).reshape(table.shape)
+
+
+def _assign(target: Table, source: Table) -> None:
+    """Fields that point at other tables stay, as the source may be from another process."""
+    if target.dtype.names is None:
+        target[...] = source
+        return
+    for name in target.dtype.names:
+        kind = target.dtype[name]
+        if name in (source.dtype.names or ()) and not (kind.shape and kind.base == np.intp):
+            _assign(target[name], source[name])
+
+
+def take(engine: "Engine", facts: dict[str, Any]) -> Snapshot:
+    world, arrays = engine.world, engine.arrays
+    tables = {name: _copy(arrays[name]) for name in TABLES if arrays[name].size}
+    for store, count in CONTACTS.items():
+        tables[store] = _copy(arrays[store][(world["tick"] - 1) % 2, : world["collider"][count]])
+    counters = {name: world[name].item() for name in COUNTERS}
+    return Snapshot(tables, facts | counters | {"scene": engine.layout.fingerprint})
+
+
+def _fits(tables: dict[str, Table], arrays: dict[str, Table]) -> bool:
+    has_room = all(len(tables[store]) <= arrays[store].shape[1] for store in CONTACTS)
+    return has_room and all(
+        len(tables.get(name, ())) == len(arrays[name]) or not arrays[name].size for name in TABLES
+    )
+
+
+def put_back(engine: "Engine", snapshot: Snapshot) -> dict[str, Any]:
+    """Returns the facts that it was taken with."""
+    if not isinstance(snapshot, Snapshot):
+        raise UsageError(f"restore takes what snapshot() returns, not a {type(snapshot).__name__}")
+    world, arrays, tables, facts = engine.world, engine.arrays, snapshot._tables, snapshot._facts
+    if facts["scene"] != engine.layout.fingerprint or not _fits(tables, arrays):
+        raise UsageError("this snapshot is of another scene")
+    for name in COUNTERS:
+        world[name] = facts[name]
+    for name in tables.keys() & TABLES:
+        _assign(arrays[name], tables[name])
+    for store, count in CONTACTS.items():
+        world["collider"][count] = len(tables[store])
+        _assign(arrays[store][(world["tick"] - 1) % 2, : len(tables[store])], tables[store])
+    return facts

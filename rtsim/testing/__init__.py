@@ -1,0 +1,1 @@
+"""The pytest fixture `rtsim_run`."""

@@ -1,0 +1,58 @@
+"""What the pytest fixture does: a run, with its evidence in a folder."""
+
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import pytest
+
+from rtsim.base.errors import Error, UsageError
+from rtsim.run.api import Controller, DeadlineError, File, options_for, run_beside
+from rtsim.run.controller import tail
+from rtsim.run.outputs import Outputs
+from rtsim.run.report import Report
+from rtsim.run.summary import summarize
+
+_MAX_OUTPUT_BYTES = 20_000
+
+
+class Runner:
+    def __init__(self, test_folder: Path, make_folder: Callable[[], Path]) -> None:
+        self._test_folder, self._make_folder = test_folder, make_folder
+
+    def __call__(
+        self,
+        scene: File,
+        controller: Controller = None,
+        *,
+        duration: float,
+        period: float | None = None,
+        lockstep: bool = True,
+        timeout: float = 600.0,
+        check: bool = True,
+    ) -> Report:
+        """Return the run's report. With `check`, a run that fails fails the test."""
+        __tracebackhide__ = True
+        folder, beside_test = self._make_folder(), self._test_folder / scene
+        name = str(beside_test if beside_test.is_file() else scene)
+        page = folder / "report.html" if check else None
+        outputs = Outputs(name, folder / "report.json", page, html_if_failed=True)
+        with tempfile.NamedTemporaryFile() as log:
+            try:
+                options = options_for(controller, duration, lockstep, outputs, folder / "run.mcap")
+            except UsageError as error:
+                outcome: Report | Error = error
+            else:
+                outcome = run_beside(name, options, controller, period, timeout, log)
+            output = tail(Path(log.name), _MAX_OUTPUT_BYTES)
+        if isinstance(outcome, Error):
+            cause = (
+                outcome if isinstance(outcome, DeadlineError) else f"rtsim could not run {scene}: {outcome}"
+            )
+            pytest.fail(f"{cause}\n{output}", pytrace=False)
+        output += summarize(outcome)
+        if check and not outcome["passed"]:
+            reasons = "; ".join(outcome["failures"])
+            pytest.fail(f"{reasons}\n\n{output}\nThe recording and the page are in {folder}", pytrace=False)
+        print(output)
+        return outcome

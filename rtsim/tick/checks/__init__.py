@@ -1,0 +1,1 @@
+"""Bounds on a run's signals, judged after every step."""

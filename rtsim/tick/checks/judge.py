@@ -1,0 +1,217 @@
+"""Holding signals to their bounds. Verdicts follow from ticks and values alone, so a replay repeats them."""
+
+import math
+import sys
+from array import array
+from collections import deque
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+
+from rtsim.base.errors import UsageError
+from rtsim.scene.checks import CheckSpec
+from rtsim.scene.schedule import NEVER, ticks
+from rtsim.scene.signals import Selection
+from rtsim.tick.checks.readers import Offer, Read
+
+_TRACE_SECONDS = 5.0
+_LONGEST_TRACE = 5000
+_MAX_TRACED_VALUES = 100_000  # of all signals together
+
+
+class Trace(NamedTuple):
+    """What a failed check saw, on the ticks up to its failure. A soak keeps many, so they are packed."""
+
+    check: str
+    signal: str
+    times: Sequence[float]
+    values: Sequence[float]
+    bounds: list[float]
+
+
+class _Violation(msgspec.Struct):
+    signal: str
+    tick: int
+    value: float
+    began: int
+
+
+class _State(msgspec.Struct):
+    spec: CheckSpec | None = None
+    judged: bool = False
+    violation: _Violation | None = None
+    out_since: dict[str, int] = {}
+    means: list[tuple[int, float, float, bytes]] = []
+
+
+class _Mean:
+    """Of the last values. It is found by a running sum, which starts afresh once in each window."""
+
+    def __init__(self, read: Read, length: int) -> None:
+        self.read, self.length = read, length
+        self.values = array("d", [0.0]) * length
+        self.count = 0
+        self.old_sum = self.new_sum = 0.0  # of the values from before the ring last wrapped, and since
+
+    def __call__(self) -> float:
+        value, slot = self.read(), self.count % self.length
+        self.old_sum -= self.values[slot]
+        self.new_sum += value
+        self.values[slot] = value
+        self.count += 1
+        if slot == self.length - 1:
+            self.old_sum, self.new_sum = self.new_sum, 0.0
+        return (self.old_sum + self.new_sum) / self.length
+
+
+class _Check:
+    def __init__(self, selection: Selection, dt: float, trace_length: int) -> None:
+        spec = self.spec = selection.spec
+        self.signals = selection.signals
+        self.is_timing = self.signals[0].is_timing
+        self._dt, self._trace_length = dt, trace_length
+        self._low = -sys.float_info.max if spec.min is None else spec.min
+        self._high = sys.float_info.max if spec.max is None else spec.max
+        self._first = ticks(spec.start, dt)
+        self._last = NEVER if spec.until is None else ticks(spec.until, dt)
+        self._window, self._patience = ticks(spec.window or 0.0, dt), ticks(spec.lasting, dt)
+        self._means: list[_Mean] = []
+        self._ticks = deque[int](maxlen=trace_length)
+        self.watched: list[tuple[str, Read, deque[float]]] = []
+        self.judged = False
+        self.violation: _Violation | None = None
+        self._out_since: dict[str, int] = {}
+
+    def connect(self, offer: Offer) -> None:
+        for signal in self.signals:
+            if (read := offer(signal)) is not None:
+                if self._window > 1:
+                    self._means.append(read := _Mean(read, self._window))
+                self.watched.append((signal.name, read, deque(maxlen=self._trace_length)))
+
+    def fails(self, tick: int) -> bool:
+        if not self._first <= tick <= self._last or self.violation is not None:
+            return False
+        if self._means and self._means[0].count < self._window - 1:
+            for mean in self._means:
+                mean()
+            return False
+        low, high, out_since = self._low, self._high, self._out_since
+        self.judged = True
+        self._ticks.append(tick)
+        for name, read, trace in self.watched:
+            trace.append(value := read())
+            if low <= value <= high:  # a NaN is not
+                if out_since:
+                    out_since.pop(name, None)
+            elif tick - out_since.setdefault(name, tick) >= self._patience:
+                self.violation = _Violation(name, tick, value, out_since[name])
+                return True
+        return False
+
+    def sentence(self) -> str:
+        violation, spec = self.violation, self.spec
+        assert violation is not None
+        subject = violation.signal
+        if self._means:
+            subject = f"the mean of {subject} over {spec.window:g} s"
+        value = violation.value
+        side, bound = ("below", self._low) if value < self._low else ("above", self._high)
+        if not math.isfinite(value):
+            found = f"{value}, not a finite number"
+        elif f"{value:g}" == f"{bound:g}":  # a slow creep needs all its digits
+            found = f"{value!r}, {side} {bound!r}"
+        else:
+            found = f"{value:g}, {side} {bound:g}"
+        since = f", and out of bounds since {violation.began * self._dt:.9g} s" if self._patience else ""
+        return (
+            f"the check {spec.title!r} failed at {violation.tick * self._dt:.9g} s: "
+            f"{subject} was {found}{since}"
+        )
+
+    def report(self) -> dict[str, Any]:
+        violation = self.violation
+        return {
+            "name": self.spec.title,
+            "passed": violation is None,
+            "judged": self.judged,
+            "time": violation and violation.tick * self._dt,
+            "signal": violation.signal if violation else self.spec.signal,
+            "value": violation and violation.value,
+            "min": self.spec.min,
+            "max": self.spec.max,
+            "failure": violation and self.sentence(),
+        }
+
+    def trace(self) -> Trace:
+        assert self.violation is not None
+        name, _, values = next(each for each in self.watched if each[0] == self.violation.signal)
+        bounds = [bound for bound in (self.spec.min, self.spec.max) if bound is not None]
+        times = array("d", (tick * self._dt for tick in self._ticks))
+        return Trace(self.spec.title, name, times, array("d", values), bounds)
+
+    def state(self) -> _State:
+        means = [(mean.count, mean.old_sum, mean.new_sum, mean.values.tobytes()) for mean in self._means]
+        return _State(self.spec, self.judged, self.violation, self._out_since, means)
+
+    def restore(self, state: _State) -> None:
+        self.judged, self.violation, self._out_since = state.judged, state.violation, {**state.out_since}
+        means = state.means or [(0, 0.0, 0.0, bytes(8 * self._window))] * len(self._means)
+        for mean, (count, old_sum, new_sum, values) in zip(self._means, means, strict=True):
+            mean.count, mean.old_sum, mean.new_sum = count, old_sum, new_sum
+            memoryview(mean.values).cast("B")[:] = values
+        self._ticks.clear()
+        for _, _, trace in self.watched:
+            trace.clear()
+
+
+class Checks:
+    """A scene's checks. Each watches those of its signals that have been connected."""
+
+    def __init__(self, selections: Sequence[Selection], dt: float) -> None:
+        signals = sum(len(selection.signals) for selection in selections)
+        length = min(ticks(_TRACE_SECONDS, dt), _LONGEST_TRACE, _MAX_TRACED_VALUES // max(signals, 1))
+        self._all = [_Check(selection, dt, length) for selection in selections]
+        self._repeatable = [check for check in self._all if not check.is_timing]
+        self._connected: list[_Check] = []
+        self.updates: list[Callable[[], None]] = []  # of signals that have a memory of their own
+
+    def connect(self, offer: Offer) -> None:
+        for check in self._all:
+            check.connect(offer)
+        self._connected = [check for check in self._all if check.watched]
+
+    def unwatched(self) -> list[str]:
+        """The signals that checks name, but nothing here supplies."""
+        watched = {name for check in self._all for name, _, _ in check.watched}
+        return [each.name for check in self._all for each in check.signals if each.name not in watched]
+
+    def judge(self, tick: int) -> str | None:
+        """Call once after each step, with the time in ticks. Return what has failed; each fails only once."""
+        for update in self.updates:
+            update()
+        failure = None
+        for check in self._connected:
+            if check.fails(tick):
+                failure = check.sentence() if failure is None else f"{failure}; {check.sentence()}"
+        return failure
+
+    def report(self) -> list[dict[str, Any]]:
+        return [check.report() for check in self._all]
+
+    def traces(self) -> list[Trace]:
+        return [check.trace() for check in self._all if check.violation is not None]
+
+    def snapshot(self) -> bytes:
+        """Without the checks on timing, which belong to one run on one clock."""
+        return msgspec.msgpack.encode([check.state() for check in self._repeatable])
+
+    def restore(self, snapshot: bytes) -> None:
+        """A check that the snapshot does not have starts afresh."""
+        try:
+            states = msgspec.msgpack.decode(snapshot, type=list[_State]) if snapshot else []
+            for check in self._repeatable:
+                check.restore(next((state for state in states if state.spec == check.spec), _State()))
+        except (msgspec.DecodeError, ValueError) as error:
+            raise UsageError(f"the snapshot of the checks is damaged: {error}") from None

@@ -1,0 +1,1 @@
+"""Two recordings laid over each other."""

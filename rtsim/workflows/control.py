@@ -1,0 +1,53 @@
+"""Running a built-in controller."""
+
+import contextlib
+import importlib
+import logging
+import os
+from pathlib import Path
+
+import msgspec
+
+from rtsim.base.console import note
+from rtsim.base.errors import UsageError
+from rtsim.base.settings import load_settings
+from rtsim.base.signals import Interrupts
+from rtsim.protocol.endpoints import choose_endpoint
+from rtsim.protocol.keys import KEY_VARIABLE, ROBOT_KEY_VARIABLE
+
+
+def control(
+    name: str, config_file: Path | None, endpoint: str | None, key: Path | None, robot_key: Path | None
+) -> None:
+    controllers = importlib.import_module("rtsim.controllers")
+    names = controllers.NAMES | controllers.MOTIONS
+    if name not in names:
+        listing = "".join(f"\n  {known:<12}{description}" for known, description in names.items())
+        raise UsageError(f"there is no controller {name!r}. The built-in ones are:{listing}")
+    if name in controllers.MOTIONS:
+        if config_file is not None:
+            raise UsageError(
+                f"the motion {name} takes no --config; copy {controllers.motion_file(name)}, "
+                "and give that to the controller keyframes"
+            )
+        name, config_file = "keyframes", controllers.motion_file(name)
+    endpoint = choose_endpoint(endpoint)
+    for variable, path in ((KEY_VARIABLE, key), (ROBOT_KEY_VARIABLE, robot_key)):
+        if path is not None:
+            os.environ[variable] = str(path)  # where every controller's client looks
+    logging.basicConfig(format="rtsim: %(message)s")
+
+    # The interrupt unwinds through the controller's `with`, which says bye to the robot.
+    with contextlib.suppress(KeyboardInterrupt), Interrupts().raising():
+        module = importlib.import_module(f"rtsim.controllers.{name}")
+        if config_file is not None:
+            config = load_settings(config_file, module.Config)
+        elif needed := [each.encode_name for each in msgspec.structs.fields(module.Config) if each.required]:
+            raise UsageError(f"the controller {name} needs --config FILE, which gives {', '.join(needed)}")
+        else:
+            config = module.Config()
+        note(f"the controller {name} is connecting to {endpoint}")
+        try:
+            module.run(config, endpoint, Path.cwd() if config_file is None else config_file.absolute().parent)
+        except importlib.import_module("rtsim.controllers.base").SetupError as error:
+            raise UsageError(str(error)) from None

@@ -1,0 +1,1 @@
+"""Measuring the machine and the network, and saying what rate they support."""

@@ -1,0 +1,1 @@
+"""A batch that searches for the harshest conditions that a controller survives."""

@@ -1,0 +1,1 @@
+"""A recording simulated again, or fed to a live controller."""

@@ -1,0 +1,252 @@
+"""A recording simulated again from its commands, and held against itself on every tick."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from rtsim.base import embedded
+from rtsim.base.arrays import Array, Named, raw
+from rtsim.base.errors import Error, FileError, UsageError
+from rtsim.interaction import packets
+from rtsim.protocol.manifest import (
+    BY_JOINT,
+    EVENTS,
+    INTERACTIONS,
+    SNAPSHOTS,
+    TIMING,
+    Checkpoint,
+    ModelFacts,
+    segment_ticks,
+)
+from rtsim.protocol.robot import COMMAND_ROWS
+from rtsim.recording.arrays import commands_of, require_ticks, sensors_of
+from rtsim.recording.reader import Block, Reader
+from rtsim.scene.faults.kinds import FaultSpec
+from rtsim.scene.loading import load_scene
+from rtsim.scene.models import Scene
+from rtsim.server.channel.physical import PhysicalActions
+from rtsim.server.simulated import SimulatedBackend
+from rtsim.sim.snapshot import Snapshot
+
+_READINGS = ("q", "dq", "tau", "imu", "wrench")
+
+
+class Difference(NamedTuple):
+    episode: int
+    tick: int
+    time: float  # of the recording
+    signal: str
+    recorded: float | None = None
+    replayed: float | None = None
+
+
+def embedded_scene(reader: Reader) -> Scene:
+    manifest = reader.manifest
+    if manifest.scene is None:
+        raise UsageError(
+            f"{reader.path} is of a real robot, which cannot be simulated again; "
+            "--controller feeds its sensors to a controller"
+        )
+    try:
+        with embedded.reading_from(reader.files()):
+            scene = load_scene(Path(manifest.scene))
+    except FileError as error:
+        raise FileError(f"{reader.path}: its scene does not load: {error}") from None
+    driven = {robot.name: len(robot.joints) for robot in manifest.robots}
+    with reader.explaining():
+        models = tuple(
+            _in_recorded_order(model, facts, driven.get(facts.name, model.visible))
+            for model, facts in zip(scene.models, manifest.models, strict=True)
+        )
+    return replace(scene, models=models)
+
+
+def _in_recorded_order(model: Any, facts: ModelFacts, driven: int) -> Any:
+    """`run --as` serves other joints than the scene says."""
+    places = {joint.name: place for place, joint in enumerate(model.joints)}
+    if sorted(places) != sorted(facts.joints):
+        raise ValueError(f"{facts.name} has other joints than its file")
+    order = [places[name] for name in facts.joints]
+    return replace(
+        model, joints=tuple(model.joints[i] for i in order), visible=driven, pose=model.pose[order]
+    )
+
+
+def _last_snapshot(reader: Reader, index: int) -> int:
+    """A reset begins a segment early, so the second before `index` may hold several."""
+    blocks = reader.blocks(index - segment_ticks(reader.manifest.dt) + 1, index)
+    return max((tick for block in blocks for tick, _ in block.messages[SNAPSHOTS]), default=index)
+
+
+class Replay:
+    """From the last snapshot that is not after `start` seconds, to `end` seconds."""
+
+    def __init__(
+        self, reader: Reader, start: float | None, on_compile: Callable[[], None], end: float | None = None
+    ) -> None:
+        self._reader, self._manifest, self._on_compile = reader, reader.manifest, on_compile
+        self._scene = embedded_scene(reader)
+        require_ticks(reader)
+        dt = self._manifest.dt
+        self._first = -math.inf if start is None else _last_snapshot(reader, round(start / dt))
+        self._last = math.inf if end is None else round(end / dt)
+        self.backend: SimulatedBackend | None = None
+        self.first_index = self.index = self.episode = self.tick = self.steps = self.missing = 0
+        self.difference: Difference | None = None
+        self.failures: list[str] = []  # recorded ones that the replay has come to
+        self.check_failure: str | None = None
+        self.recorded_report: dict[str, Any] | None = None
+        self._commands = defaultdict[int, list[tuple[int, Array]]](list)
+        self._actions = defaultdict[int, list[packets.Action]](list)
+        self._is_stuck = False
+
+    def run(self, goes_on: Callable[[], bool] = lambda: True) -> bool:
+        """Return whether it came to the end."""
+        for block in self._reader.blocks(self._first, self._last):
+            if not goes_on():
+                return False
+            with self._reader.explaining():
+                self._replay(block)
+            if self._is_stuck:
+                break
+        if self.backend is None:
+            when = " in that span" if self._last < math.inf else " that late" * (self._first > -math.inf)
+            raise FileError(f"{self._reader.path}: the recording holds no tick{when}")
+        if self.recorded_report and self.recorded_report.get("end_reason") == "divergence":
+            self._diverge_again(self.backend)
+        elif self.recorded_report and any(
+            isinstance(each, packets.Reset) for each in self._actions[self.index]
+        ):
+            # The run ended before the new episode's first step.
+            self.backend = SimulatedBackend(self.backend.scene, self._on_compile)
+        return True
+
+    def _replay(self, block: Block) -> None:
+        for number, robot in enumerate(self._manifest.robots):
+            table = commands_of(block, robot)
+            commands = np.stack([table[row] for row in COMMAND_ROWS], axis=1)
+            for index, command in zip(table["index"].tolist(), commands, strict=True):
+                self._commands[index].append((number, command))
+        for index, action in block.documents(INTERACTIONS, packets.Action):
+            self._actions[index].append(action)
+        snapshots, timing = dict(block.documents(SNAPSHOTS, Checkpoint)), block.table(TIMING)
+        rows, frames = [], []
+        for row, index in enumerate(timing["index"].tolist()):
+            snapshot = snapshots.get(index)
+            follows = self.backend is not None and index == self.index + 1
+            if snapshot is not None and (snapshot.tick == 0 or not follows):
+                self._start_at(index, snapshot)
+            elif not follows:
+                continue
+            elif not self._step():
+                break
+            rows.append(row)
+            frames.append(b"".join([*self._readings, *self._sampler.parts(contacts=False)]))
+        if rows and (self.difference is None or self._is_stuck):
+            self._compare(block, timing, rows, np.frombuffer(b"".join(frames), self._frame))
+        for index, event in block.documents(EVENTS, dict[str, Any]):
+            reached = self.backend is not None and index >= self.first_index
+            if event["event"] == "end":
+                self.recorded_report = dict(event["report"])
+            elif event["event"] == "failure" and reached and self._is_same_until(index):
+                self.failures.append(str(event["text"]))
+
+    def _is_same_until(self, index: int) -> bool:
+        return self.difference is None or self.difference.time > index * self._manifest.dt
+
+    def _start_at(self, index: int, snapshot: Checkpoint) -> None:
+        if self.backend is None:
+            self.first_index = index
+        else:
+            self.missing += index - self.index - 1
+        faults = msgspec.convert(snapshot.faults, list[FaultSpec])
+        spec = msgspec.structs.replace(self._scene.spec, seed=snapshot.seed, fault=faults)
+        backend = self.backend = SimulatedBackend(replace(self._scene, spec=spec), self._on_compile)
+        if snapshot.tick > 0:  # the start of an episode needs no snapshot, so any version can replay it
+            try:
+                backend.sim.restore(Snapshot.from_bytes(snapshot.data))
+                if backend.checks is not None:
+                    backend.checks.restore(snapshot.checks)
+            except Error as error:
+                raise FileError(
+                    f"{self._reader.path}: cannot start at its snapshot, which rtsim "
+                    f"{self._manifest.version} wrote: {error}"
+                ) from None
+        self.index, self.episode, self.tick = index, snapshot.episode, snapshot.tick
+        self.check_failure = None
+        for queue in (self._commands, self._actions):
+            for stale in [each for each in queue if each < index]:
+                del queue[stale]
+        self._physical = PhysicalActions(backend)
+        self._sampler = backend.plant.sampler()
+        parts = {
+            f"{number}{key}": getattr(robot.readings, key)
+            for number, robot in enumerate(backend.robots)
+            for key in _READINGS
+        }
+        self._readings = [raw(part) for part in parts.values()]
+        fields = [(name, part.dtype, part.shape) for name, part in parts.items()]
+        self._frame = np.dtype([*fields, ("world", self._sampler.layout.fixed)])
+
+    def _drive(self, backend: SimulatedBackend) -> None:
+        for number, command in self._commands.pop(self.index, ()):
+            backend.robots[number].drive(command)
+        for action in self._actions.pop(self.index, ()):
+            if isinstance(action, packets.Physical):
+                self._physical.apply(action)
+
+    def _step(self) -> bool:
+        backend = self.backend
+        assert backend is not None
+        self._drive(backend)
+        try:
+            backend.step()
+        except Error as error:
+            self._differ(f"the replay stopped: {error}")
+            self._is_stuck = True
+            return False
+        self.index, self.tick, self.steps = self.index + 1, self.tick + 1, self.steps + 1
+        if backend.checks is not None and self.check_failure is None:
+            self.check_failure = backend.checks.judge(self.tick)
+        return True
+
+    def _diverge_again(self, backend: SimulatedBackend) -> None:
+        self._drive(backend)
+        try:
+            backend.step()
+        except Error:
+            return
+        self._differ("the recorded run diverged, and the replay does not")
+
+    def _differ(self, how: str) -> None:
+        time = (self.index + 1) * self._manifest.dt
+        self.difference = self.difference or Difference(self.episode, self.tick + 1, time, how)
+
+    def _compare(self, block: Block, timing: Named, rows: list[int], frames: Any) -> None:
+        pairs: list[tuple[str, list[str], Array, Array]] = []
+        recorded, replayed = block.states(), self._sampler.layout.states(frames["world"], self._manifest)
+        for model, state in zip(self._manifest.models, replayed, strict=True):
+            for key, values in state.items():
+                labels = model.joints if key in BY_JOINT else list("wxyz"[-values.shape[1] :])
+                pairs.append((f"{model.name}.{key}", labels, recorded[model.name][key][rows], values))
+        for number, robot in enumerate(self._manifest.robots):
+            sensors = sensors_of(block, robot)
+            for key in _READINGS:
+                values = frames[f"{number}{key}"]
+                labels = robot.joints if key in ("q", "dq", "tau") else list(map(str, range(values.shape[1])))
+                pairs.append((f"{robot.name}.sensors.{key}", labels, sensors[key][rows], values))
+        for name, labels, old, new in pairs:
+            unequal = np.argwhere(old.view(np.int64) != np.ascontiguousarray(new).view(np.int64))
+            if len(unequal):
+                at, column = unequal[0]
+                episode, tick, index = (int(timing[key][rows[at]]) for key in ("episode", "tick", "index"))
+                time = index * self._manifest.dt
+                if self.difference is None or time < self.difference.time:
+                    both = float(old[at, column]), float(new[at, column])
+                    self.difference = Difference(episode, tick, time, f"{name}.{labels[column]}", *both)

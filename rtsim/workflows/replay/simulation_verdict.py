@@ -1,0 +1,78 @@
+"""The report of a recording that is simulated again."""
+
+import time
+
+from rtsim.base.console import note
+from rtsim.base.signals import Interrupts
+from rtsim.recording.plan import machine, version
+from rtsim.recording.reader import Reader
+from rtsim.run.report import Report, build_report
+from rtsim.server.loop import End
+from rtsim.tick.statistics import RunStatistics
+from rtsim.workflows.replay.simulate import Replay
+
+_MAX_LISTED = 10
+# What a replay has no controller or clock to find out again.
+_AS_RECORDED = ("commands", "watchdog_trips", "limit_breaches", "robots", "faults", "interactions")
+
+
+def simulate_again(
+    reader: Reader, start: float | None, end: float | None, interrupts: Interrupts
+) -> tuple[Report, list[str]]:
+    """Return the report, and the lines that say it to a person."""
+    run = Replay(reader, start, lambda: note("compiling the physics, which is needed only once"), end)
+    began = time.perf_counter()
+    finished = run.run(lambda: not interrupts.received or run.backend is None)
+    assert run.backend is not None
+    dt, recorded = reader.manifest.dt, run.recorded_report or {}
+    # The report is of one episode, so a soak's totals do not belong in it.
+    recorded = next(
+        (each for each in recorded.get("episodes", ()) if each["episode"] == run.episode), recorded
+    )
+    statistics = RunStatistics(run.tick, run.tick * dt, time.perf_counter() - began)
+    same, otherwise = run.difference is None, "check" if run.check_failure else "end-of-recording"
+    reason = str(recorded.get("end_reason", otherwise)) if same else "difference"
+    report = build_report(End(reason if finished else "interrupted"), None, statistics, run.backend.results())
+    if run.backend.checks is not None:
+        report["checks"] = run.backend.checks.report()
+    failures = [*run.failures, *filter(None, [run.check_failure])]
+    if same:
+        report |= {key: recorded[key] for key in (*_AS_RECORDED, "checks") if key in recorded}
+    else:
+        failures.insert(0, _describe_difference(reader, run))
+    if run.missing:
+        failures.append(f"the recording lacks {run.missing} ticks, so the replay went on from a snapshot")
+    if not finished:
+        failures.append("interrupted before the end of the recording")
+    report["failures"] = failures = list(dict.fromkeys(failures))
+    report["passed"] = not failures
+    span = run.first_index * dt, run.index * dt
+    report["replay"] = {
+        "identical": same,
+        "difference": run.difference and run.difference._asdict(),
+        "start": span[0],
+        "end": span[1],
+        "steps": run.steps,
+    }
+    verdict = "IDENTICAL to the recording" if same else "DIFFERENT from the recording"
+    lines = [verdict + (", which FAILED" if same and run.failures else "")]
+    lines += [f"  - {failure}" for failure in failures[:_MAX_LISTED]]
+    lines += [f"  - and {len(failures) - _MAX_LISTED} more"] * (len(failures) > _MAX_LISTED)
+    lines.append(f"  {'replayed':<14}{span[0]:.3f} to {span[1]:.3f} s, {run.steps} ticks")
+    lines.append(f"  {'state hash':<14}{report['state_hash']}")
+    if finished and same and not reader.is_whole:
+        lines.append("  The file was cut short, or is still being written; this is as far as it goes.")
+    return report, lines
+
+
+def _describe_difference(reader: Reader, run: Replay) -> str:
+    difference, manifest = run.difference, reader.manifest
+    assert difference is not None
+    episode = f" of episode {difference.episode}" if difference.episode else ""
+    text = (
+        f"it first differs at tick {difference.tick}{episode} ({difference.time:.9g} s): {difference.signal}"
+    )
+    if difference.recorded is not None:
+        text += f" was {difference.recorded!r} and is now {difference.replayed!r}"
+    then, now = f"rtsim {manifest.version} on {manifest.machine}", f"rtsim {version()} on {machine()}"
+    return text if then == now else f"{text}; it was recorded by {then}, and this is {now}"

@@ -1,0 +1,162 @@
+"""`rtsim init`: a scene and a starter controller for a robot's file."""
+
+import json
+import math
+import os
+import re
+import shlex
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from rtsim.base.console import say
+from rtsim.base.errors import UsageError
+from rtsim.mechanism.tree import combined
+from rtsim.scene.models import SceneModel
+from rtsim.scene.single_model import bottoms, load_alone, starting_frames
+
+GRAVITY = 9.81
+BANDWIDTH = 20.0  # rad/s
+SLIDING_SAG, TURNING_SAG = 0.002, 0.02  # m and rad, under the most that gravity could load a joint with
+SATURATION = 4  # an error of this many sags may ask for the joint's whole effort
+CLEARANCE = 0.02  # m, under a fixed robot's moving links; and within which links count as standing
+
+CONTROLLER = '''\
+"""Holds the pose that the robot starts in. The same program drives the simulated robot and the real one."""
+
+import rtsim
+
+# kp and kd, estimated from the model's masses. Tune them before they drive a real robot.
+GAINS = {{
+{gains}}}
+
+with rtsim.connect(name="starter") as robot:
+    kp = [GAINS[joint][0] for joint in robot.joints]
+    kd = [GAINS[joint][1] for joint in robot.joints]
+    episode = None
+    for sensors in robot:
+        if sensors.episode != episode:
+            episode, target = sensors.episode, sensors.q
+        # Your control law goes here. It can use sensors.time, q, dq, tau, imu and wrench.
+        robot.send(q=target, kp=kp, kd=kd)
+'''
+
+
+def init(file: Path, folder: Path, base: Literal["fixed", "floating"] | None) -> None:
+    scene, controller = folder / "scene.toml", folder / "controller.py"
+    for path in (scene, controller):
+        if os.path.lexists(path):
+            raise UsageError(f"{path} exists; move it away, or choose another --folder")
+    model = load_alone(file, base)
+    reference = os.path.relpath(os.path.realpath(file.parent), os.path.realpath(folder))
+    gains = "".join(f"    {name!r}: ({_rounded(kp)}, {_rounded(kd)}),\n" for name, kp, kd in _gains(model))
+    _write_new(
+        {
+            scene: "\n".join(_scene_lines(model, Path(reference, file.name))) + "\n",
+            controller: CONTROLLER.format(gains=gains),
+        }
+    )
+    command = [
+        "rtsim",
+        "run",
+        str(scene),
+        "--controller",
+        shlex.join([sys.executable, str(controller)]),
+        "--duration",
+        "5",
+    ]
+    say(f"Wrote {scene} and {controller}. Run them with:\n\n  {shlex.join(command)}")
+    if base is None and not model.mechanism.floats and model.mechanism.links[0].name != "world":
+        say("\nThe robot's base is fixed. For one that walks or drives, use --base floating.")
+
+
+def _write_new(texts: dict[Path, str]) -> None:
+    """All of them, or none."""
+    written = []
+    try:
+        for path, text in texts.items():
+            content = text.encode()
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("xb") as file:
+                written.append(path)
+                file.write(content)
+    except (OSError, UnicodeEncodeError) as error:
+        for partial in written:
+            partial.unlink()
+        raise UsageError(f"cannot write {path}: {getattr(error, 'strerror', error)}") from None
+
+
+def _rounded(gain: float) -> float:
+    return float(f"{gain:.2g}")
+
+
+def _toml(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+
+def _scene_lines(model: SceneModel, file: Path) -> Iterator[str]:
+    spec, mechanism = model.spec, model.mechanism
+    name = re.sub(r"[^\w-]+", "_", spec.name)  # it becomes part of dotted keys
+    yield from ("[ground]", "friction = 1.0", "", "[[robot]]", f"name = {_toml(name)}")
+    yield f"{'urdf' if spec.urdf else 'mjcf'} = {_toml(file.as_posix())}"
+    if spec.meshes == "boxes":
+        yield 'meshes = "boxes"  # its mesh files were not found'
+    yield f'base = "{"floating" if mechanism.floats else "fixed"}"'
+    x, y, z = mechanism.position.tolist()
+    yield f"position = {_toml([x, y, math.ceil((z + _lift(model)) * 1e4) / 1e4])}"
+    if (driven := getattr(spec, "joints", None)) is not None:
+        yield f"joints = {_toml(driven)}"
+        yield from ("hold_kp = 0.0  # the other joints have no motor", "hold_kd = 0.0")
+    yield "# armature = 0.01  # the rotor's inertia times the gear ratio squared"
+    if not mechanism.floats:
+        yield "# safe_kp = 100.0  # keeps an arm up when its controller stops"
+    yield from ("", "[robot.pose]")
+    for joint, q in zip(model.joints[: model.visible], model.pose, strict=False):
+        yield f"{_toml(joint.name)} = {float(q)!r}"
+    if rated := [joint for joint in model.joints[: model.visible] if math.isfinite(joint.velocity)]:
+        yield from (
+            "",
+            "# The file's velocity limits. With these lines, a joint that is faster stops the robot.",
+        )
+        yield "# [robot.limits.speed]"
+        yield from (f"# {_toml(joint.name)} = {joint.velocity!r}" for joint in rated)
+    if mechanism.floats:
+        yield from ("", "[[robot.imu]]", 'name = "imu"', f"link = {_toml(mechanism.links[0].name)}")
+
+
+def _lift(model: SceneModel) -> float:
+    """A floating robot stands on the ground, and a fixed one keeps its moving links above it."""
+    heights, still = bottoms(model), model.mechanism.rigid_root()
+    if model.mechanism.floats:
+        return -min(heights.values(), default=0.0)
+    lowest = min((height for name, height in heights.items() if name not in still), default=0.0)
+    return CLEARANCE - lowest if lowest < -1e-9 else 0.0
+
+
+def _gains(model: SceneModel) -> Iterator[tuple[str, float, float]]:
+    """Each joint carries what is beyond it; in a leg that stands, it carries the rest of the robot."""
+    links, frames, heights = model.mechanism.links, starting_frames(model), bottoms(model)
+    inertias = {link.name: link.inertia.moved(frames[link.name]) for link in links}
+    floor = min(heights.values(), default=0.0) + CLEARANCE
+    beyond = {link.name: {link.name} for link in links}
+    for link in reversed(links):
+        if link.joint:
+            beyond[link.joint.parent] |= beyond[link.name]
+    children = {link.joint.name: link.name for link in links if link.joint}
+    for joint in model.joints[: model.visible]:
+        carried, frame = beyond[children[joint.name]], frames[children[joint.name]]
+        if model.mechanism.floats and any(heights.get(name, math.inf) < floor for name in carried):
+            carried = inertias.keys() - carried
+        load = combined(inertia for name, inertia in inertias.items() if name in carried)
+        if joint.kind == "prismatic":
+            inertia, lever, sag = load.mass, 1.0, SLIDING_SAG
+        else:
+            axis, arm = frame.rotation @ joint.axis, load.center - frame.position
+            lever = float(np.linalg.norm(np.cross(axis, arm)))
+            inertia, sag = float(axis @ load.moments @ axis) + load.mass * lever**2, TURNING_SAG
+        inertia, holding = inertia + joint.armature, load.mass * GRAVITY * lever / sag
+        kp = min(max(inertia * BANDWIDTH**2, holding, 0.1), joint.effort / (SATURATION * sag))
+        yield joint.name, kp, max(math.sqrt(kp * inertia), 0.01 * kp)

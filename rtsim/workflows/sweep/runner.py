@@ -1,0 +1,120 @@
+"""A sweep, from its plan to its report."""
+
+import textwrap
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+
+from rtsim.base.console import note, say
+from rtsim.base.errors import Error, UsageError
+from rtsim.run.files import write_file
+from rtsim.run.reports.account import printable
+from rtsim.workflows.batch.axes import grid, parse_axes, sampled
+from rtsim.workflows.batch.runner import (
+    Batch,
+    Job,
+    RunRequest,
+    columns,
+    recordings_folder,
+    unjudged_checks,
+    warn_of_unjudged,
+)
+from rtsim.workflows.batch.values import MAX_RUNS
+from rtsim.workflows.batch.variants import Changes, describe
+from rtsim.workflows.sweep.chart import Chart, charts
+from rtsim.workflows.sweep.page import page
+
+_TERMINAL_COLUMNS, _PAGE_COLUMNS = 10, 40
+_TERMINAL_FAILURES, _PAGE_FAILURES = 10, 1000
+
+
+def run_sweep(
+    batch: Batch, sets: Sequence[str], samples: int | None, seed: int, html: Path | None, record: Path | None
+) -> int:
+    if samples is not None and samples > MAX_RUNS:
+        raise UsageError(f"--samples is past the limit of {MAX_RUNS:,} runs")
+    axes, options = parse_axes(sets, batch.variants), batch.options
+    runs = grid(axes) if samples is None else sampled(axes, samples, seed)
+    batch.check(runs)
+    batch.check_outputs(report=options.report, html=html)
+    batch.open_journal((axes, samples, seed))
+    if record is not None:
+        recordings_folder(record, is_resumed=len(batch.journal) > 0)
+    length = "each until its controller ends" if options.duration is None else f"of {options.duration:g} s"
+    note(f"{len(runs)} run{'s' * (len(runs) > 1)} {length}")
+
+    verdicts: dict[int, bool] = {}
+    failed: list[int] = []
+    unjudged = set[str]()
+
+    def job(number: int) -> Job:
+        report = yield RunRequest(str(number), runs[number], record and record / f"run-{number}.mcap")
+        verdicts[number] = report["passed"]
+        failed.extend([] if report["passed"] else [number])
+        unjudged.update(unjudged_checks(report))
+
+    def status() -> tuple[int, int, str]:
+        return len(verdicts), len(runs), f"{len(verdicts)} of {len(runs)} runs made, {len(failed)} failed"
+
+    batch.run([map(job, range(len(runs)))], status)
+    passed = batch.trouble is None and not failed
+    verdict = f"{'PASSED' if passed else 'FAILED'}: {len(verdicts) - len(failed)} of {len(runs)} runs passed"
+    if batch.trouble is not None:
+        verdict += f", and {len(runs) - len(verdicts)} were not made: {batch.trouble}"
+    failed.sort()
+    failures = [
+        (str(number), describe(runs[number]), batch.journal[str(number)]["failures"][0])
+        for number in failed[:_PAGE_FAILURES]
+    ]
+    try:
+        if options.report is not None:
+            _write_report(options.report, batch, runs, sorted(verdicts), passed)
+    finally:
+        say(printable(_drawn(next(charts(runs, verdicts, _TERMINAL_COLUMNS)))))
+        say(printable("\n".join([verdict, *_failure_lines(batch, failures, len(failed))])))
+    warn_of_unjudged(unjudged)
+    if html is not None:
+        write_file(
+            page(options.scene, verdict, passed, charts(runs, verdicts, _PAGE_COLUMNS), failures), html
+        )
+    return 0 if passed else 1
+
+
+def _drawn(chart: Chart) -> str:
+    rows = [[chart.down, *chart.columns], *([label, *(c.text for c in cells)] for label, cells in chart.rows)]
+    indent = max(len(row[0]) for row in rows) + 2
+    return (f"{' ' * indent}{chart.across}\n" if chart.across else "") + columns(rows) + "\n"
+
+
+def _failure_lines(batch: Batch, failures: Sequence[tuple[str, str, str]], count: int) -> list[str]:
+    lines = [f"  - run {number}, {changes}: {why}" for number, changes, why in failures[:_TERMINAL_FAILURES]]
+    if count > len(lines):
+        lines.append(f"  and {count - len(lines)} more")
+    for number, _, _ in failures[:_TERMINAL_FAILURES]:
+        if words := last_words(batch.journal[number]):
+            return [*lines, f"The controller of run {number} wrote:", words]
+    return lines
+
+
+def last_words(report: dict[str, object]) -> str:
+    """Of a controller that ended or hung, where they may say why."""
+    if report["end_reason"] in ("check", "duration"):
+        return ""
+    return textwrap.indent(str(report.get("controller_output", "")).rstrip(), "  ")
+
+
+def _write_report(
+    path: Path, batch: Batch, runs: Sequence[Changes], numbers: Sequence[int], passed: bool
+) -> None:
+    """A run on each line, so that they need not all be in memory."""
+    encode = msgspec.json.encode
+    try:
+        with path.open("wb") as file:
+            file.write(b'{"passed": %b, "planned": %d, "runs": [' % (encode(passed), len(runs)))
+            for number in numbers:
+                run = {"set": runs[number], **batch.journal[str(number)]}
+                file.write((b"\n" if number == numbers[0] else b",\n") + encode(run))
+            file.write(b"\n]}\n")
+    except OSError as error:
+        raise Error(f"cannot write the report {path}: {error.strerror}") from None

@@ -1,0 +1,213 @@
+"""A fake back end, a fake clock, and a raw controller that shares no code with the product."""
+
+import threading
+import time
+from contextlib import ExitStack, contextmanager
+
+import msgpack
+import numpy as np
+import zmq
+
+from rtsim.protocol.endpoints import ANY_FREE_PORT
+from rtsim.protocol.keys import Access
+from rtsim.protocol.robot import Description, Readings
+from rtsim.run.report import build_report
+from rtsim.server.backend import Backend
+from rtsim.server.loop import End, Loop, Timing
+from rtsim.server.port import Port
+from rtsim.tick.clock import SystemClock
+from rtsim.tick.robot import Robot
+
+DT = 0.001
+PATIENCE = 30.0  # seconds; reached only by a test that fails
+
+
+def pack(*numbers):
+    return np.array(numbers, "<f8").tobytes()
+
+
+def unpack(data):
+    return np.frombuffer(data, "<f8").tolist()
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.002)
+
+
+class FakeRobot(Robot):
+    """Joints of unit inertia under the drive's law."""
+
+    def __init__(self, name="bot", watchdog=600.0, joints=2, safe_kp=0.0, simulated=True, **more):
+        self.description = Description(
+            name=name,
+            simulated=simulated,
+            joints=tuple(f"j{index}" for index in range(joints)),
+            imus=("imu",),
+            force_sensors=("left", "right"),
+            lower=np.full(joints, -1.0),
+            upper=np.full(joints, 2.0),
+            effort=np.full(joints, 50.0),
+            watchdog=watchdog,
+            safe_kp=np.full(joints, safe_kp),
+            safe_kd=np.full(joints, 3.0),
+            **more,
+        )
+        axes = np.zeros(len(self.description.axes))
+        self.readings = Readings(*np.zeros((3, joints)), np.arange(10.0), np.arange(12.0), axes)
+        self.command = np.zeros((5, joints))
+
+    def drive(self, command):
+        self.command = command.copy()
+
+    def step(self):
+        tau, q, dq, kp, kd = self.command
+        state = self.readings
+        state.tau[:] = tau + kp * (q - state.q) + kd * (dq - state.dq)
+        state.dq[:] += DT * state.tau
+        state.q[:] += DT * state.dq
+
+
+class FakeBackend(Backend):
+    dt = DT
+
+    def __init__(self, *robots, on_step=lambda steps: None):
+        self.robots = robots
+        self.on_step = on_step
+        self.steps = 0
+
+    def step(self):
+        for robot in self.robots:
+            robot.step()
+        self.steps += 1
+        self.on_step(self.steps)
+
+    def results(self):
+        return {"state_hash": b"".join(robot.readings.q.tobytes() for robot in self.robots).hex()}
+
+
+class FakeClock:
+    """Time passes only by waiting or by `time +=`. `on_wait` plays whatever happens between ticks."""
+
+    def __init__(self):
+        self.time = 100.0
+        self.on_wait = lambda: None
+
+    def now(self):
+        return self.time
+
+    def sleep(self, seconds, wake_on):
+        self.time += max(seconds, 1e-9)
+        return False
+
+    def spin_until(self, deadline):
+        if self.time < deadline:
+            self.on_wait()
+            self.time = max(self.time, deadline)
+        return self.time
+
+
+class Peer:
+    def __init__(self, endpoint, **options):
+        self.context = zmq.Context()
+        self.socket = self.context.socket(zmq.DEALER)
+        for name, value in {"linger": 1000, "rcvtimeo": int(PATIENCE * 1000), **options}.items():
+            setattr(self.socket, name, value)
+        self.socket.connect(endpoint)
+
+    def close(self):
+        self.socket.close()
+        self.context.term()
+
+    def send(self, type, **keys):
+        self.socket.send(msgpack.packb({**keys, "type": type}))
+
+    def receive(self):
+        return msgpack.unpackb(self.socket.recv())
+
+    def expect(self, *types, **keys):
+        """Skip to the first packet of one of these types that has these values."""
+        deadline = time.monotonic() + PATIENCE
+        while time.monotonic() < deadline:
+            packet = self.receive()
+            if packet["type"] in types and keys.items() <= packet.items():
+                return packet
+        raise AssertionError(f"no {types} with {keys}")
+
+    def hello(self, **keys):
+        self.send("hello", **{"protocol": 1, **keys})
+        return self.expect("robot", "error")
+
+    def drive_until(self, mode, **arrays):
+        """Answer every sensor packet until one shows this mode."""
+        deadline = time.monotonic() + PATIENCE
+        while (sensor := self.expect("sensor"))["mode"] != mode:
+            assert time.monotonic() < deadline, f"never {mode}"
+            self.send("command", seq=sensor["seq"], **arrays)
+        return sensor
+
+
+class Server:
+    """A loop and its ports. `start` runs it in a thread; `run` runs it here."""
+
+    def __init__(self, stack, backend, endpoint, clock, timing, access):
+        self._stack = stack
+        self._timing = timing
+        self._stop = False
+        self._thread = threading.Thread(target=self.run)
+        self.backend = backend
+        self.ports = [stack.enter_context(Port(endpoint, access)) for _ in backend.robots]
+        self.endpoint = self.ports[0].endpoint if self.ports else None
+        self.loop = Loop(backend, self.ports, timing, clock, self._supervise)
+        self.report = None
+
+    def _supervise(self, loop):
+        return End("interrupted") if self._stop else None
+
+    def peer(self, robot=0, **options):
+        peer = Peer(self.ports[robot].endpoint, **options)
+        self._stack.callback(peer.close)
+        return peer
+
+    def run(self):
+        end = self.loop.run()
+        self.report = build_report(end, self._timing.duration, self.loop.statistics, self.backend.results())
+        return self.report
+
+    def start(self):
+        self._thread.start()
+        return self
+
+    def join(self):
+        self._thread.join(PATIENCE)
+        assert self.report is not None, "the run has not ended"
+        return self.report
+
+    def stop(self):
+        self._stop = True
+        return self.join() if self._thread.ident else None
+
+
+@contextmanager
+def server(backend=None, *, endpoint=ANY_FREE_PORT, clock=None, access=None, **timing):
+    with ExitStack() as stack:
+        made = Server(
+            stack,
+            backend or FakeBackend(FakeRobot()),
+            endpoint,
+            clock or SystemClock(),
+            Timing(**timing),
+            access or Access(),
+        )
+        try:
+            yield made
+        finally:
+            made.stop()
+
+
+@contextmanager
+def serving(backend=None, **options):
+    with server(backend, **options) as made:
+        yield made.start()

@@ -1,0 +1,131 @@
+"""`rtsim check` and `rtsim init`, and a scene of two robots."""
+
+import shlex
+from importlib import resources
+
+import pytest
+from cli_support import REAL, Command, python
+from file_support import loaded, mesh_robot
+from scenes import joint, limit, link, robot_of, rotor, shape, write_scene
+
+from rtsim.base.errors import UsageError
+from rtsim.workflows.describe import check
+from rtsim.workflows.starter import init
+
+pytestmark = pytest.mark.filterwarnings("ignore::rtsim.ModelWarning")
+
+
+@pytest.fixture
+def rtsim(tmp_path):
+    return Command(REAL, tmp_path)
+
+
+def test_check_prints_the_tree_masses_limits_and_suspect_inertias(tmp_path, capsys):
+    ball = shape('<sphere radius="0.05"/>')
+    urdf = robot_of(
+        link("base", 2, (1, 1, 1), shapes=ball),
+        link("pin", 1, (1e-9, 1e-9, 1e-9)),
+        link("hand", 1, (1e-3, 1e-3, 1e-3), shapes=ball),
+        joint("j", "base", "pin", "revolute", extra=limit(-1, 2, 30, 4)),
+        joint("k", "pin", "hand", extra='<mimic joint="j" multiplier="2"/>'),
+    )
+    (tmp_path / "r.urdf").write_text(urdf)
+    check(str(tmp_path / "r.urdf"))
+    out = capsys.readouterr().out
+    assert (
+        "4.000 kg" in out
+        and "    pin (1 kg) <- j (revolute, -1 to 2, effort 30, velocity 4)" in out
+        and "follows 2 x j" in out
+    )
+    assert [line.split(": ")[1] for line in out.splitlines() if "suspect" in line] == ["base", "pin"]
+
+
+@pytest.mark.parametrize(
+    "keys, depth", [({}, 0.1), ({"position": [0, 0, 0.1]}, None), ({"fixed": True}, None)]
+)
+def test_check_names_what_starts_in_the_ground(tmp_path, capsys, keys, depth):
+    check(str(write_scene(tmp_path, ground={}, object=[{"name": "it", "sphere": 0.1, **keys}])))
+    suspects = [line.strip() for line in capsys.readouterr().out.splitlines() if "suspect" in line]
+    assert suspects == ([f"suspect position: it starts {depth} m below the ground"] if depth else [])
+
+
+def test_init_offers_the_velocity_limits_as_lines_to_uncomment(tmp_path):
+    (tmp_path / "r.urdf").write_text(rotor(extra=limit(velocity=2.5)))
+    init(tmp_path / "r.urdf", tmp_path, None)
+    scene = tmp_path / "scene.toml"
+    scene.write_text(scene.read_text().replace("# [robot", "[robot").replace('# "j"', '"j"'))
+    model, said = loaded(scene)
+    assert (model.spec.limits.speed, said) == ({"j": 2.5}, "")
+
+
+def test_check_describes_a_model_without_its_meshes_and_exits_2_on_a_broken_one(rtsim):
+    (rtsim.folder / "r.urdf").write_text(mesh_robot("absent.stl"))
+    result = rtsim("check", "r.urdf")
+    assert result.returncode == 0 and "1.000 kg" in result.stdout and "absent.stl" in result.stderr
+    (rtsim.folder / "absent.stl").write_text("not a mesh")
+    result = rtsim("check", "r.urdf")
+    assert result.returncode == 2 and "r.urdf:4: link 'a'" in result.stderr
+
+
+def test_init_writes_a_scene_in_which_the_robot_stands(rtsim):
+    made = rtsim(
+        "init",
+        str(resources.files("rtsim.robots") / "quadruped.urdf"),
+        "--base",
+        "floating",
+        "--folder",
+        "my robot",
+    )
+    command = next(shlex.split(line) for line in made.stdout.splitlines() if "rtsim run" in line)
+    result = rtsim(*command[1:-1], "1", "--lockstep", "--report", "report.json")
+    assert result.returncode == 0, result.stderr
+    (final,) = rtsim.report()["models"].values()
+    start, _ = loaded(rtsim.folder / "my robot/scene.toml")
+    assert start.mechanism.position[2] > 0.2
+    assert final["position"] == pytest.approx(start.mechanism.position, abs=0.02)
+
+
+def test_init_keeps_odd_names_as_text_and_unpowered_joints_passive(tmp_path):
+    name = "a\"'{é}\\😀"
+    quoted = name.replace('"', "&quot;")
+    body = f'<body><joint name="free" type="slide"/><joint name="{quoted}"/><geom size="0.1"/></body>'
+    text = f'<mujoco><worldbody>{body}</worldbody><actuator><motor joint="{quoted}"/></actuator></mujoco>'
+    (tmp_path / "r.xml").write_text(text, "utf-8")
+    init(tmp_path / "r.xml", tmp_path, None)
+    model, said = loaded(tmp_path / "scene.toml")
+    assert ([joint.name for joint in model.joints], model.visible, said) == ([name, "free"], 1, "")
+    assert model.by_joint("hold_kp")[1] == 0 and model.mechanism.position[2] >= 0.1
+    program = {}
+    exec((tmp_path / "controller.py").read_text("utf-8").partition("with rtsim")[0], program)
+    assert list(program["GAINS"]) == [name]
+
+
+@pytest.mark.parametrize("existing", ["scene.toml", "controller.py"])
+def test_init_never_overwrites(tmp_path, existing):
+    (tmp_path / "r.urdf").write_text(rotor())
+    (tmp_path / existing).write_text("mine")
+    with pytest.raises(UsageError, match="exists"):
+        init(tmp_path / "r.urdf", tmp_path, None)
+    assert {path.name for path in tmp_path.iterdir()} == {"r.urdf", existing}
+    assert (tmp_path / existing).read_text() == "mine"
+
+
+def test_two_robots_are_driven_each_at_its_own_endpoint(rtsim):
+    other = f"ipc://{rtsim.folder}/other"
+    robots = [{"name": "a", "urdf": "robot.urdf"}, {"name": "b", "urdf": "robot.urdf", "endpoint": other}]
+    write_scene(rtsim.folder, rotor(inertia=1), robot=robots)
+    code = f"""
+import rtsim, threading
+def drive(endpoint, torque):
+    with rtsim.connect(endpoint) as robot:
+        for sensors in robot:
+            robot.send(tau=torque)
+threading.Thread(target=drive, args=({other!r}, -4.0)).start()
+drive(None, 2.0)
+"""
+    result = rtsim(
+        "run", "scene.toml", "--lockstep", "--duration", "0.2", "--report", "report.json", *python(code)
+    )
+    assert result.returncode == 0, result.stderr
+    models = rtsim.report()["models"]
+    assert [*models["a"]["q"], *models["b"]["q"]] == pytest.approx([0.04, -0.08], rel=0.01)
