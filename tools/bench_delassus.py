@@ -30,15 +30,15 @@ def in_body_space(worlds: Array[World], repeats: int, _: Grid[float]) -> None:
     for _repeat in range(repeats):
         for dof in w.dofs:
             dof.slot = NONE
-        assemble(w, w.group[:1])
+        assemble(w, w.island[:1])
 
 
 @inline
 def _read_points(w: World, velocities: Array[float]) -> None:
     column = 0
     for patch in w.problem.patches:
-        touch = w.collider.touches[patch.touch]
-        change, origin = w.bodies[touch.body].change, origins(w, touch)[0]
+        manifold = w.collider.manifolds[patch.manifold]
+        change, origin = w.bodies[manifold.body].change, origins(w, manifold)[0]
         for contact in patch.contacts:
             write3(velocities, column, velocity_at(change, origin + contact.lever))
             column += 3
@@ -46,7 +46,7 @@ def _read_points(w: World, velocities: Array[float]) -> None:
 
 def at_each_point(worlds: Array[World], repeats: int, matrix: Grid[float]) -> None:
     w = worlds[0]
-    tree, touches = w.trees[0], w.collider.touches
+    tree, manifolds = w.trees[0], w.collider.manifolds
     for body in w.bodies:
         body.impulse = zero6()
     for dof in w.dofs:
@@ -54,13 +54,16 @@ def at_each_point(worlds: Array[World], repeats: int, matrix: Grid[float]) -> No
     for _ in range(repeats):
         row = 0
         for patch in w.problem.patches:
-            pushed, origin = w.bodies[touches[patch.touch].body], origins(w, touches[patch.touch])[0]
+            pushed, origin = (
+                w.bodies[manifolds[patch.manifold].body],
+                origins(w, manifolds[patch.manifold])[0],
+            )
             for contact in patch.contacts:
                 for axis in identity3():
                     pushed.impulse = wrench_of(axis, origin + contact.lever)
                     _gather_impulses(w, tree)
                     spread_impulses(w, tree)
-                    b = touches[patch.touch].body
+                    b = manifolds[patch.manifold].body
                     while b != NONE:
                         w.bodies[b].impulse, b = zero6(), w.bodies[b].parent
                     _read_points(w, matrix[row])

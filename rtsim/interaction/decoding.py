@@ -33,7 +33,7 @@ class WorldDecoder:
 
     def __call__(self, parts: Sequence[bytes]) -> WorldState:
         tick, q, dq = int.from_bytes(parts[0], "little"), np.frombuffer(parts[1]), np.frombuffer(parts[2])
-        trees, bodies, touches, points, loads = (
+        trees, bodies, manifolds, points, loads = (
             np.frombuffer(part, self._records[name])
             for name, part in zip(("trees", "bodies", "touches", "points", "loads"), parts[3:8], strict=True)
         )
@@ -44,7 +44,7 @@ class WorldDecoder:
         before = origins - self._dt * (twists[:, 1] + np.cross(twists[:, 0], bodies["position"]))
         return WorldState(
             self._model_frames(origins, rotations, roots + bodies["center"], bodies["mass"], q, dq),
-            self._patches(touches, points, before) if len(touches) else [],
+            self._patches(manifolds, points, before) if len(manifolds) else [],
             [self._hand(hand) for hand in np.frombuffer(parts[8], _HAND)],
             [self._load(load, origins, rotations, tick) for load in loads],
         )
@@ -73,11 +73,11 @@ class WorldDecoder:
             )
         return models
 
-    def _patches(self, touches: NDArray[Any], points: NDArray[Any], origins: Array) -> list[Patch]:
-        firsts, ends = touches["first_point"], touches["end_point"]
-        owner = np.repeat(np.arange(len(touches)), ends - firsts)
-        axes, pressure = touches["frame"][:, :, :3], points["impulse"][:, 2]
-        positions = origins[touches["body"][owner]] + points["position"]
+    def _patches(self, manifolds: NDArray[Any], points: NDArray[Any], origins: Array) -> list[Patch]:
+        firsts, ends = manifolds["first_point"], manifolds["end_point"]
+        owner = np.repeat(np.arange(len(manifolds)), ends - firsts)
+        axes, pressure = manifolds["frame"][:, :, :3], points["impulse"][:, 2]
+        positions = origins[manifolds["body"][owner]] + points["position"]
         forces = np.einsum("pa,pax->px", points["impulse"], axes[owner]) / self._dt
         loaded = pressure > 0
 
@@ -93,12 +93,12 @@ class WorldDecoder:
         slips = total(loaded & (np.hypot(*points["velocity"][:, :2].T) > _MIN_SLIP)) > 0
         sums, patches = total(forces), []
         for index, (first, end) in enumerate(zip(firsts.tolist(), ends.tolist(), strict=True)):
-            touch, own = touches[index], first + np.flatnonzero(loaded[first:end])
+            manifold, own = manifolds[index], first + np.flatnonzero(loaded[first:end])
             main = points[first + int(pressure[first:end].argmax())]
             patches.append(
                 Patch(
-                    *self._names(touch["body"], main["link"]),
-                    *self._names(touch["other"], main["other_link"]),
+                    *self._names(manifold["body"], main["link"]),
+                    *self._names(manifold["other"], main["other_link"]),
                     state=_STATES[states[index]],
                     sliding=bool(slips[index]),
                     normal=axes[index, 2],

@@ -27,7 +27,7 @@ def _coasting_velocity(body: Body, point: Vec3) -> Vec3:
 
 @inline
 def _keep_couplings(w: World, index: int, tree: Tree) -> None:
-    problem, w.row_count, w.group[0] = w.problem, 0, index
+    problem, w.row_count, w.island[0] = w.problem, 0, index
     add_couplings(w, tree)
     problem.patches, problem.rows = w.patches[:0], w.rows[: w.row_count]
     for m in range(len(tree.mimics)):
@@ -40,7 +40,7 @@ def _keep_couplings(w: World, index: int, tree: Tree) -> None:
         for k in range(3):
             row = problem.rows[len(tree.mimics) + 3 * n + k]
             row.target = dot(row.first.wrench.linear, wanted)
-    assemble(w, w.group[:1])
+    assemble(w, w.island[:1])
     for row in problem.rows:
         row.impulse, row.held = 0.0, row.lower < row.upper
         row.stiffness = row.held * STIFFNESS / row.mobility
@@ -53,7 +53,7 @@ def _keep_couplings(w: World, index: int, tree: Tree) -> None:
         solve_system(problem)
         for row in problem.rows:
             row.impulse -= (row_speed(problem, row) - row.target) * row.stiffness
-    apply_solution(w, w.group[:1])
+    apply_solution(w, w.island[:1])
 
 
 def forward_dynamics(worlds: Array[World], index: int, values: Array[float]) -> bool:

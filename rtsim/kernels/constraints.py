@@ -1,9 +1,9 @@
-"""Each contact group's constraints: gathered, solved by the scene's contact model, and applied."""
+"""Each island's constraints: gathered, solved by the scene's contact model, and applied."""
 
 from rtsim.kernels.contact.impulses import gather_changes
 from rtsim.kernels.delassus import assemble
 from rtsim.kernels.dynamics import spread_impulses
-from rtsim.kernels.groups import gather_group, link_touches
+from rtsim.kernels.islands import gather_island, link_manifolds
 from rtsim.kernels.jit import inline, kernel
 from rtsim.kernels.joint_rows import add_couplings, add_joint_rows
 from rtsim.kernels.patches import load_patch, store_patch
@@ -13,27 +13,27 @@ from rtsim.kernels.world import NONE, World
 
 
 @inline
-def _gather_constraints(w: World, group: Array[int]) -> None:
+def _gather_constraints(w: World, island: Array[int]) -> None:
     patch_count = contact_count = w.row_count = 0
-    for index in group:
+    for index in island:
         tree = w.trees[index]
-        t = tree.first_touch
+        t = tree.first_manifold
         while t != NONE:
-            touch, patch = w.collider.touches[t], w.patches[patch_count]
-            end = contact_count + touch.end_point - touch.first_point
-            patch.touch, patch.contacts = t, w.contacts[contact_count:end]
-            load_patch(w, touch, patch)
-            t, patch_count, contact_count = touch.next_of_tree, patch_count + 1, end
+            manifold, patch = w.collider.manifolds[t], w.patches[patch_count]
+            end = contact_count + manifold.end_point - manifold.first_point
+            patch.manifold, patch.contacts = t, w.contacts[contact_count:end]
+            load_patch(w, manifold, patch)
+            t, patch_count, contact_count = manifold.next_of_tree, patch_count + 1, end
         add_joint_rows(w, tree)
         add_couplings(w, tree)
     w.problem.patches, w.problem.rows = w.patches[:patch_count], w.rows[: w.row_count]
 
 
 @kernel
-def apply_solution(w: World, group: Array[int]) -> None:
+def apply_solution(w: World, island: Array[int]) -> None:
     problem = w.problem
     gather_changes(problem)
-    for index in group:
+    for index in island:
         tree = w.trees[index]
         for dof in w.dofs[tree.first_dof : tree.end_dof]:
             if dof.slot != NONE:
@@ -45,17 +45,24 @@ def apply_solution(w: World, group: Array[int]) -> None:
 def solve_constraints(w: World) -> None:
     problem = w.problem
     problem.repaired, problem.residual, problem.tested = False, 0.0, 0
-    link_touches(w)
+    link_manifolds(w)
     for index, tree in enumerate(w.trees):
         if tree.visit != NONE:
             continue
-        group = w.group[: gather_group(w, index)]
-        _gather_constraints(w, group)
+        island = w.island[: gather_island(w, index)]
+        _gather_constraints(w, island)
         if len(problem.patches) or len(problem.rows):
-            assemble(w, group)
+            assemble(w, island)
             run_stage(w.contact_model, problem)
             for patch in problem.patches:
                 store_patch(w, patch)
             for row in problem.rows:
                 w.row_impulses[row.memory] = row.impulse
-            apply_solution(w, group)
+            apply_solution(w, island)
+
+
+@inline
+def count_solves(w: World) -> None:
+    """Add this tick's outcome to the totals, once the tick is accepted."""
+    w.repairs += w.problem.repaired
+    w.worst_residual = max(w.worst_residual, w.problem.residual)

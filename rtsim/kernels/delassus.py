@@ -1,4 +1,4 @@
-"""The Delassus operator J M⁻¹ Jᵀ of a contact group, from six unit wrenches for each touching body.
+"""The Delassus operator J M⁻¹ Jᵀ of an island, from six unit wrenches for each touching body.
 
 The articulated-body factors are M⁻¹ = Yᵀ D⁻¹ Y. So a constraint's unit impulses only travel to the root, and
 a block of the operator is a sum over the degrees of freedom that two such paths share. Points play no part.
@@ -6,7 +6,7 @@ The solvers work on the paths themselves, so that time and memory follow the num
 """
 
 from rtsim.kernels.algebra import apply3, apply6, identity3, plus_outer, transposed3, zero3, zero_matrix6
-from rtsim.kernels.contact.problem import End, Patch, Problem, Response, Row
+from rtsim.kernels.contact.problem import Patch, Problem, Response, Row, RowEnd
 from rtsim.kernels.jit import inline, kernel
 from rtsim.kernels.patches import origins
 from rtsim.kernels.records import Array
@@ -23,19 +23,19 @@ def _mark_path(w: World, d: int) -> None:
 
 
 @inline
-def _number_dofs(w: World, group: Array[int]) -> None:
+def _number_dofs(w: World, island: Array[int]) -> None:
     """Give a slot to each dof that a constraint moves. Leaves come first, so that a tree fills nothing in."""
     problem, size = w.problem, 0
     for patch in problem.patches:
-        touch = w.collider.touches[patch.touch]
-        _mark_path(w, w.bodies[touch.body].last_dof)
-        if touch.other != NONE:
-            _mark_path(w, w.bodies[touch.other].last_dof)
+        manifold = w.collider.manifolds[patch.manifold]
+        _mark_path(w, w.bodies[manifold.body].last_dof)
+        if manifold.other != NONE:
+            _mark_path(w, w.bodies[manifold.other].last_dof)
     for row in problem.rows:
         _mark_path(w, row.first.dof)
         _mark_path(w, row.second.dof)
-    for member in range(len(group) - 1, -1, -1):
-        tree = w.trees[group[member]]
+    for member in range(len(island) - 1, -1, -1):
+        tree = w.trees[island[member]]
         for d in range(tree.end_dof - 1, tree.first_dof - 1, -1):
             dof = w.dofs[d]
             if dof.slot == MARKED:
@@ -67,7 +67,7 @@ def _trace_side(w: World, d: int, to_patch: Mat3, origin: Vec3, path: Array[Resp
 
 
 @kernel
-def _trace_end(w: World, end: End, path: Array[Response]) -> int:
+def _trace_end(w: World, end: RowEnd, path: Array[Response]) -> int:
     d, wrench, direct, length = end.dof, end.wrench, end.direct, 0
     while d != NONE:
         dof = w.dofs[d]
@@ -95,11 +95,11 @@ def _join(path: Array[Response], first: int, second: int) -> int:
 
 @inline
 def _trace_patch(w: World, patch: Patch, room: Array[Response]) -> None:
-    touch = w.collider.touches[patch.touch]
-    (x, y, z), (origin, other_origin) = transposed3(touch.frame), origins(w, touch)
-    length = _trace_side(w, w.bodies[touch.body].last_dof, (x, y, z), origin, room)
-    if touch.other != NONE:
-        second = _trace_side(w, w.bodies[touch.other].last_dof, (-x, -y, -z), other_origin, room[length:])
+    manifold = w.collider.manifolds[patch.manifold]
+    (x, y, z), (origin, other_origin) = transposed3(manifold.frame), origins(w, manifold)
+    length = _trace_side(w, w.bodies[manifold.body].last_dof, (x, y, z), origin, room)
+    if manifold.other != NONE:
+        second = _trace_side(w, w.bodies[manifold.other].last_dof, (-x, -y, -z), other_origin, room[length:])
         length = _join(room, length, second)
     patch.path, block = room[:length], zero_matrix6()
     for step in patch.path:
@@ -121,15 +121,15 @@ def _trace_row(w: World, problem: Problem, row: Row, room: Array[Response]) -> N
 
 
 @kernel
-def assemble(w: World, group: Array[int]) -> None:
+def assemble(w: World, island: Array[int]) -> None:
     """Trace the paths of the problem's patches and rows, and sum each one's own block."""
     problem, room = w.problem, w.responses
-    _number_dofs(w, group)
+    _number_dofs(w, island)
     for patch in problem.patches:
         _trace_patch(w, patch, room)
         room = room[len(patch.path) :]
     for row in problem.rows:
         _trace_row(w, problem, row, room)
         room = room[len(row.path) :]
-    problem.work = problem.most_work = 0
-    problem.is_simple = len(group) == 1 and len(problem.patches) <= 2
+    problem.work = problem.max_work = 0
+    problem.is_simple = len(island) == 1 and len(problem.patches) <= 2

@@ -9,7 +9,7 @@ from rtsim.kernels.jit import inline, kernel
 from rtsim.kernels.world import DQ, KD, KP, TAU, Joint, Q, World
 
 # The pieces of a drive's law: its effort and its torque-speed limit, each way, with the PD law between
-AT_LEAST, BACKWARD, FOLLOWING, FORWARD, AT_MOST, FROZEN = range(-2, 4)
+AT_MIN, BACKWARD, FOLLOWING, FORWARD, AT_MAX, FROZEN = range(-2, 4)
 
 
 @inline
@@ -18,8 +18,8 @@ def drive_torque(joint: Joint, change: float) -> tuple[float, int, int]:
     wanted = joint.demand - joint.kd * change
     able = clip(wanted, joint.backward - joint.fall * change, joint.forward - joint.fall * change)
     inner = FORWARD if able < wanted else BACKWARD if able > wanted else FOLLOWING
-    piece = AT_MOST if able > joint.most else AT_LEAST if able < joint.least else inner
-    return clip(able, joint.least, joint.most), piece, inner
+    piece = AT_MAX if able > joint.max_torque else AT_MIN if able < joint.min_torque else inner
+    return clip(able, joint.min_torque, joint.max_torque), piece, inner
 
 
 @kernel
@@ -31,7 +31,7 @@ def plan_drives(w: World) -> None:
             + commands[KP, j] * (commands[Q, j] - w.q[j])
             + commands[KD, j] * (commands[DQ, j] - w.dq[j])
         )
-        joint.kd, joint.most, joint.least = commands[KD, j], joint.effort, -joint.effort
+        joint.kd, joint.max_torque, joint.min_torque = commands[KD, j], joint.effort, -joint.effort
         joint.is_watched = False
         joint.mode = drive_torque(joint, 0.0)[1]
 
@@ -45,7 +45,7 @@ def _law(joint: Joint) -> tuple[float, float]:
         return joint.torque, 0.0
     if abs(joint.mode) == FORWARD:
         return joint.forward if joint.mode == FORWARD else joint.backward, joint.fall
-    return joint.most if joint.mode == AT_MOST else joint.least, 0.0
+    return joint.max_torque if joint.mode == AT_MAX else joint.min_torque, 0.0
 
 
 @kernel

@@ -9,34 +9,36 @@ import math
 from rtsim.kernels.jit import kernel
 from rtsim.kernels.world import FRICTION, IN_DOUBT, ROWS_PER_JOINT, SLIDING, STICKING, World
 
-GIVE = 1e-7  # rad/s or m/s, at which a sticking joint moves if its load changes by the whole friction
+COMPLIANCE = 1e-7  # rad/s or m/s, at which a sticking joint moves if its load changes by the whole friction
 AT_REST = 1e-5
 SAFE_SHARE = 0.95
 
 
 @kernel
 def plan_friction(w: World) -> None:
-    for j in w.rubbing_joints:
+    for j in w.friction_loss_joints:
         joint, speed = w.joints[j], w.dq[j]
         joint.held_impulse = w.row_impulses[ROWS_PER_JOINT * j + FRICTION]
         if abs(speed) < AT_REST:
-            joint.grip = (
+            joint.friction_state = (
                 STICKING if abs(joint.held_impulse) < SAFE_SHARE * joint.friction * w.dt else IN_DOUBT
             )
         else:
             goes_on = (3.0 * speed - 2.0 * joint.last_speed) * speed > 0.0
-            joint.grip = SLIDING if goes_on and abs(joint.held_impulse) == joint.friction * w.dt else IN_DOUBT
+            joint.friction_state = (
+                SLIDING if goes_on and abs(joint.held_impulse) == joint.friction * w.dt else IN_DOUBT
+            )
 
 
 @kernel
 def load_friction(w: World) -> None:
-    for j in w.rubbing_joints:
+    for j in w.friction_loss_joints:
         joint = w.joints[j]
         dof = w.dofs[joint.dof]
-        if joint.grip == SLIDING:
+        if joint.friction_state == SLIDING:
             dof.torque -= math.copysign(joint.friction, dof.speed)
-        elif joint.grip == STICKING:
-            inertia = joint.friction * w.dt / GIVE
+        elif joint.friction_state == STICKING:
+            inertia = joint.friction * w.dt / COMPLIANCE
             dof.torque += (joint.held_impulse - inertia * dof.speed) / w.dt
             dof.added_inertia += inertia
 
@@ -45,19 +47,19 @@ def load_friction(w: World) -> None:
 def review_friction(w: World, doubt_all: bool) -> bool:
     """Whether every guess was right."""
     right = True
-    for j in w.rubbing_joints:
+    for j in w.friction_loss_joints:
         joint = w.joints[j]
-        dof, most = w.dofs[joint.dof], joint.friction * w.dt
-        if joint.grip != IN_DOUBT:
-            sticks = joint.grip == STICKING
+        dof, limit = w.dofs[joint.dof], joint.friction * w.dt
+        if joint.friction_state != IN_DOUBT:
+            sticks = joint.friction_state == STICKING
             impulse = (
-                joint.held_impulse - most / GIVE * dof.next_speed
+                joint.held_impulse - limit / COMPLIANCE * dof.next_speed
                 if sticks
-                else -math.copysign(most, dof.speed)
+                else -math.copysign(limit, dof.speed)
             )
             w.row_impulses[ROWS_PER_JOINT * j + FRICTION] = impulse
-            wrong = abs(impulse) > most if sticks else dof.next_speed * dof.speed < 0.0
+            wrong = abs(impulse) > limit if sticks else dof.next_speed * dof.speed < 0.0
             right &= not wrong
             if wrong or doubt_all:
-                joint.grip = IN_DOUBT
+                joint.friction_state = IN_DOUBT
     return right

@@ -5,9 +5,9 @@ from rtsim.kernels.records import Array
 from rtsim.kernels.simd import Mat3, Vec3
 
 LOADS_PER_HAND = 6  # one for each axis of a spring, or for each surface that a probe presses on
-# The parts of Hand.goal. Its velocities count for COASTING more ticks.
+# The parts of SimulatedHand.goal. Its velocities count for COASTING more ticks.
 TARGET, TURN, VELOCITY, SPIN, COASTING, GOAL_SIZE = 0, 3, 7, 10, 13, 14
-# The parts of Hand.felt
+# The parts of SimulatedHand.felt
 FORCE, TORQUE, POSITION, ORIENTATION, FELT_SIZE = 0, 3, 6, 9, 13
 
 
@@ -21,7 +21,7 @@ class Plane:
     depth: float  # how far it holds the probe back
 
 
-class Hand:
+class SimulatedHand:
     first_load: int
     stiffness: float
     max_force: float

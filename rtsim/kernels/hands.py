@@ -14,7 +14,7 @@ from rtsim.kernels.algebra import (
     zero3,
     zero6,
 )
-from rtsim.kernels.hand_records import Hand
+from rtsim.kernels.hand_records import SimulatedHand
 from rtsim.kernels.jit import inline, kernel
 from rtsim.kernels.probe import place_probe
 from rtsim.kernels.records import Array
@@ -29,12 +29,12 @@ def _read3(array: Array[float], start: int) -> Vec3:
 
 
 @inline
-def _speed(hand: Hand, start: int) -> Vec3:
+def _speed(hand: SimulatedHand, start: int) -> Vec3:
     return _read3(hand.goal, start) if hand.goal[h.COASTING] > 0.0 else zero3()
 
 
 @inline
-def _turn_to_goal(w: World, hand: Hand) -> Vec3:
+def _turn_to_goal(w: World, hand: SimulatedHand) -> Vec3:
     """As a rotation vector, the short way round."""
     now_w, now_v = from_matrix(product3(w.bodies[hand.body].rotation, hand.frame))
     goal_w, goal_v = hand.goal[h.TURN], _read3(hand.goal, h.TURN + 1)
@@ -47,7 +47,7 @@ def _turn_to_goal(w: World, hand: Hand) -> Vec3:
 
 
 @kernel
-def _plan_spring(w: World, hand: Hand) -> None:
+def _plan_spring(w: World, hand: SimulatedHand) -> None:
     body, dt, axes = w.bodies[hand.body], w.dt, identity3()
     point = body.position + apply3(body.rotation, hand.point)
     drag, angular_drag = (
@@ -67,31 +67,31 @@ def _plan_spring(w: World, hand: Hand) -> None:
 
 
 @kernel
-def _plan_probe(w: World, hand: Hand) -> None:
+def _plan_probe(w: World, hand: SimulatedHand) -> None:
     position = place_probe(w, hand, _read3(hand.felt, h.POSITION), _read3(hand.goal, h.TARGET))
     write3(hand.felt, h.POSITION, position)
-    planes, total, deepest = hand.planes[: hand.plane_count], 0.0, 0.0
+    planes, total, max_depth = hand.planes[: hand.plane_count], 0.0, 0.0
     hand.body = NONE
     for plane in planes:
         total += plane.depth
-        if plane.depth > deepest:
-            hand.body, hand.link, deepest = plane.body, plane.link, plane.depth
+        if plane.depth > max_depth:
+            hand.body, hand.link, max_depth = plane.body, plane.link, plane.depth
     stiffness = min(hand.stiffness, hand.max_force / max(total, 1e-300))
     loads, count = w.loads[hand.first_load : hand.first_load + h.LOADS_PER_HAND], 0
     for load in loads:
         load.body, load.wrench = NONE, zero6()
     for plane in planes:
-        depth, point, give = plane.depth, position, 0.0
+        depth, point, brace = plane.depth, position, 0.0
         if depth > 0.0 and plane.body != NONE:
             body = w.bodies[plane.body]
             point = position - w.trees[body.tree].position
             if body.last_dof != NONE:
                 depth += w.dt * dot(plane.normal, velocity_at(body.twist, point) - _speed(hand, h.VELOCITY))
-                give = w.dt * math.sqrt(stiffness)
+                brace = w.dt * math.sqrt(stiffness)
         if depth > 0.0 and count < len(loads):
             load, inward = loads[count], wrench_of(-plane.normal, point)
             load.body, load.link = plane.body, plane.link
-            load.wrench, load.brace = inward * (stiffness * depth), inward * give
+            load.wrench, load.brace = inward * (stiffness * depth), inward * brace
             count += 1
 
 

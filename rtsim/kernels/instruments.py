@@ -45,8 +45,8 @@ def _read3(values: Array[float], at: int) -> Vec3:
 
 
 @inline
-def _within(v: Vec3, most: float) -> Vec3:
-    return vec3(clip(v.x, -most, most), clip(v.y, -most, most), clip(v.z, -most, most))
+def _within(v: Vec3, limit: float) -> Vec3:
+    return vec3(clip(v.x, -limit, limit), clip(v.y, -limit, limit), clip(v.z, -limit, limit))
 
 
 @inline

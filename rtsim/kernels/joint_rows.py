@@ -15,23 +15,23 @@ from rtsim.kernels.world import (
     NONE,
     ROWS_PER_JOINT,
     UPPER,
-    Loop,
+    LoopClosure,
     Tree,
     World,
 )
 
 NEAR_LIMIT = 1e-3
-FASTEST_RECOVERY = 1.0  # rad/s or m/s
+MAX_RECOVERY_SPEED = 1.0  # rad/s or m/s
 
 
 @inline
-def _least_speed(gap: float, dt: float) -> float:
-    return -gap / dt if gap >= 0.0 else recovery_speed(-gap, dt, FASTEST_RECOVERY)
+def _min_speed(gap: float, dt: float) -> float:
+    return -gap / dt if gap >= 0.0 else recovery_speed(-gap, dt, MAX_RECOVERY_SPEED)
 
 
 @inline
 def _closing_speed(error: float, dt: float) -> float:
-    return clip(-error / dt, -FASTEST_RECOVERY, FASTEST_RECOVERY)
+    return clip(-error / dt, -MAX_RECOVERY_SPEED, MAX_RECOVERY_SPEED)
 
 
 @kernel
@@ -48,7 +48,7 @@ def _add_row(w: World, memory: int, dof: int, target: float, lower: float, upper
 
 
 @inline
-def loop_ends(w: World, loop: Loop) -> tuple[Vec3, Vec3]:
+def loop_ends(w: World, loop: LoopClosure) -> tuple[Vec3, Vec3]:
     body, other = w.bodies[loop.body], w.bodies[loop.other]
     return (
         body.position + apply3(body.rotation, loop.point),
@@ -57,7 +57,7 @@ def loop_ends(w: World, loop: Loop) -> tuple[Vec3, Vec3]:
 
 
 @inline
-def _add_loop(w: World, loop: Loop) -> None:
+def _add_loop(w: World, loop: LoopClosure) -> None:
     """Along the body's own axes: in a planar linkage, one of the three then has no effect and is skipped."""
     body, other, (point, other_point) = w.bodies[loop.body], w.bodies[loop.other], loop_ends(w, loop)
     for k in range(3):
@@ -94,16 +94,16 @@ def add_joint_rows(w: World, tree: Tree) -> None:
         below, above = w.q[j] - joint.lower, joint.upper - w.q[j]
         travel = 2.0 * dt * w.dofs[joint.dof].next_speed
         if below + min(travel, 0.0) < NEAR_LIMIT or joint.is_watched:
-            _add_row(w, memory + LOWER, joint.dof, _least_speed(below, dt), 0.0, math.inf)
+            _add_row(w, memory + LOWER, joint.dof, _min_speed(below, dt), 0.0, math.inf)
         if above - max(travel, 0.0) < NEAR_LIMIT or joint.is_watched:
-            _add_row(w, memory + UPPER, joint.dof, -_least_speed(above, dt), -math.inf, 0.0)
-        if joint.friction > 0.0 and joint.grip == IN_DOUBT:
+            _add_row(w, memory + UPPER, joint.dof, -_min_speed(above, dt), -math.inf, 0.0)
+        if joint.friction > 0.0 and joint.friction_state == IN_DOUBT:
             _add_row(w, memory + FRICTION, joint.dof, 0.0, -joint.friction * dt, joint.friction * dt)
 
 
 @kernel
 def review_limits(w: World) -> bool:
-    """Whether no joint was knocked through a limit that it seemed far from. If one was, watch it."""
+    """Whether no joint was thrown through a limit that it seemed far from. If one was, watch it."""
     right = True
     for j, joint in enumerate(w.joints):
         q = w.q[j]

@@ -20,14 +20,17 @@ def _lag(joint: Joint, motor: Motor, torque: float) -> None:
     share, rest = motor.response * motor.strength, (1.0 - motor.response) * torque
     reach = share * joint.effort if share > 0.0 else 0.0
     joint.demand, joint.kd = rest + share * joint.demand, share * joint.kd
-    joint.most, joint.least = rest + reach, rest - reach
+    joint.max_torque, joint.min_torque = rest + reach, rest - reach
 
 
 @inline
 def _bound(joint: Joint, motor: Motor, speed: float) -> None:
     if motor.derating > 0.0:
-        most = joint.effort * clip((motor.hottest - motor.temperature) * motor.derating, 0.0, 1.0)
-        joint.most, joint.least = clip(joint.most, -most, most), clip(joint.least, -most, most)
+        limit = joint.effort * clip((motor.hottest - motor.temperature) * motor.derating, 0.0, 1.0)
+        joint.max_torque, joint.min_torque = (
+            clip(joint.max_torque, -limit, limit),
+            clip(joint.min_torque, -limit, limit),
+        )
     if motor.droop > 0.0:
         joint.fall = joint.effort * motor.droop
         stall = joint.effort + joint.fall * motor.corner_speed
@@ -42,11 +45,11 @@ def _engage(joint: Joint, motor: Motor, link_speed: float, dt: float) -> None:
     alone = clip(
         joint.demand * rotor / (rotor + dt * joint.kd), joint.backward * eased, joint.forward * eased
     )
-    alone = clip(alone, joint.least, joint.most)
+    alone = clip(alone, joint.min_torque, joint.max_torque)
     play = motor.play + dt * (motor.speed + dt * alone / rotor - link_speed - motor.link_change)
     motor.side = math.copysign(1.0, play) if abs(play) >= motor.half_play else 0.0
     if motor.side == 0.0:
-        joint.demand = joint.most = joint.least = joint.kept_torque = alone
+        joint.demand = joint.max_torque = joint.min_torque = joint.kept_torque = alone
         joint.kd, joint.kept_armature = 0.0, rotor * (1.0 - MIN_ARMATURE)
     else:
         motor.slack_speed = (motor.side * motor.half_play - motor.play) / dt

@@ -7,7 +7,7 @@ from rtsim.kernels.algebra import apply3, norm, product3, zero3
 from rtsim.kernels.collision.distance import between_middles, find_approach, in_world
 from rtsim.kernels.collision.records import BAND, TERRAIN, Shape
 from rtsim.kernels.collision.terrain import cells_within, extent_along, node_at, shape_prism
-from rtsim.kernels.hand_records import Hand, Plane
+from rtsim.kernels.hand_records import Plane, SimulatedHand
 from rtsim.kernels.jit import inline, kernel
 from rtsim.kernels.records import Array
 from rtsim.kernels.simd import Vec3, dot, vec3
@@ -19,7 +19,7 @@ PARALLEL = 1e-10  # the squared sine of an angle
 
 
 @kernel
-def _add_plane(hand: Hand, normal: Vec3, gap: float, body: int, link: int) -> None:
+def _add_plane(hand: SimulatedHand, normal: Vec3, gap: float, body: int, link: int) -> None:
     """When there is no room, the nearest are kept."""
     slot = hand.plane_count
     if slot < len(hand.planes):
@@ -36,14 +36,14 @@ def _add_plane(hand: Hand, normal: Vec3, gap: float, body: int, link: int) -> No
 
 
 @kernel
-def _face_shape(w: World, hand: Hand, shape: Shape, body: int, margin: float) -> None:
+def _face_shape(w: World, hand: SimulatedHand, shape: Shape, body: int, margin: float) -> None:
     c = w.collider
     if find_approach(c, hand.ball, shape, between_middles(hand.ball, shape), False, margin):
         _add_plane(hand, c.approach.normal, c.approach.gap, body, shape.link)
 
 
 @kernel
-def _face_terrain(w: World, hand: Hand, field: Shape, body: int, margin: float) -> None:
+def _face_terrain(w: World, hand: SimulatedHand, field: Shape, body: int, margin: float) -> None:
     terrain, prism, ball = w.collider.terrains[field.terrain], w.collider.prism, hand.ball
     prism.rotation = product3(field.rotation, terrain.rotation)
     prism.position, prism.link = in_world(field, terrain.corner), field.link
@@ -59,7 +59,7 @@ def _face_terrain(w: World, hand: Hand, field: Shape, body: int, margin: float) 
 
 
 @kernel
-def _find_planes(w: World, hand: Hand, position: Vec3, margin: float) -> None:
+def _find_planes(w: World, hand: SimulatedHand, position: Vec3, margin: float) -> None:
     ball = hand.ball
     ball.position = ball.middle = position
     hand.plane_count, reach = 0, ball.rounding + margin
@@ -121,7 +121,7 @@ def _held_back(planes: Array[Plane], wanted: Vec3) -> Vec3:
 
 
 @kernel
-def place_probe(w: World, hand: Hand, position: Vec3, target: Vec3) -> Vec3:
+def place_probe(w: World, hand: SimulatedHand, position: Vec3, target: Vec3) -> Vec3:
     """Returns where it comes to, and leaves the planes that touch it there, with their depths."""
     radius, is_there = hand.ball.rounding, False
     for strides in range(STRIDES + 1):

@@ -11,7 +11,7 @@ from rtsim.kernels.algebra import (
     write3,
     zero6,
 )
-from rtsim.kernels.collision.records import Touch
+from rtsim.kernels.collision.records import Manifold
 from rtsim.kernels.devices import OFFSET, STUCK
 from rtsim.kernels.jit import inline, kernel
 from rtsim.kernels.joint_rows import loop_ends
@@ -35,20 +35,22 @@ def _carries(w: World, sensor: ForceSensor, body: int, link: int) -> float:
 
 
 @inline
-def _touch_impulse(w: World, sensor: ForceSensor, touch: Touch) -> Spatial:
-    """What one touch gives to the links that the sensor carries."""
+def _manifold_impulse(w: World, sensor: ForceSensor, manifold: Manifold) -> Spatial:
+    """What one manifold gives to the links that the sensor carries."""
     local, load, carried_load = zero6(), 0.0, 0.0
-    for point in w.collider.points[touch.first_point : touch.end_point]:
+    for point in w.collider.points[manifold.first_point : manifold.end_point]:
         if point.impulse.z > 0.0:
-            sign = _carries(w, sensor, touch.body, point.link) - _carries(
-                w, sensor, touch.other, point.other_link
+            sign = _carries(w, sensor, manifold.body, point.link) - _carries(
+                w, sensor, manifold.other, point.other_link
             )
-            local += wrench_of(apply3(touch.frame, point.impulse) * sign, point.position)
+            local += wrench_of(apply3(manifold.frame, point.impulse) * sign, point.position)
             load, carried_load = load + point.impulse.z, carried_load + point.impulse.z * sign
     if load == 0.0:
         return local
-    resistance = apply3(touch.frame, touch.twisting_impulse + touch.rolling_impulse) * (carried_load / load)
-    body = w.bodies[touch.body]
+    resistance = apply3(manifold.frame, manifold.twisting_impulse + manifold.rolling_impulse) * (
+        carried_load / load
+    )
+    body = w.bodies[manifold.body]
     origin = body.position + (w.trees[body.tree].position - w.trees[sensor.tree].position)
     return spatial(local.angular + resistance + cross(origin, local.linear), local.linear)
 
@@ -56,9 +58,9 @@ def _touch_impulse(w: World, sensor: ForceSensor, touch: Touch) -> Spatial:
 @kernel
 def _outer_impulse(w: World, sensor: ForceSensor) -> Spatial:
     total = zero6()
-    for touch in w.collider.touches[: w.collider.touch_count]:
-        if _holds_part_of(sensor, touch.body) or _holds_part_of(sensor, touch.other):
-            total += _touch_impulse(w, sensor, touch)
+    for manifold in w.collider.manifolds[: w.collider.manifold_count]:
+        if _holds_part_of(sensor, manifold.body) or _holds_part_of(sensor, manifold.other):
+            total += _manifold_impulse(w, sensor, manifold)
     for load in w.loads:
         if _carries(w, sensor, load.body, load.link):
             body = w.bodies[load.body]

@@ -1,9 +1,9 @@
 """The tick."""
 
-from rtsim.kernels.collision.ground import touch_ground
-from rtsim.kernels.collision.knocks import forget_knocks, review_knocks
-from rtsim.kernels.collision.touches import clear_touches, remember_touches
-from rtsim.kernels.constraints import solve_constraints
+from rtsim.kernels.collision.ground import collide_ground
+from rtsim.kernels.collision.manifolds import clear_manifolds, remember_manifolds
+from rtsim.kernels.collision.speculation import reset_speculative_margins, review_speculative_margins
+from rtsim.kernels.constraints import count_solves, solve_constraints
 from rtsim.kernels.drives import load_drives, plan_drives, review_drives
 from rtsim.kernels.dry_friction import load_friction, plan_friction, review_friction
 from rtsim.kernels.dynamics import free_motion
@@ -25,10 +25,10 @@ DIVERGED, OUT_OF_ROOM = -1, -2
 
 @inline
 def _diverged_body(w: World) -> int:
-    worst, fastest = NONE, DIVERGED_SPEED
+    worst, max_speed = NONE, DIVERGED_SPEED
     for dof in w.dofs:
-        if not abs(dof.next_speed) <= fastest and fastest == fastest:  # the first NaN beats any speed
-            worst, fastest = dof.body, abs(dof.next_speed)
+        if not abs(dof.next_speed) <= max_speed and max_speed == max_speed:  # the first NaN beats any speed
+            worst, max_speed = dof.body, abs(dof.next_speed)
     return worst
 
 
@@ -53,7 +53,12 @@ def _integrate(w: World) -> None:
 
 @inline
 def _review(w: World, is_last: bool) -> bool:
-    return review_drives(w, is_last) & review_friction(w, is_last) & review_limits(w) & review_knocks(w)
+    return (
+        review_drives(w, is_last)
+        & review_friction(w, is_last)
+        & review_limits(w)
+        & review_speculative_margins(w)
+    )
 
 
 @inline
@@ -66,13 +71,13 @@ def _find_next_speeds(w: World) -> None:
     plan_loads(w)
     if w.plan_hands:
         run_stage(w.plan_hands, w)
-    forget_knocks(w)
+    reset_speculative_margins(w)
     for passes_left in range(PASSES - 1, -1, -1):
         load_drives(w)
         load_friction(w)
         free_motion(w)
-        clear_touches(w.collider, w.tick)
-        touch_ground(w)
+        clear_manifolds(w.collider, w.tick)
+        collide_ground(w)
         if w.pair_collision:
             run_stage(w.pair_collision, w)
         solve_constraints(w)
@@ -88,7 +93,7 @@ def _refresh(w: World) -> None:
         # Nothing has moved yet: each model is held, as on a stand.
         for body in w.bodies:
             body.next_twist = body.twist
-        clear_touches(w.collider, w.tick)
+        clear_manifolds(w.collider, w.tick)
         measure_forces(w)
         if w.collider.is_probing:
             run_stage(w.pair_collision, w)
@@ -115,9 +120,8 @@ def step(worlds: Array[World], ticks: int) -> int:
         w.culprit = w.collider.overflowed
         if w.culprit != NONE:
             return OUT_OF_ROOM
-        w.repairs += w.problem.repaired
-        w.worst_residual = max(w.worst_residual, w.problem.residual)
-        remember_touches(w)
+        count_solves(w)
+        remember_manifolds(w)
         measure_forces(w)
         if w.feel_hands:
             run_stage(w.feel_hands, w)

@@ -8,7 +8,7 @@ from rtsim.kernels.collision.records import NONE as NONE
 from rtsim.kernels.collision.records import Collider, Shape
 from rtsim.kernels.contact.problem import Contact, Patch, Problem, Response, Row
 from rtsim.kernels.devices import Corruption, Encoder, InertialUnit, Load, LoadCell, Motor
-from rtsim.kernels.hand_records import Hand
+from rtsim.kernels.hand_records import SimulatedHand
 from rtsim.kernels.records import Array, Grid
 from rtsim.kernels.simd import Mat3, Mat6, Spatial, Vec3
 
@@ -36,7 +36,7 @@ class Dof:
     impulse: float
     own_change: float  # of its speed, were its parent held
     next_speed: float
-    slot: int  # in the problem of its contact group, else NONE
+    slot: int  # in the problem of its island, else NONE
 
 
 class Body:
@@ -57,7 +57,7 @@ class Body:
     shapes: Array[Shape]
     reach: float  # of its shapes, from its origin
 
-    last_touch: int  # heads the list of its touches in the last tick
+    last_manifold: int  # heads the list of its manifolds in the last tick
 
     # Kinematics
     rotation: Mat3
@@ -75,7 +75,7 @@ class Body:
     next_twist: Spatial
     # Collision
     travel: float
-    knock: float  # how far an impact in this tick may take it off its free course
+    speculative_margin: float  # how far an impact may take it off its free course
     middle: Vec3  # of its bounding box, from the world's origin
     span: Vec3
 
@@ -96,8 +96,8 @@ class Joint:
     # Drives. As the speed rises, `demand` falls by `kd`, and the torque-speed limits by `fall`.
     demand: float
     kd: float
-    most: float
-    least: float
+    max_torque: float
+    min_torque: float
     forward: float
     backward: float
     fall: float
@@ -106,7 +106,7 @@ class Joint:
     mode: int
     torque: float
     # Dry friction and limits
-    grip: int
+    friction_state: int
     held_impulse: float
     is_watched: bool  # it has reached a limit that was not foreseen
 
@@ -118,7 +118,7 @@ class Mimic:
     offset: float
 
 
-class Loop:
+class LoopClosure:
     """Two points of one tree that stay together. The first is on a body that moves."""
 
     body: int
@@ -142,7 +142,7 @@ class Tree:
     joints: Array[Joint]
     first_joint: int
     mimics: Array[Mimic]
-    loops: Array[Loop]
+    loops: Array[LoopClosure]
     link_count: int
     first_exclusion: int  # NONE without self-collision
 
@@ -153,9 +153,9 @@ class Tree:
     angular_velocity: Vec3
     contact_force: Vec3
 
-    # Its contact group
-    first_touch: int
-    first_other_touch: int
+    # Its island
+    first_manifold: int
+    first_other_manifold: int
     neighbours: int
     visit: int
 
@@ -182,7 +182,7 @@ class ForceSensor:
     end_link: int
 
 
-class Encounter:
+class BroadPhasePair:
     """Two bodies whose bounding boxes overlap."""
 
     body: int
@@ -216,10 +216,10 @@ class World:
 
     # What faults set
     next_event: int  # the tick before which Python wants to act
-    rubbing_joints: Array[int]
+    friction_loss_joints: Array[int]
     loads: Array[Load]
     corruptions: Array[Corruption]
-    hands: Array[Hand]
+    hands: Array[SimulatedHand]
 
     tick: int
     repairs: int
@@ -241,8 +241,8 @@ class World:
     rows: Array[Row]
     row_count: int
     responses: Array[Response]
-    group: Array[int]
+    island: Array[int]
     culprit: int
     collider: Collider
-    encounter: Encounter
+    pair: BroadPhasePair
     problem: Problem

@@ -11,7 +11,7 @@ from rtsim.sim.engine import Engine
 from rtsim.sim.events.hands import Hands
 
 _BODY = ("rotation", "position", "center", "twist", "mass")
-_FIELDS = {
+_FIELDS = {  # the channel calls contact manifolds "touches"
     "trees": ("position",),
     "touches": ("body", "other", "frame", "first_point", "end_point"),
     "points": ("position", "link", "other_link", "impulse", "velocity"),
@@ -35,7 +35,7 @@ class Capture:
         compact = np.zeros(len(bodies), [(name, bodies.dtype[name]) for name in _BODY])
         self._copies = [(compact[name], bodies[name]) for name in _BODY]
         self._fixed = [raw(array) for array in (arrays["q"], arrays["dq"], arrays["trees"], compact)]
-        tables = {"touches": arrays["touch_store"], "points": arrays["point_store"]}
+        tables = {"touches": arrays["manifold_store"], "points": arrays["point_store"]}
         self._stores = [[raw(row) for row in store] for store in tables.values()]
         self._sizes = [store.itemsize for store in tables.values()]
         tables |= {"trees": arrays["trees"], "loads": arrays["loads"]}
@@ -58,7 +58,7 @@ class Capture:
         for copy, source in self._copies:
             copy[...] = source
         tick, collider, slots = int(self._world["tick"]), self._world["collider"], self._hands.slots
-        counts = int(collider["touch_count"]), int(collider["point_count"])
+        counts = int(collider["manifold_count"]), int(collider["point_count"])
         contacts = [
             store[~tick & 1][: count * size]
             for store, count, size in zip(self._stores, counts, self._sizes, strict=True)

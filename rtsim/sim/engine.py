@@ -9,7 +9,7 @@ import numpy as np
 
 from rtsim.base.errors import DivergenceError, Error, TooManyContactsError, UsageError
 from rtsim.kernels import accelerations, step
-from rtsim.kernels.collision.pairs import touch_pairs
+from rtsim.kernels.collision.pairs import collide_pairs
 from rtsim.kernels.contact.problem import Problem
 from rtsim.kernels.hands import feel_hands, plan_hands
 from rtsim.kernels.instruments import read_instruments
@@ -34,7 +34,7 @@ class Engine:
             self.step: Callable[..., int] = entry_point(step.step, WORLDS, INTEGER)
             self.world["contact_model"] = stage_address(model.solve, numba_type(Problem))
             if layout.shapes_can_meet:
-                self.world["pair_collision"] = stage_address(touch_pairs, WORLD)
+                self.world["pair_collision"] = stage_address(collide_pairs, WORLD)
             if layout.devices.has_real_motors:
                 self.use_motors()
             if layout.devices.waiting_size:
@@ -75,7 +75,7 @@ class Engine:
         self._point_at(name, self.layout.builder.table_of(record, entries))
 
     def joint_friction_changed(self) -> None:
-        self._point_at("rubbing_joints", np.flatnonzero(self.arrays["joints"]["friction"]))
+        self._point_at("friction_loss_joints", np.flatnonzero(self.arrays["joints"]["friction"]))
 
     def masses_changed(self) -> None:
         self.step(self.worlds, step.KINEMATICS)
@@ -84,10 +84,10 @@ class Engine:
         where = f"at t = {self.time:.6g} s, in {self.layout.body_name(self.world['culprit'])}"
         if status == step.DIVERGED:
             return DivergenceError(f"the simulation diverged {where}")
-        touches, points = self.layout.room
+        manifolds, points = self.layout.room
         return TooManyContactsError(
             f"there is no room for more contacts {where}: the scene has room for {points} points in "
-            f"{touches} patches; set max_contacts = {2 * points} or more"
+            f"{manifolds} patches; set max_contacts = {2 * points} or more"
         )
 
     def state_was_assigned(self, index: int) -> None:
@@ -101,8 +101,8 @@ class Engine:
         joints, motors = list(tree.joints.values()), self.arrays["motors"]
         motors["speed"][joints] = self.arrays["joints"]["last_speed"][joints] = dq[joints]
         first, end = tree.first_body, tree.first_body + len(tree.bodies)
-        self.arrays["bodies"]["last_touch"][first:end] = NONE
-        others = self.arrays["touch_store"]["other"][:, : self.world["collider"]["touch_count"]]
+        self.arrays["bodies"]["last_manifold"][first:end] = NONE
+        others = self.arrays["manifold_store"]["other"][:, : self.world["collider"]["manifold_count"]]
         others[(first <= others) & (others < end)] = NO_BODY
         self.step(self.worlds, step.REFRESH)
 

@@ -27,8 +27,8 @@ def raw_snapshot(snapshot: Snapshot) -> bytes:
 
 @dataclass(frozen=True)
 class SampleLayout:
-    fixed: np.dtype[Any]  # the touches and their points come after it
-    touch: np.dtype[Any]
+    fixed: np.dtype[Any]  # the manifolds and their points come after it
+    manifold: np.dtype[Any]
     point: np.dtype[Any]
     model_of_body: NDArray[np.int64]
     snapshot_tables: dict[str, np.dtype[Any]]
@@ -61,15 +61,17 @@ class SampleLayout:
         self, frames: NDArray[Any], tails: Sequence[bytes], origins: Array, dt: float
     ) -> tuple[NDArray[np.intp], Named]:
         """The points that carry a force, and the frame of each. `origins` are from before each step."""
-        cuts = (frames["touches"] * self.touch.itemsize).tolist()
-        touches = np.frombuffer(b"".join(t[:cut] for t, cut in zip(tails, cuts, strict=True)), self.touch)
+        cuts = (frames["manifolds"] * self.manifold.itemsize).tolist()
+        manifolds = np.frombuffer(
+            b"".join(t[:cut] for t, cut in zip(tails, cuts, strict=True)), self.manifold
+        )
         points = np.frombuffer(b"".join(t[cut:] for t, cut in zip(tails, cuts, strict=True)), self.point)
-        owner = np.repeat(np.arange(len(touches)), touches["end_point"] - touches["first_point"])
+        owner = np.repeat(np.arange(len(manifolds)), manifolds["end_point"] - manifolds["first_point"])
         frame = np.repeat(np.arange(len(frames)), frames["points"])
         loaded = points["impulse"].any(axis=1)
         owner, frame = owner[loaded], frame[loaded]
-        body, other = touches["body"][owner], touches["other"][owner]
-        axes = touches["frame"][owner, :, :3]
+        body, other = manifolds["body"][owner], manifolds["other"][owner]
+        axes = manifolds["frame"][owner, :, :3]
         return frame, {
             "model": self.model_of_body[body],
             "link": points["link"][loaded],
@@ -92,23 +94,23 @@ class StateSampler:
         whole = {key: arrays[key] for key in ("q", "dq", "trees")}
         whole |= {"bodies": self._bodies, "temperature": self._temperatures}
         self._views = [raw(array) for array in whole.values()]
-        touches, points = arrays["touch_store"], arrays["point_store"]
-        self._stores = [(raw(touches[row]), raw(points[row])) for row in range(2)]
-        self._sizes = touches.itemsize, points.itemsize
+        manifolds, points = arrays["manifold_store"], arrays["point_store"]
+        self._stores = [(raw(manifolds[row]), raw(points[row])) for row in range(2)]
+        self._sizes = manifolds.itemsize, points.itemsize
         collider = world["collider"]
-        self._tick, self._touches, self._points = (
-            field.data for field in (world["tick"], collider["touch_count"], collider["point_count"])
+        self._tick, self._manifolds, self._points = (
+            field.data for field in (world["tick"], collider["manifold_count"], collider["point_count"])
         )
         fixed = np.dtype(
             [
-                ("touches", "q"),
+                ("manifolds", "q"),
                 ("points", "q"),
                 *((key, part.dtype, part.shape) for key, part in whole.items()),
             ]
         )
         tables = {name: table.dtype for name, table in snapshot._tables.items()}
         self.layout = SampleLayout(
-            fixed, touches.dtype, points.dtype, arrays["bodies"]["tree"].copy(), tables
+            fixed, manifolds.dtype, points.dtype, arrays["bodies"]["tree"].copy(), tables
         )
 
     def parts(self, *, contacts: bool) -> list[bytes | memoryview]:
@@ -116,11 +118,11 @@ class StateSampler:
         self._temperatures[...] = self._motor_temperatures
         if not contacts:
             return [_COUNTS.pack(0, 0), *self._views]
-        touches, points = self._touches[0], self._points[0]
-        touch_store, point_store = self._stores[~self._tick[0] & 1]
+        manifolds, points = self._manifolds[0], self._points[0]
+        manifold_store, point_store = self._stores[~self._tick[0] & 1]
         return [
-            _COUNTS.pack(touches, points),
+            _COUNTS.pack(manifolds, points),
             *self._views,
-            touch_store[: touches * self._sizes[0]],
+            manifold_store[: manifolds * self._sizes[0]],
             point_store[: points * self._sizes[1]],
         ]

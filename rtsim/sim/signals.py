@@ -28,11 +28,13 @@ def checks_of(scene: Scene, engine: Engine, models: Mapping[str, Model]) -> Chec
     if not scene.spec.check:
         return None
     checks = Checks(select_signals(scene), engine.dt)
-    checks.connect(partial(_reader, engine, models, _Touches(engine)))
+    checks.connect(partial(_reader, engine, models, _Manifolds(engine)))
     return checks
 
 
-def _reader(engine: Engine, models: Mapping[str, Model], touches: "_Touches", signal: Signal) -> Read | None:
+def _reader(
+    engine: Engine, models: Mapping[str, Model], manifolds: "_Manifolds", signal: Signal
+) -> Read | None:
     if signal.is_timing:
         return None
     model = models[signal.owner]
@@ -47,14 +49,14 @@ def _reader(engine: Engine, models: Mapping[str, Model], touches: "_Touches", si
         if signal.quantity == "position":
             return part_of(_link_position(engine, tree, signal.item), signal.part)
         member = tree.members[signal.item]
-        return part_of(partial(touches.force_on, tree.first_body + member.body, member.index), signal.part)
+        return part_of(partial(manifolds.force_on, tree.first_body + member.body, member.index), signal.part)
     if signal.quantity in ROOT_VECTORS:
         return part_of_stored(arrays["trees"][signal.quantity][tree.index], signal.part)
     if signal.quantity in ANGLES:
         w = number(arrays["trees"]["quaternion_w"], tree.index)
         rest = view(arrays["trees"]["quaternion_v"][tree.index]).tolist
         return angle(lambda: (w(), *rest()), signal.quantity)
-    return partial(touches.count_on, range(tree.first_body, tree.first_body + len(tree.bodies)))
+    return partial(manifolds.count_on, range(tree.first_body, tree.first_body + len(tree.bodies)))
 
 
 def _link_position(engine: Engine, tree: TreeLayout, link: str) -> ReadSeveral:
@@ -69,16 +71,16 @@ def _link_position(engine: Engine, tree: TreeLayout, link: str) -> ReadSeveral:
     ]
 
 
-class _Touches:
+class _Manifolds:
     """Those of the last step."""
 
     def __init__(self, engine: Engine) -> None:
-        touches, points = engine.arrays["touch_store"], engine.arrays["point_store"]
+        manifolds, points = engine.arrays["manifold_store"], engine.arrays["point_store"]
         self._tick = number(engine.worlds["tick"], 0)
-        self._count = number(engine.worlds["collider"]["touch_count"], 0)
-        self._pairs = [(view(row["body"]), view(row["other"])) for row in touches]
+        self._count = number(engine.worlds["collider"]["manifold_count"], 0)
+        self._pairs = [(view(row["body"]), view(row["other"])) for row in manifolds]
         self._first, self._end, self._frame, self._force = (
-            view(touches[key]) for key in ("first_point", "end_point", "frame", "force")
+            view(manifolds[key]) for key in ("first_point", "end_point", "frame", "force")
         )
         self._links = view(points["link"]), view(points["other_link"])
         self._impulse = view(points["impulse"])

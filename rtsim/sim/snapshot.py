@@ -16,7 +16,7 @@ if TYPE_CHECKING:  # the recorder's process stores snapshots, and has no use for
 
 Table = NDArray[Any]
 
-FORMAT = 1
+FORMAT = 2
 TABLES = (
     *("truth", "measured", "waiting", "tau", "commands", "row_impulses"),
     *(
@@ -32,8 +32,17 @@ TABLES = (
     ),
 )
 COUNTERS = ("tick", "repairs", "worst_residual")
-CONTACTS = {"touch_store": "touch_count", "point_store": "point_count"}
+CONTACTS = {"manifold_store": "manifold_count", "point_store": "point_count"}
 MAX_BYTES = 1 << 30
+
+# What format 1 called the tables and fields that have other names now.
+RENAMED_TABLES = {"touch_store": "manifold_store"}
+RENAMED_FIELDS = {
+    "trees": {"first_touch": "first_manifold", "first_other_touch": "first_other_manifold"},
+    "bodies": {"last_touch": "last_manifold", "knock": "speculative_margin"},
+    "joints": {"most": "max_torque", "least": "min_torque", "grip": "friction_state"},
+    "manifold_store": {"least_gap": "min_gap", "greatest_gap": "max_gap"},
+}
 
 
 @dataclass(frozen=True)
@@ -46,7 +55,7 @@ class Snapshot:
     def to_bytes(self) -> bytes:
         """A NumPy archive whose fields go by name."""
         file, tables = io.BytesIO(), dict[str, Any](self._tables)
-        np.savez_compressed(file, facts=json.dumps({"format": FORMAT, **self._facts}), **tables)
+        np.savez_compressed(file, facts=json.dumps(self._facts | {"format": FORMAT}), **tables)
         return file.getvalue()
 
     @classmethod
@@ -58,11 +67,21 @@ class Snapshot:
             facts = json.loads(str(tables.pop("facts")))
             if facts["format"] > FORMAT:
                 raise UsageError("this snapshot was taken by a later version of rtsim")
+            if facts["format"] == 1:
+                tables = _from_format_1(tables)
         except UsageError:
             raise
         except (ValueError, KeyError, TypeError, OSError, zipfile.BadZipFile) as error:
             raise UsageError(f"not a snapshot: {error}") from None
         return cls(tables, facts)
+
+
+def _from_format_1(tables: dict[str, Table]) -> dict[str, Table]:
+    tables = {RENAMED_TABLES.get(name, name): table for name, table in tables.items()}
+    for name in tables.keys() & RENAMED_FIELDS:
+        fields = RENAMED_FIELDS[name]
+        tables[name].dtype.names = tuple(fields.get(old, old) for old in tables[name].dtype.names or ())
+    return tables
 
 
 def _copy(table: Table) -> Table:

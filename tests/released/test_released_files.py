@@ -35,6 +35,23 @@ def test_a_snapshot_restores_exactly_and_goes_on_with_its_command_and_faults():
     assert_state(sim, expected["later"], 2e-3)  # a corrected physics need not go on bit for bit
 
 
+def test_every_field_of_a_snapshot_is_restored_and_survives_being_stored_again():
+    """A field that is renamed or dropped without a migration would be skipped in silence."""
+    data = (RELEASED / "snapshot-1.npz").read_bytes()
+    sim = rtsim.Simulation.from_file(RELEASED / "scene.toml")
+    stored = rtsim.Snapshot.from_bytes(rtsim.Snapshot.from_bytes(data).to_bytes())
+    sim.restore(stored)
+    restored = sim.snapshot()._tables
+    assert len(stored._tables) == len(np.load(RELEASED / "snapshot-1.npz")) - 1  # less its facts
+    for name, table in stored._tables.items():
+        if table.dtype.names is None:
+            np.testing.assert_array_equal(restored[name][: len(table)], table, name)
+        for field in table.dtype.names or ():
+            kind = table.dtype[field]
+            if not kind.names and not (kind.shape and kind.base == np.intp):  # those hold addresses
+                np.testing.assert_array_equal(restored[name][field], table[field], f"{name}.{field}")
+
+
 def test_a_recording_with_faults_and_interactions_reads_whole():
     run = read(RELEASED / "interactions-1.mcap")
     assert run.timing["tick"].tolist() == list(range(REPORT["ticks"] + 1))

@@ -27,7 +27,7 @@ def _path(sim, constraint):
 
 def delassus_of(sim):
     """Multiplied out from its factors. Its diagonal blocks are checked against those that the solvers use."""
-    engine, problem, touches = sim._engine, problem_of(sim), contacts_of(sim)[0]
+    engine, problem, manifolds = sim._engine, problem_of(sim), contacts_of(sim)[0]
     arrays = engine.arrays
     patches, rows = (arrays[name][: problem[name][2]] for name in ("patches", "rows"))
     factor = np.zeros((problem["size"], 6 * len(patches) + len(rows)))
@@ -39,8 +39,8 @@ def delassus_of(sim):
     matrix = factor.T * arrays["inverse_inertia"][: problem["size"]] @ factor
     own = block_diag(*patches["mobility"][..., :3].reshape(-1, 6, 6), np.diag(rows["mobility"]))
     assert np.allclose(own, np.where(own == 0, 0, matrix), rtol=1e-10, atol=1e-12)
-    links = [engine.layout.body_name(body).split("'")[1] for body in touches["body"]]
-    return Delassus(matrix, links, touches["center"].copy(), (rows["memory"] // ROWS_PER_JOINT).tolist())
+    links = [engine.layout.body_name(body).split("'")[1] for body in manifolds["body"]]
+    return Delassus(matrix, links, manifolds["center"].copy(), (rows["memory"] // ROWS_PER_JOINT).tolist())
 
 
 def normal_forces(sim):

@@ -133,10 +133,10 @@ def problem_of(sim):
 
 
 def contacts_of(sim):
-    """The records of the last tick's touches and points. Impulses are in their touch's frame."""
+    """The records of the last tick's manifolds and points. Impulses are in their manifold's frame."""
     arrays, world = sim._engine.arrays, sim._engine.world
     row, collider = (world["tick"] - 1) % 2, world["collider"]
-    return arrays["touch_store"][row, : collider["touch_count"]], arrays["point_store"][
+    return arrays["manifold_store"][row, : collider["manifold_count"]], arrays["point_store"][
         row, : collider["point_count"]
     ]
 

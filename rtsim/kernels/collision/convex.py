@@ -1,23 +1,23 @@
-"""One pair of convex shapes, from the distance between them to a recorded touch."""
+"""One pair of convex shapes, from the distance between them to a recorded manifold."""
 
 from rtsim.kernels.algebra import apply3, apply3_transposed, norm, velocity_at
+from rtsim.kernels.collision.contact_points import find_contact_points, has_point
 from rtsim.kernels.collision.distance import between_middles, clearance, find_approach, impose_normal, nearest
-from rtsim.kernels.collision.manifold import find_manifold, has_point
-from rtsim.kernels.collision.records import NONE, Collider, Shape, Touch
-from rtsim.kernels.collision.touches import add_point, close_touch, has_room, meet, open_touch
+from rtsim.kernels.collision.manifolds import add_point, close_manifold, has_room, meet, open_manifold
+from rtsim.kernels.collision.records import NONE, Collider, Manifold, Shape
 from rtsim.kernels.jit import inline, kernel
 from rtsim.kernels.simd import Vec3, dot
-from rtsim.kernels.world import Encounter, World
+from rtsim.kernels.world import BroadPhasePair, World
 
 GRAZE = 5e-5  # m; a step this low is a seam between two surfaces
-SLOWEST_CLOSING = 1e-6  # m/s
+MIN_CLOSING_SPEED = 1e-6  # m/s
 SWEEP_STEPS = 6
 SAME_NORMAL = 1.0 - 1e-10  # cosine
 SAME_PLANE = 2e-4  # m
 
 
 @kernel
-def _passes_by(c: Collider, pair: Encounter, a: Shape, b: Shape) -> bool:
+def _passes_by(c: Collider, pair: BroadPhasePair, a: Shape, b: Shape) -> bool:
     """Whether fast shapes miss each other. The plane between them would stop them all the same."""
     found = c.approach
     normal, gap, on_a, on_b = found.normal, found.gap, found.on_a, found.on_b
@@ -42,19 +42,19 @@ def _gentlest_face(
     for face in shape.faces:
         if has_point(face, local):
             normal = apply3(shape.rotation, face.normal) * sign
-            gentler = dot(velocity, normal) > 0.5 * dot(velocity, best) + SLOWEST_CLOSING
+            gentler = dot(velocity, normal) > 0.5 * dot(velocity, best) + MIN_CLOSING_SPEED
             if gentler and clearance(a, b, normal) > a.rounding + b.rounding - GRAZE:
                 best = normal
     return best
 
 
 @inline
-def _slide_over_seam(w: World, pair: Encounter, a: Shape, b: Shape) -> None:
+def _slide_over_seam(w: World, pair: BroadPhasePair, a: Shape, b: Shape) -> None:
     """A body that slides from one tile to the next must not hit the next one's side."""
     found, body, other = w.collider.approach, w.bodies[pair.body], w.bodies[pair.other]
     velocity = velocity_at(body.twist, found.on_a - w.trees[body.tree].position)
     velocity -= velocity_at(other.twist, found.on_b - w.trees[other.tree].position)
-    if dot(velocity, found.normal) < -SLOWEST_CLOSING:
+    if dot(velocity, found.normal) < -MIN_CLOSING_SPEED:
         normal = _gentlest_face(a, b, b, found.on_b, 1.0, velocity, found.normal)
         normal = _gentlest_face(a, b, a, found.on_a, -1.0, velocity, normal)
         if norm(normal - found.normal) > 1e-9:
@@ -62,12 +62,12 @@ def _slide_over_seam(w: World, pair: Encounter, a: Shape, b: Shape) -> None:
 
 
 @kernel
-def approach(w: World, pair: Encounter, a: Shape, b: Shape, key: int) -> bool:
+def approach(w: World, pair: BroadPhasePair, a: Shape, b: Shape, key: int) -> bool:
     """Set the collider's approach, and say whether the shapes may touch in this tick."""
     c = w.collider
-    guess, trusted, loaded, t = between_middles(a, b), False, False, w.bodies[pair.body].last_touch
+    guess, trusted, loaded, t = between_middles(a, b), False, False, w.bodies[pair.body].last_manifold
     while t != NONE and not trusted:
-        old = c.old_touches[t]
+        old = c.old_manifolds[t]
         if old.other == pair.other:
             guess, loaded = old.frame[2], old.key == key and dot(old.force, old.force) > 0.0
             trusted = loaded
@@ -82,7 +82,7 @@ def approach(w: World, pair: Encounter, a: Shape, b: Shape, key: int) -> bool:
 
 
 @inline
-def _continues(c: Collider, last: Touch, pair: Encounter, position: Vec3) -> bool:
+def _continues(c: Collider, last: Manifold, pair: BroadPhasePair, position: Vec3) -> bool:
     normal = c.approach.normal
     return (
         last.body == pair.body
@@ -93,20 +93,22 @@ def _continues(c: Collider, last: Touch, pair: Encounter, position: Vec3) -> boo
 
 
 @kernel
-def record_touch(w: World, pair: Encounter, a: Shape, b: Shape, key: int) -> None:
-    """Add the points of the collider's approach, to the last touch if they lie in its plane."""
+def record_manifold(w: World, pair: BroadPhasePair, a: Shape, b: Shape, key: int) -> None:
+    """Add the points of the collider's approach, to the last manifold if they lie in its plane."""
     c, body = w.collider, w.bodies[pair.body]
-    count = find_manifold(c, a, b, pair.margin)
+    count = find_contact_points(c, a, b, pair.margin)
     if count == 0 or not has_room(c, pair.body, count):
         return
     origin = w.trees[body.tree].position + body.position
-    if c.touch_count and _continues(c, c.touches[c.touch_count - 1], pair, c.manifold[0].position - origin):
-        c.touch_count -= 1
-        touch = c.touches[c.touch_count]
+    if c.manifold_count and _continues(
+        c, c.manifolds[c.manifold_count - 1], pair, c.found_points[0].position - origin
+    ):
+        c.manifold_count -= 1
+        manifold = c.manifolds[c.manifold_count]
     else:
-        touch = open_touch(c, pair.body, pair.other, key, c.approach.normal)
+        manifold = open_manifold(c, pair.body, pair.other, key, c.approach.normal)
     meeting = meet(c, a.surface, b.surface)
-    for found in c.manifold[:count]:
-        point = add_point(c, touch, found.position - origin, found.gap, meeting)
+    for found in c.found_points[:count]:
+        point = add_point(c, manifold, found.position - origin, found.gap, meeting)
         point.feature, point.link, point.other_link = NONE, a.link, b.link
-    close_touch(c, touch)
+    close_manifold(c, manifold)

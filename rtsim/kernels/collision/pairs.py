@@ -3,13 +3,13 @@
 import math
 
 from rtsim.kernels.algebra import absolute, apply3, greater, norm, velocity_at
-from rtsim.kernels.collision.convex import approach, record_touch
+from rtsim.kernels.collision.convex import approach, record_manifold
 from rtsim.kernels.collision.records import BAND, NONE, TERRAIN, Interval, Shape
-from rtsim.kernels.collision.terrain import touch_terrain
+from rtsim.kernels.collision.terrain import collide_terrain
 from rtsim.kernels.jit import inline, kernel
 from rtsim.kernels.records import Array
 from rtsim.kernels.simd import Vec3, dot, vec3
-from rtsim.kernels.world import Body, Encounter, Tree, World
+from rtsim.kernels.world import Body, BroadPhasePair, Tree, World
 
 AXIS = 1.0, 0.61, 0.37  # askew, so that rows and grids of bodies spread out along it
 OVERLAP_AT_REST = 1e-5  # m
@@ -49,11 +49,11 @@ def _sort(intervals: Array[Interval]) -> None:
 
 
 @inline
-def _plan(w: World, pair: Encounter, body: Body, other: Body) -> None:
+def _plan(w: World, pair: BroadPhasePair, body: Body, other: Body) -> None:
     velocity = velocity_at(body.next_twist, body.position) - velocity_at(other.next_twist, other.position)
     turning = norm(body.next_twist.angular) * body.reach + norm(other.next_twist.angular) * other.reach
     pair.motion = velocity * (2.0 * w.dt)
-    pair.uncertainty = BAND + 2.0 * w.dt * turning + body.knock + other.knock
+    pair.uncertainty = BAND + 2.0 * w.dt * turning + body.speculative_margin + other.speculative_margin
     pair.margin = pair.uncertainty + norm(pair.motion)
 
 
@@ -63,7 +63,7 @@ def _exclusion(tree: Tree, a: Shape, b: Shape) -> int:
 
 
 @kernel
-def _touch_bodies(w: World, pair: Encounter) -> None:
+def _collide_bodies(w: World, pair: BroadPhasePair) -> None:
     c, body, other = w.collider, w.bodies[pair.body], w.bodies[pair.other]
     tree, is_self = w.trees[body.tree], body.tree == other.tree
     _plan(w, pair, body, other)
@@ -80,9 +80,9 @@ def _touch_bodies(w: World, pair: Encounter) -> None:
                 if is_self and b.kind != TERRAIN and approach(w, pair, a, b, key):
                     c.excluded[_exclusion(tree, a, b)] = c.approach.gap < -OVERLAP_AT_REST
             elif b.kind == TERRAIN:
-                touch_terrain(w, pair, a, b, key)
+                collide_terrain(w, pair, a, b, key)
             elif approach(w, pair, a, b, key):
-                record_touch(w, pair, a, b, key)
+                record_manifold(w, pair, a, b, key)
 
 
 @inline
@@ -94,8 +94,8 @@ def _may_meet(w: World, body: Body, other: Body) -> bool:
     return _overlap(body.middle, body.span, other.middle, other.span)
 
 
-def touch_pairs(w: World) -> None:
-    intervals, pair, axis = w.collider.intervals, w.encounter, vec3(*AXIS)
+def collide_pairs(w: World) -> None:
+    intervals, pair, axis = w.collider.intervals, w.pair, vec3(*AXIS)
     for interval in intervals:
         body = w.bodies[interval.body]
         body.free_twist = body.next_twist
@@ -108,8 +108,8 @@ def touch_pairs(w: World) -> None:
                 break
             first, second = min(interval.body, later.body), max(interval.body, later.body)
             if _may_meet(w, w.bodies[first], w.bodies[second]):
-                # A touch belongs to a body that moves.
+                # A manifold belongs to a body that moves.
                 pair.body, pair.other = (
                     (first, second) if w.bodies[first].last_dof != NONE else (second, first)
                 )
-                _touch_bodies(w, pair)
+                _collide_bodies(w, pair)

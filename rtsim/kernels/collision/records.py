@@ -1,4 +1,4 @@
-"""Shapes, and the touches that are found between them."""
+"""Shapes, and the manifolds that are found between them."""
 
 from rtsim.kernels.records import Array, Grid
 from rtsim.kernels.simd import Mat3, Vec3
@@ -7,7 +7,7 @@ NONE = -1
 HULL, CYLINDER, TERRAIN = range(3)
 GROUND_SURFACE = 0
 RIM_POINTS = 16
-BAND = 1e-3  # m; points this near are in a touch, even at rest
+BAND = 1e-3  # m; points this near are in a manifold, even at rest
 FAST = 4e-3  # m; with a wider margin, an impact can swing a far part of a shape in within the tick
 FACE_TOLERANCE = 1e-6  # m; a vertex this near to a face's plane is one of its corners
 NEARLY_FLAT = 0.2  # the sine of the tilt up to which a cylinder's cap counts as a face
@@ -79,7 +79,7 @@ class Surface:
 
 
 class Point:
-    position: Vec3  # on the other body's surface, from the origin of the touch's own body
+    position: Vec3  # on the other body's surface, from the origin of the manifold's own body
     gap: float
     feature: int  # NONE if it can be recognized only by its position
     link: int
@@ -87,14 +87,14 @@ class Point:
     static: float
     kinetic: float
 
-    # Solved, in the touch's frame
+    # Solved, in the manifold's frame
     mu: float
     impulse: Vec3
     velocity: Vec3  # along the normal alone if it sticks
     anchor: Vec3
 
 
-class Touch:
+class Manifold:
     """The near-touching points of one pair of bodies that have a common normal and plane."""
 
     body: int
@@ -104,13 +104,13 @@ class Touch:
     first_point: int
     end_point: int
     total: Vec3  # of its points' positions
-    least_gap: float
-    greatest_gap: float
+    min_gap: float
+    max_gap: float
     restitution: float
     twisting: float
     rolling: float
 
-    next_of_body: int  # lists through the touches
+    next_of_body: int  # lists through the manifolds
     next_of_tree: int
     next_of_other_tree: int
 
@@ -156,14 +156,14 @@ class Collider:
     excluded: Array[bool]  # for each tree with self-collision, a square of its links
     is_probing: bool  # links that overlap are to be excluded, not pushed apart
 
-    touch_store: Grid[Touch]  # even and odd ticks take turns in the two rows
+    manifold_store: Grid[Manifold]  # even and odd ticks take turns in the two rows
     point_store: Grid[Point]
 
-    touches: Array[Touch]
+    manifolds: Array[Manifold]
     points: Array[Point]
-    old_touches: Array[Touch]
+    old_manifolds: Array[Manifold]
     old_points: Array[Point]
-    touch_count: int
+    manifold_count: int
     point_count: int
     overflowed: int  # the body for which there was no room, or NONE
 
@@ -172,4 +172,4 @@ class Collider:
     simplex: Array[Corner]
     approach: Approach
     outlines: Grid[Vertex]
-    manifold: Array[Point]
+    found_points: Array[Point]

@@ -3,12 +3,12 @@
 import math
 
 from rtsim.kernels.algebra import apply3, apply3_transposed, clip, norm, product3
-from rtsim.kernels.collision.convex import approach, record_touch
+from rtsim.kernels.collision.convex import approach, record_manifold
 from rtsim.kernels.collision.distance import clearance, impose_normal, in_world, support
 from rtsim.kernels.collision.records import FAST, Shape, Terrain
 from rtsim.kernels.jit import inline, kernel
 from rtsim.kernels.simd import Vec3, cross, dot, vec3
-from rtsim.kernels.world import Encounter, World
+from rtsim.kernels.world import BroadPhasePair, World
 
 SLOPE_TOLERANCE = 1e-6  # of a normal's z
 
@@ -30,7 +30,7 @@ def shape_prism(prism: Shape, terrain: Terrain, top: tuple[Vec3, Vec3, Vec3]) ->
 
 
 @kernel
-def _touch_prism(w: World, pair: Encounter, shape: Shape, key: int, steepest: float) -> None:
+def _collide_prism(w: World, pair: BroadPhasePair, shape: Shape, key: int, steepest: float) -> None:
     prism, found = w.collider.prism, w.collider.approach
     normal = apply3(prism.rotation, prism.faces[0].normal)
     if clearance(shape, prism, normal) - shape.rounding > pair.margin:
@@ -42,7 +42,7 @@ def _touch_prism(w: World, pair: Encounter, shape: Shape, key: int, steepest: fl
         if found.gap >= 0.0 and pair.margin < FAST:
             return
         impose_normal(found, shape, prism, normal)
-    record_touch(w, pair, shape, prism, key)
+    record_manifold(w, pair, shape, prism, key)
 
 
 @kernel
@@ -58,7 +58,7 @@ def cells_within(extent: tuple[float, float], cell: float, count: int) -> tuple[
 
 
 @kernel
-def touch_terrain(w: World, pair: Encounter, shape: Shape, field: Shape, key: int) -> None:
+def collide_terrain(w: World, pair: BroadPhasePair, shape: Shape, field: Shape, key: int) -> None:
     terrain, prism = w.collider.terrains[field.terrain], w.collider.prism
     prism.rotation = product3(field.rotation, terrain.rotation)
     prism.position = in_world(field, terrain.corner)
@@ -81,4 +81,4 @@ def touch_terrain(w: World, pair: Encounter, shape: Shape, field: Shape, key: in
                 )
                 if max(top[0].z, top[1].z, top[2].z) > lowest:
                     shape_prism(prism, terrain, top)
-                    _touch_prism(w, pair, shape, key + 2 * (i * terrain.cells_y + k) + half, steepest)
+                    _collide_prism(w, pair, shape, key + 2 * (i * terrain.cells_y + k) + half, steepest)

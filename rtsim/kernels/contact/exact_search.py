@@ -144,7 +144,7 @@ def _search(problem: Problem) -> bool:
 
 
 def solve(problem: Problem) -> None:
-    problem.most_work = MAX_WORK
+    problem.max_work = MAX_WORK
     even_out_pivots(problem)
     if not _search(problem):
         repair(problem, REPAIR_SWEEPS)

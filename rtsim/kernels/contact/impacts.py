@@ -8,7 +8,7 @@ from rtsim.kernels.contact.sweeps import sweep
 from rtsim.kernels.jit import inline, kernel
 from rtsim.kernels.simd import dot, vec3
 
-SLOWEST_BOUNCE = 0.05  # m/s; a slower impact is inelastic, so that bouncing ends
+MIN_BOUNCE_SPEED = 0.05  # m/s; a slower impact is inelastic, so that bouncing ends
 SWEEPS = 200
 TOLERANCE = 1e-8
 
@@ -23,7 +23,7 @@ def _aim_rebounds(problem: Problem) -> bool:
         for contact in patch.contacts:
             speed = -velocity_at(patch.approach, contact.lever).z
             lands = contact.impulse.z > 0.0 or contact.velocity.z < contact.target.z + SPEED_TOLERANCE
-            if lands and speed > SLOWEST_BOUNCE:
+            if lands and speed > MIN_BOUNCE_SPEED:
                 contact.target = vec3(0.0, 0.0, max(contact.target.z, patch.restitution * speed))
                 any_rebound = True
     return any_rebound

@@ -1,8 +1,8 @@
 """The linear solve for given contact states.
 
-A clamped point is a very stiff damper around the impulse that it already carries: its speed is off by `give`
-only if its load doubles. That keeps the system regular where constraints are dependent, and it sums to one
-6x6 block for each patch, however many points there are. A steady load is held exactly, so nothing creeps.
+A clamped point is a very stiff damper around the impulse that it already carries: its speed is off by
+`compliance` only if its load doubles. That keeps the system regular where constraints are dependent, and sums
+to one 6x6 block for each patch, however many points it has. A steady load is held exactly, so nothing creeps.
 """
 
 from rtsim.kernels.algebra import (
@@ -41,7 +41,7 @@ def _slip_force(contact: Contact) -> Vec3:
 
 
 @inline
-def _weigh(patch: Patch, give: float) -> None:
+def _weigh(patch: Patch, compliance: float) -> None:
     """A point's stiffness is an even part, plus a part for each unit of its load."""
     load, count = patch.carried, patch.clamped_count
     if not patch.is_clean:
@@ -52,7 +52,7 @@ def _weigh(patch: Patch, give: float) -> None:
     patch.is_engaged = count > 0
     if count:
         patch.load = load + LIGHT_LOAD * patch.mass
-        whole = patch.load / give
+        whole = patch.load / compliance
         patch.even_stiffness = whole * (EVEN_SHARE if load > 0.0 else 1.0) / count
         patch.stiffness_by_load = whole / load if load > 0.0 else 0.0
 
@@ -148,10 +148,10 @@ def _read_patch(patch: Patch, twist: Spatial) -> None:
 
 
 @kernel
-def solve_states(problem: Problem, give: float) -> bool:
+def solve_states(problem: Problem, compliance: float) -> bool:
     """Find the impulses and velocities that the states imply, legal or not; if the system allows."""
     for patch in problem.patches:
-        _weigh(patch, give)
+        _weigh(patch, compliance)
     if not start_system(problem):
         return False
     for patch in problem.patches:
@@ -159,7 +159,7 @@ def solve_states(problem: Problem, give: float) -> bool:
             stiffness, wrench = _patch_law(patch)
             add_patch(problem, patch, stiffness, wrench - apply6(stiffness, patch.free))
     for row in problem.rows:
-        k = row.stiffness = (abs(row.impulse) + LIGHT_LOAD / row.mobility) / give if row.held else 0.0
+        k = row.stiffness = (abs(row.impulse) + LIGHT_LOAD / row.mobility) / compliance if row.held else 0.0
         add_row(problem, row, k, row.impulse + k * (row.target - row.free))
     solve_system(problem)
     for patch in problem.patches:

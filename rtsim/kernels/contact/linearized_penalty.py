@@ -16,7 +16,7 @@ from rtsim.kernels.simd import vec3
 
 SWEEPS = 100
 TOLERANCE = 1e-7
-GIVE = 1e-11  # m/s; as it tends to zero, the damped inverse tends to the pseudo-inverse
+COMPLIANCE = 1e-11  # m/s; as it tends to zero, the damped inverse tends to the pseudo-inverse
 UNREACHABLE = 1e9  # m
 
 
@@ -27,7 +27,9 @@ def _aim(problem: Problem) -> None:
         for contact in patch.contacts:
             contact.clamped = contact.gap <= 0.0
             # A point may sink freely, but not so far that it would pass through a thin body.
-            least = min(-(contact.gap + min(settings.depth + patch.deepest, UNREACHABLE)) / problem.dt, 0.0)
+            min_speed = min(
+                -(contact.gap + min(settings.depth + patch.max_depth, UNREACHABLE)) / problem.dt, 0.0
+            )
             if contact.clamped:
                 # The last tick's normal speed, not this pose's: the difference is the velocity-product term.
                 slip = tangential(velocity_at(patch.approach, contact.lever))
@@ -35,9 +37,9 @@ def _aim(problem: Problem) -> None:
                 damped = slip + vec3(0.0, 0.0, min(velocity.z, 0.0))
                 wanted = vec3(0.0, 0.0, -settings.kp * (contact.gap + settings.depth)) - damped * settings.kv
                 target = velocity + wanted * problem.dt
-                contact.target = vec3(target.x, target.y, max(target.z, least))
+                contact.target = vec3(target.x, target.y, max(target.z, min_speed))
             else:
-                contact.target, contact.impulse = vec3(0.0, 0.0, least), zero3()
+                contact.target, contact.impulse = vec3(0.0, 0.0, min_speed), zero3()
 
 
 @inline
@@ -49,7 +51,7 @@ def _solve_least_forces(problem: Problem) -> bool:
         legal &= patch.twisting.length == 0.0 and patch.rolling.length == 0.0
         for contact in patch.contacts:
             contact.impulse, contact.slips = zero3(), False
-    if not legal or not solve_states(problem, GIVE):
+    if not legal or not solve_states(problem, COMPLIANCE):
         return False
     for patch in problem.patches:
         sum_impulses(patch)

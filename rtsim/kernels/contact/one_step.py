@@ -46,7 +46,7 @@ def _select_and_solve(problem: Problem) -> bool:
 
 
 def solve(problem: Problem) -> None:
-    problem.most_work = SELECTING_WORK
+    problem.max_work = SELECTING_WORK
     even_out_pivots(problem)
     states_from_impulses(problem)
     # The last tick's states are tried on this tick's dynamics. Mostly, no point wishes to change.

@@ -13,7 +13,7 @@ LIGHT_SHARE = 0.5  # of an even load
 
 
 @inline
-def touches(contact: Contact) -> bool:
+def is_touching(contact: Contact) -> bool:
     return abs(contact.velocity.z - contact.target.z) <= SPEED_TOLERANCE
 
 
@@ -58,7 +58,7 @@ def redistribute(patch: Patch) -> bool:
     wrench = zero6()
     for contact in patch.contacts:
         wrench += wrench_of(contact.impulse, contact.lever)
-        contact.share = 1.0 if touches(contact) else 0.0
+        contact.share = 1.0 if is_touching(contact) else 0.0
     force, torque = wrench.linear, wrench.angular
     if force.z <= 0.0:
         return False

@@ -1,4 +1,4 @@
-"""The constraint problem of one contact group: find impulses, given velocity = free + Delassus x impulses.
+"""The constraint problem of one island: find impulses, given velocity = free + Delassus x impulses.
 
 A patch is in its own frame: z is the normal, and its points lie in the plane z = 0. The Delassus operator is
 kept as its factors: a path for each constraint, and an inverse inertia for each degree of freedom on a path.
@@ -63,10 +63,10 @@ class Resistance:
 class Patch:
     """The near-touching points of one pair of bodies."""
 
-    touch: int  # where it came from
+    manifold: int  # where it came from
     contacts: Array[Contact]
     restitution: float
-    deepest: float  # how far a soft contact may sink in
+    max_depth: float  # how far a soft contact may sink in
     twisting: Resistance
     rolling: Resistance
     approach: Spatial  # the twist at the start of the tick
@@ -89,7 +89,7 @@ class Patch:
     tipping: bool  # its centre of pressure has left the support polygon
 
 
-class End:
+class RowEnd:
     """Where a row's unit impulse acts: on a degree of freedom, and on the body that it moves."""
 
     dof: int
@@ -101,8 +101,8 @@ class Row:
     """A bounded impulse that holds one speed at a target."""
 
     memory: int  # where its impulse is kept between ticks
-    first: End
-    second: End
+    first: RowEnd
+    second: RowEnd
     target: float
     lower: float
     upper: float
@@ -139,7 +139,7 @@ class Candidate:
     batch_pending: bool
 
 
-class Envelope:
+class Skyline:
     first: Array[int]
     start: Array[int]  # entry (i, k) of either triangle is at start[i] + k
     diagonal: Array[float]
@@ -157,16 +157,16 @@ class Problem:
     changes: Array[float]  # by slot: of the dof's speed by the impulses, were its parent held
     estimate: Array[float]  # of those changes, in a relaxation
     users: Array[int]  # by slot: scratch to find the private steps
-    envelope: Envelope
+    skyline: Skyline
     is_simple: bool  # one tree with two patches at most, such as a robot on its feet
 
-    work: int  # of this group's linear solves; a unit is about a nanosecond
-    most_work: int  # past it, no solve begins
+    work: int  # of this island's linear solves; a unit is about a nanosecond
+    max_work: int  # past it, no solve begins
     candidates: Array[Candidate]  # scratch of the exact search, as are the next two: a row for each
     clamps: Grid[bool]
     corrections: Grid[float]  # the weights of violations that no candidate has corrected yet
 
-    # Of this tick, over all groups
+    # Of this tick, over all islands
     repaired: bool
     residual: float  # the largest change of speed in a last sweep
     tested: int  # choices of clamped points

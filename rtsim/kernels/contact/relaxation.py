@@ -24,14 +24,14 @@ from rtsim.kernels.contact.system import LIGHT_LOAD, add_patch, add_row, solve_s
 from rtsim.kernels.jit import inline, kernel
 from rtsim.kernels.simd import Mat3, Mat6, Spatial, Vec3, dot, spatial, vec3
 
-FIRST_GIVE, LAST_GIVE = 1e-3, 1e-5  # m/s
-GIVE_BY_ERROR = 3e-3  # in a violent impact, stiffer dampers would stall Newton's method
+FIRST_COMPLIANCE, LAST_COMPLIANCE = 1e-3, 1e-5  # m/s
+COMPLIANCE_BY_ERROR = 3e-3  # in a violent impact, stiffer dampers would stall Newton's method
 ROUNDS = 8
 NEWTON_STEPS = 40  # in all rounds together
 SEARCH_STEPS = 12
-SETTLED = 1e-6  # m/s; or, in a group that moves, a share of its fastest slip
+SETTLED = 1e-6  # m/s; or, in an island that moves, a share of its fastest slip
 SHARE_OF_SLIP, LOOSEST = 0.01, 3e-4
-RESISTANCE_LEVER = 0.05  # m; turns a give into a spin
+RESISTANCE_LEVER = 0.05  # m; turns a compliance into a spin
 
 
 @inline
@@ -53,18 +53,18 @@ def _project(contact: Contact, twist: Spatial) -> tuple[Vec3, Vec3, Vec3, Vec3]:
 def _resist(patch: Patch, spin: Vec3) -> Mat3:
     """Set the torques, for the last round's load. The outer products of the result sum to their slope."""
     twisting, rolling, (x, y, z) = patch.twisting, patch.rolling, identity3()
-    trial, most = twisting.saved - z * (spin.z * twisting.stiffness), twisting.length * patch.load
-    twisting.impulse = within_disc(trial, most)
-    z = z * (math.sqrt(twisting.stiffness) if abs(trial.z) < most else 0.0)
-    trial, most = rolling.saved - tangential(spin) * rolling.stiffness, rolling.length * patch.load
+    trial, limit = twisting.saved - z * (spin.z * twisting.stiffness), twisting.length * patch.load
+    twisting.impulse = within_disc(trial, limit)
+    z = z * (math.sqrt(twisting.stiffness) if abs(trial.z) < limit else 0.0)
+    trial, limit = rolling.saved - tangential(spin) * rolling.stiffness, rolling.length * patch.load
     rolling.impulse, size, root = (
-        within_disc(trial, most),
+        within_disc(trial, limit),
         max(norm(trial), 1e-150),
         math.sqrt(rolling.stiffness),
     )
-    if size < most:
+    if size < limit:
         return x * root, y * root, z
-    return vec3(-trial.y, trial.x, 0.0) * (root * math.sqrt(max(most, 0.0) / size) / size), x * 0.0, z
+    return vec3(-trial.y, trial.x, 0.0) * (root * math.sqrt(max(limit, 0.0) / size) / size), x * 0.0, z
 
 
 @kernel
@@ -163,10 +163,10 @@ def _imbalance(problem: Problem) -> float:
 
 
 @inline
-def _start_round(problem: Problem, give: float) -> None:
+def _start_round(problem: Problem, compliance: float) -> None:
     for patch in problem.patches:
         patch.load, patch.step = patch.wrench.linear.z, zero6()
-        whole = (patch.load + LIGHT_LOAD * patch.mass) / give
+        whole = (patch.load + LIGHT_LOAD * patch.mass) / compliance
         for contact in patch.contacts:
             lift = contact.mu * norm(tangential(velocity_at(patch.twist, contact.lever)))
             contact.stiffness = whole / len(patch.contacts)
@@ -174,7 +174,7 @@ def _start_round(problem: Problem, give: float) -> None:
         patch.twisting.stiffness = whole * patch.twisting.length * RESISTANCE_LEVER
         patch.rolling.stiffness = whole * patch.rolling.length * RESISTANCE_LEVER
     for row in problem.rows:
-        row.stiffness, row.step = (abs(row.impulse) + LIGHT_LOAD / row.mobility) / give, 0.0
+        row.stiffness, row.step = (abs(row.impulse) + LIGHT_LOAD / row.mobility) / compliance, 0.0
     _evaluate(problem, 0.0)
 
 
@@ -197,7 +197,7 @@ def _error(problem: Problem) -> tuple[float, bool]:
 @kernel
 def relax(problem: Problem) -> None:
     """Improve the impulses as they stand, whose velocities must be up to date. They stay legal."""
-    lightest, give, steps_left = math.inf, FIRST_GIVE, NEWTON_STEPS
+    lightest, compliance, steps_left = math.inf, FIRST_COMPLIANCE, NEWTON_STEPS
     for patch in problem.patches:
         lightest = min(lightest, patch.mass)
     for row in problem.rows:
@@ -206,15 +206,15 @@ def relax(problem: Problem) -> None:
         problem.estimate[slot] = problem.changes[slot]
     save(problem)
     for _ in range(ROUNDS):
-        _start_round(problem, give)
+        _start_round(problem, compliance)
         balanced = False
         while steps_left and not balanced and start_system(problem):
-            balanced, steps_left = _newton_step(problem, lightest * (0.1 * give) ** 2), steps_left - 1
+            balanced, steps_left = _newton_step(problem, lightest * (0.1 * compliance) ** 2), steps_left - 1
         if not balanced:
             break
         error, settled = _error(problem)
         save(problem)
         if settled:
             break
-        give = max(0.1 * give, LAST_GIVE, GIVE_BY_ERROR * error)
+        compliance = max(0.1 * compliance, LAST_COMPLIANCE, COMPLIANCE_BY_ERROR * error)
     restore(problem, 1.0)

@@ -15,7 +15,7 @@ UNLIMITED = 1 << 62  # a repair counts its steps instead
 @kernel
 def repair(problem: Problem, sweeps: int) -> None:
     """Start again from the saved impulses, and end with legal ones at a bounded cost."""
-    problem.repaired, problem.most_work = True, UNLIMITED
+    problem.repaired, problem.max_work = True, UNLIMITED
     residual = problem.residual
     warm_start(problem)
     if not problem.is_simple:

@@ -10,7 +10,7 @@ from rtsim.kernels.contact.system import LIGHT_LOAD
 from rtsim.kernels.jit import inline, kernel
 from rtsim.kernels.simd import Vec3, dot, vec3
 
-GIVE = 1e-6  # m/s
+COMPLIANCE = 1e-6  # m/s
 JUMP = 2.0  # a load that grows by more than this factor is solved again, at the stiffness that suits it
 FRICTION_STEPS = 6  # of Newton's method on the round cone; sticking and steady sliding take one
 FRICTION_TOLERANCE = 1e-4  # of the load
@@ -33,7 +33,7 @@ def _linearize_torque(resistance: Resistance, spin: Vec3, mobility: float, load:
     if resistance.length == 0.0:
         return 0.0
     inertia, before = 1.0 / max(mobility, 1e-6), resistance.impulse
-    resistance.stiffness = (resistance.length * load + LIGHT_LOAD * inertia) / GIVE
+    resistance.stiffness = (resistance.length * load + LIGHT_LOAD * inertia) / COMPLIANCE
     resistance.impulse, resistance.slips = linearize_friction(
         resistance.law, before, spin, resistance.length * load, inertia
     )
@@ -110,7 +110,7 @@ def _settle_rows(problem: Problem) -> bool:
         mobility, excess = row.mobility, row.speed - row.target
         trial = row.impulse - excess / mobility
         legal = clip(trial, row.lower, row.upper)
-        settled &= abs(legal - row.impulse) * mobility <= JUMP * GIVE
+        settled &= abs(legal - row.impulse) * mobility <= JUMP * COMPLIANCE
         row.held, row.impulse = row.lower < trial < row.upper, legal
     return settled
 
@@ -121,7 +121,7 @@ def try_states(problem: Problem, use_pressure: bool) -> bool:
     settled = False
     problem.tested += 1
     for _ in range(FRICTION_STEPS):
-        if not solve_states(problem, GIVE):
+        if not solve_states(problem, COMPLIANCE):
             return False
         settled = _settle_rows(problem)
         for patch in problem.patches:

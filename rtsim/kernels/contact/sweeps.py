@@ -17,12 +17,12 @@ from rtsim.kernels.simd import Mat3, Spatial, Vec3, dot, spatial, vec3
 
 
 @inline
-def _point_mobility(patch: Patch, lever: Vec3, compliance: float) -> Mat3:
+def _point_mobility(patch: Patch, lever: Vec3, inverse_damping: float) -> Mat3:
     m = patch.mobility
     return (
-        velocity_at(m[3] - m[2] * lever.y, lever) + vec3(compliance, 0.0, 0.0),
-        velocity_at(m[4] + m[2] * lever.x, lever) + vec3(0.0, compliance, 0.0),
-        velocity_at(m[5] + m[0] * lever.y - m[1] * lever.x, lever) + vec3(0.0, 0.0, compliance),
+        velocity_at(m[3] - m[2] * lever.y, lever) + vec3(inverse_damping, 0.0, 0.0),
+        velocity_at(m[4] + m[2] * lever.x, lever) + vec3(0.0, inverse_damping, 0.0),
+        velocity_at(m[5] + m[0] * lever.y - m[1] * lever.x, lever) + vec3(0.0, 0.0, inverse_damping),
     )
 
 
@@ -35,11 +35,11 @@ def _resist(resistance: Resistance, spin: Vec3, mobility: float, load: float) ->
 
 
 @inline
-def _sweep_patch(patch: Patch, twist: Spatial, compliance: float) -> float:
+def _sweep_patch(patch: Patch, twist: Spatial, inverse_damping: float) -> float:
     """Returns the largest change of a point's velocity."""
     largest, m = 0.0, patch.mobility
     for contact in patch.contacts:
-        excess = velocity_at(twist, contact.lever) - contact.target + contact.impulse * compliance
+        excess = velocity_at(twist, contact.lever) - contact.target + contact.impulse * inverse_damping
         if excess.z >= 0.0 and contact.impulse.z == 0.0:
             continue
         impulse = solve_point(
@@ -87,17 +87,17 @@ def warm_start(problem: Problem) -> None:
 
 
 @kernel
-def sweep(problem: Problem, most_sweeps: int, tolerance: float, compliance: float) -> None:
-    """Improve the impulses as they stand. A point gives way by `compliance` for each unit of its impulse."""
+def sweep(problem: Problem, max_sweeps: int, tolerance: float, inverse_damping: float) -> None:
+    """Improve the impulses as they stand. A soft point yields at `inverse_damping` x impulse."""
     for patch in problem.patches:
         for contact in patch.contacts:
-            contact.mobility = _point_mobility(patch, contact.lever, compliance)
+            contact.mobility = _point_mobility(patch, contact.lever, inverse_damping)
     residual = 0.0
-    for _ in range(most_sweeps):
+    for _ in range(max_sweeps):
         residual = _sweep_rows(problem)
         for patch in problem.patches:
             before = patch.wrench
-            residual = max(residual, _sweep_patch(patch, patch_twist(problem, patch), compliance))
+            residual = max(residual, _sweep_patch(patch, patch_twist(problem, patch), inverse_damping))
             push_patch(problem, patch, patch.wrench - before)
         if residual <= tolerance:
             break

@@ -136,7 +136,7 @@ class Hands:
             | {"ball": hand.fields.get("ball", {}) | {"vertices": pointer_to(self._center)}}
             for index, hand in enumerate(self.slots.values())
         ]
-        self._engine.replace_table("hands", k.Hand, entries)
+        self._engine.replace_table("hands", k.SimulatedHand, entries)
         self._engine.use_hands(bool(entries))
 
     def state(self) -> list[Any]:

@@ -77,7 +77,7 @@ class Layout:
         self.worlds = table(k.World, 1)
         world = self.world = self.worlds[0]
         problem, collider = world["problem"], world["collider"]
-        for owner in (world, collider, problem, problem["envelope"]):
+        for owner in (world, collider, problem, problem["skyline"]):
             for name in self.arrays.keys() & owner.dtype.names:
                 owner[name] = pointer_to(self.arrays[name])
         world["dt"] = problem["dt"] = spec.dt
@@ -89,7 +89,7 @@ class Layout:
     def _state(self, scene: Scene) -> dict[str, Table]:
         builder = self.builder
         joints = builder.count(k.Joint)
-        for index, loop in enumerate(builder[k.Loop]):
+        for index, loop in enumerate(builder[k.LoopClosure]):
             loop["first_memory"] = k.ROWS_PER_JOINT * joints + 3 * index
         truth = np.zeros(self.devices.size)
         truth[:joints] = np.concatenate([[], *(model.pose for model in scene.models)])
@@ -101,7 +101,7 @@ class Layout:
             "q": truth[:joints],
             "dq": truth[joints : 2 * joints],
             "tau": np.zeros(joints),
-            "row_impulses": np.zeros(k.ROWS_PER_JOINT * joints + 3 * builder.count(k.Loop)),
+            "row_impulses": np.zeros(k.ROWS_PER_JOINT * joints + 3 * builder.count(k.LoopClosure)),
             "imu_readings": truth[self.devices.first_imu : self.devices.first_wrench].reshape(-1, 10),
             "wrench_readings": truth[self.devices.first_wrench :].reshape(-1, 6),
         }

@@ -12,15 +12,15 @@ from rtsim.scene.schema import SceneSpec
 from rtsim.sim.layout.builder import Builder
 from rtsim.sim.layout.shapes import Shapes
 
-TOUCHES_PER_SHAPE = 8
-POINTS_PER_TOUCH = 8
-SPARE_TOUCHES = 64
-MAX_TERRAIN_TOUCHES = 20_000
-ENVELOPE_WIDTH = 128  # on average over the dofs; a wider group is solved by sweeps
+MANIFOLDS_PER_SHAPE = 8
+POINTS_PER_MANIFOLD = 8
+SPARE_MANIFOLDS = 64
+MAX_TERRAIN_MANIFOLDS = 20_000
+SKYLINE_WIDTH = 128  # on average over the dofs; a wider island is solved by sweeps
 
 
 class Room(NamedTuple):
-    touches: int
+    manifolds: int
     points: int
 
 
@@ -41,22 +41,22 @@ def contact_room(builder: Builder, shapes: Shapes, spec: SceneSpec) -> Room:
             np.minimum(2 * reaches / terrain[f"cell_{x}"] + 3, terrain[f"cells_{x}"]) for x in "xy"
         )
         triangles += 2 * along_x @ along_y
-    touches = SPARE_TOUCHES + TOUCHES_PER_SHAPE * builder.count(collision.Shape)
-    touches += int(min(triangles, MAX_TERRAIN_TOUCHES))
-    return Room(ground.touches + touches, 2 * ground.points + POINTS_PER_TOUCH * touches)
+    manifolds = SPARE_MANIFOLDS + MANIFOLDS_PER_SHAPE * builder.count(collision.Shape)
+    manifolds += int(min(triangles, MAX_TERRAIN_MANIFOLDS))
+    return Room(ground.manifolds + manifolds, 2 * ground.points + POINTS_PER_MANIFOLD * manifolds)
 
 
 def collision_buffers(builder: Builder, shapes: Shapes, room: Room) -> dict[str, Table]:
-    corners = 2 * shapes.most_corners + 8  # of the overlap of two faces
+    corners = 2 * shapes.max_corners + 8  # of the overlap of two faces
     vertices = max(
         (shape["vertices"].stop - shape["vertices"].start for shape in builder[collision.Shape]), default=0
     )
     return {
-        "touch_store": table(collision.Touch, 2, room.touches),
+        "manifold_store": table(collision.Manifold, 2, room.manifolds),
         "point_store": table(collision.Point, 2, room.points),
         "simplex": table(collision.Corner, 4),
         "outlines": table(collision.Vertex, 4, corners),
-        "manifold": table(collision.Point, corners + 2 * vertices + 1),
+        "found_points": table(collision.Point, corners + 2 * vertices + 1),
     }
 
 
@@ -65,16 +65,16 @@ def solver_buffers(builder: Builder, shapes: Shapes, spec: SceneSpec, room: Room
     for dof in builder[k.Dof]:
         depths.append(1 if dof["parent"] == k.NONE else depths[dof["parent"]] + 1)
     dofs, joints = len(depths), builder.count(k.Joint)
-    couplings = builder.count(k.Mimic) + 3 * builder.count(k.Loop)
-    sides = (1 + shapes.can_meet) * room.touches + 2 * couplings + 1
-    entries = sum(depths) + (dofs * min(dofs // 2, ENVELOPE_WIDTH) if shapes.can_meet or couplings else 0)
+    couplings = builder.count(k.Mimic) + 3 * builder.count(k.LoopClosure)
+    sides = (1 + shapes.can_meet) * room.manifolds + 2 * couplings + 1
+    entries = sum(depths) + (dofs * min(dofs // 2, SKYLINE_WIDTH) if shapes.can_meet or couplings else 0)
     candidates = problem.MAX_CANDIDATES if spec.contact == "exact-search" else 0
     return {
         "contacts": table(problem.Contact, room.points),
-        "patches": table(problem.Patch, room.touches),
+        "patches": table(problem.Patch, room.manifolds),
         "rows": table(problem.Row, 3 * joints + couplings),
         "responses": table(problem.Response, sides * max(depths, default=0) + 3 * sum(depths)),
-        "group": np.zeros(builder.count(k.Tree), np.int64),
+        "island": np.zeros(builder.count(k.Tree), np.int64),
         "inverse_inertia": np.zeros(dofs),
         "estimate": np.zeros(dofs),
         "changes": np.zeros(dofs),

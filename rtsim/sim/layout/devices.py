@@ -46,7 +46,7 @@ def _is_ideal(sensor: SensorSpec) -> bool:
 
 class Devices:
     def __init__(self, builder: Builder, scene: Scene, trees: list[TreeLayout]) -> None:
-        self._ledger, self._dt, self._seed = builder, scene.spec.dt, scene.spec.seed
+        self._builder, self._dt, self._seed = builder, scene.spec.dt, scene.spec.seed
         self.waiting_size, self.has_real_motors = 0, False
         self.first_imu = 2 * builder.count(world.Joint)
         self.first_wrench = self.first_imu + IMU_WIDTH * builder.count(world.Imu)
@@ -79,12 +79,12 @@ class Devices:
         encoders = by_joint(model.place, "encoder", getattr(model.spec, "encoder", ()), model.joints)
         for joint in model.joints:
             drive, encoder = drives.get(joint.name, DriveSpec()), encoders.get(joint.name, EncoderSpec())
-            index = self._ledger.add(k.Motor, offset=encoder.offset or 0.0, **_motor_fields(drive, self._dt))
+            index = self._builder.add(k.Motor, offset=encoder.offset or 0.0, **_motor_fields(drive, self._dt))
             effects = drive.lag, drive.backlash, drive.no_load_speed, drive.rated_torque, encoder.offset
             self.has_real_motors |= any(effects)
             if joint.name in encoders or drive.backlash:
                 timing = self._sampling(index, 2, encoder.rate, encoder.delay)
-                self._ledger.add(
+                self._builder.add(
                     k.Encoder,
                     joint=index,
                     resolution=encoder.resolution or 0.0,
@@ -97,7 +97,7 @@ class Devices:
         timing = self._sampling(first, IMU_WIDTH, imu.rate, imu.delay)
         root_of_period = math.sqrt(timing["period"] * self._dt)
         as_given = ("gyro_noise", "accel_noise", "orientation_noise", "gyro_bias", "accel_bias")
-        self._ledger.add(
+        self._builder.add(
             k.InertialUnit,
             stream=stream(self._seed, robot, "imu", imu.name),
             gyro_walk=imu.gyro_bias_walk * root_of_period,
@@ -112,7 +112,7 @@ class Devices:
         def padded(sixes: Any) -> Any:
             return np.pad(np.reshape(sixes, (-1, 2, 3)), ((0, 0), (0, 0), (0, 1)))
 
-        self._ledger.add(
+        self._builder.add(
             k.LoadCell,
             stream=stream(self._seed, robot, "force_sensor", sensor.name),
             inverse_gain=padded(np.linalg.inv(sensor.gain or np.eye(6)).T),

@@ -34,9 +34,9 @@ def _bounds(low: Array, high: Array) -> dict[str, Any]:
 class Shapes:
     def __init__(self, builder: Builder, spec: SceneSpec, *, can_meet: bool) -> None:
         """Unless shapes `can_meet` each other, the ground is all that they touch, and they need no faces."""
-        self._ledger, self.can_meet = builder, can_meet
+        self._builder, self.can_meet = builder, can_meet
         self.corners: list[int] = []
-        self.most_corners = self.feature_count = 0
+        self.max_corners = self.feature_count = 0
         names = dict.fromkeys(name for pair in spec.pairs for name in pair.materials)
         self._materials: dict[str | None, int] = {name: index for index, name in enumerate(names)}
         self.material_pairs = [{"material": k.NONE, **coefficient_fields(Coefficients())}]
@@ -47,13 +47,13 @@ class Shapes:
         self.add_surface(ground, ground.material)
 
     def add_surface(self, table: Coefficients, material: str | None) -> int:
-        return self._ledger.add(
+        return self._builder.add(
             k.Surface, material=self._materials.get(material, k.NONE), **coefficient_fields(table)
         )
 
     def add(self, geometry: Geometry, link: int, surface: int) -> None:
         """The geometry is in its body's frame."""
-        builder = self._ledger
+        builder = self._builder
         first_vertex, first_face = builder.count(k.Vertex), builder.count(k.Face)
         if isinstance(geometry, Hull):
             fields = self._hull(geometry)
@@ -75,21 +75,21 @@ class Shapes:
 
     def add_prism(self) -> dict[str, Any]:
         """The fields of the shape that stands for each triangle of terrain in turn."""
-        first_vertex, first_face = self._ledger.count(k.Vertex), self._ledger.count(k.Face)
+        first_vertex, first_face = self._builder.count(k.Vertex), self._builder.count(k.Face)
         self._add_polyhedron(np.zeros((6, 3)), [(np.zeros(3), np.arange(3))])
         return {
-            "vertices": self._ledger.since(k.Vertex, first_vertex),
-            "faces": self._ledger.since(k.Face, first_face),
+            "vertices": self._builder.since(k.Vertex, first_vertex),
+            "faces": self._builder.since(k.Face, first_face),
         }
 
     def _add_polyhedron(self, vertices: Array, faces: list[tuple[Array, Corners]]) -> None:
         for vertex in vertices:
-            self._ledger.add(k.Vertex, position=vertex)
+            self._builder.add(k.Vertex, position=vertex)
         for normal, corners in faces:
             first, offset = len(self.corners), (vertices[corners] @ normal).max()
             self.corners.extend(corners.tolist())
-            self.most_corners = max(self.most_corners, len(corners))
-            self._ledger.add(
+            self.max_corners = max(self.max_corners, len(corners))
+            self._builder.add(
                 k.Face, normal=normal, offset=offset, first_corner=first, end_corner=len(self.corners)
             )
 
@@ -124,7 +124,7 @@ class Shapes:
         cell, bottom = size / cells, heights.min() - TERRAIN_DEPTH
         by_x, by_y = (np.diff(heights, axis=0) / cell[0]) ** 2, (np.diff(heights, axis=1) / cell[1]) ** 2
         slopes = np.maximum(by_x[:, :-1] + by_y[1:], by_x[:, 1:] + by_y[:-1])
-        terrain = self._ledger.add(
+        terrain = self._builder.add(
             k.Terrain,
             rotation=columns(field.frame.rotation),
             corner=field.frame.place(np.array([*(-size / 2), 0.0])),
@@ -133,8 +133,8 @@ class Shapes:
             cells_x=cells[0],
             cells_y=cells[1],
             bottom=bottom,
-            heights=self._ledger.pointer(heights),
-            steepest=self._ledger.pointer((1 + maximum_filter(slopes, size=3)) ** -0.5),
+            heights=self._builder.pointer(heights),
+            steepest=self._builder.pointer((1 + maximum_filter(slopes, size=3)) ** -0.5),
         )
         center = field.frame.place(np.array([0.0, 0.0, (bottom + heights.max()) / 2]))
         extent = np.abs(field.frame.rotation) @ np.array([*size, heights.max() - bottom]) / 2

@@ -28,7 +28,7 @@ def inertia_fields(inertia: Inertia) -> dict[str, Any]:
 
 class TreeLayout:
     def __init__(self, builder: Builder, shapes: Shapes, model: SceneModel) -> None:
-        self._ledger, self._shapes, self.model = builder, shapes, model
+        self._builder, self._shapes, self.model = builder, shapes, model
         self.bodies = rigid_bodies(model)
         self.members = {member.link.name: member for body in self.bodies for member in body.members}
         self.index, self.first_body = builder.count(k.Tree), builder.count(k.Body)
@@ -77,7 +77,7 @@ class TreeLayout:
             self._add_sensors(model.spec)
 
     def _add_body(self, body: RigidBody) -> None:
-        builder = self._ledger
+        builder = self._builder
         index, first_dof, first_shape = (builder.count(record) for record in (k.Body, k.Dof, Shape))
         parent = k.NONE if body.parent is None else self.first_body + body.parent
         last_dof = k.NONE if parent == k.NONE else builder[k.Body][parent]["last_dof"]
@@ -104,7 +104,7 @@ class TreeLayout:
             mount_position=body.mount.position,
             shapes=builder.since(Shape, first_shape),
             reach=max((np.linalg.norm(shape["center"]) + shape["reach"] for shape in shapes), default=0.0),
-            last_touch=k.NONE,
+            last_manifold=k.NONE,
             **inertia_fields(body.inertia),
         )
 
@@ -118,8 +118,8 @@ class TreeLayout:
             self._shapes.add(geometry.moved(member.frame), member.index, self.surfaces[-1])
 
     def _add_couplings(self) -> dict[str, Any]:
-        builder = self._ledger
-        first_mimic, first_loop = builder.count(k.Mimic), builder.count(k.Loop)
+        builder = self._builder
+        first_mimic, first_loop = builder.count(k.Mimic), builder.count(k.LoopClosure)
         for joint in self.model.joints:
             if mimic := joint.mimic:
                 builder.add(
@@ -134,7 +134,7 @@ class TreeLayout:
             (other, other_point), (own, point) = sorted(ends, key=lambda end: end[0].body)
             if own.body != other.body:
                 builder.add(
-                    k.Loop,
+                    k.LoopClosure,
                     body=self.first_body + own.body,
                     other=self.first_body + other.body,
                     link=own.index,
@@ -142,7 +142,10 @@ class TreeLayout:
                     point=own.frame.place(point),
                     other_point=other.frame.place(other_point),
                 )
-        return {"mimics": builder.since(k.Mimic, first_mimic), "loops": builder.since(k.Loop, first_loop)}
+        return {
+            "mimics": builder.since(k.Mimic, first_mimic),
+            "loops": builder.since(k.LoopClosure, first_loop),
+        }
 
     def _add_sensors(self, spec: RobotSpec) -> None:
         for imu in spec.imu:
@@ -150,13 +153,13 @@ class TreeLayout:
                 self.members[imu.link],
                 rotation_from_quaternion(quaternion_from_rpy(*imu.mounting_error)),
             )
-            self.imus[imu.name] = self._ledger.add(k.Imu, **self._mount_fields(member, imu, error))
+            self.imus[imu.name] = self._builder.add(k.Imu, **self._mount_fields(member, imu, error))
         for sensor in spec.force_sensor:
             member = self.members[sensor.link]
             carried = [other for other in self.members.values() if member.index <= other.index < member.end]
             whole = [self.first_body + other.body for other in carried if other.body != member.body]
             part = inertia_of([other for other in carried if other.body == member.body])
-            index = self.force_sensors[sensor.name] = self._ledger.add(
+            index = self.force_sensors[sensor.name] = self._builder.add(
                 k.ForceSensor,
                 tree=self.index,
                 first_body=min(whole, default=0),

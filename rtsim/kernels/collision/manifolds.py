@@ -1,8 +1,8 @@
-"""Recording touches, and finding them again in the next tick."""
+"""Recording manifolds, and finding them again in the next tick."""
 
 import math
 
-from rtsim.kernels.collision.records import NONE, Collider, Point, Surface, Touch
+from rtsim.kernels.collision.records import NONE, Collider, Manifold, Point, Surface
 from rtsim.kernels.jit import inline, kernel
 from rtsim.kernels.records import Array
 from rtsim.kernels.simd import Mat3, Vec3, dot, vec3
@@ -58,70 +58,70 @@ def _frame_around(n: Vec3) -> Mat3:
 
 
 @inline
-def clear_touches(c: Collider, tick: int) -> None:
+def clear_manifolds(c: Collider, tick: int) -> None:
     now, before = tick & 1, ~tick & 1
-    c.touches, c.old_touches = c.touch_store[now], c.touch_store[before]
+    c.manifolds, c.old_manifolds = c.manifold_store[now], c.manifold_store[before]
     c.points, c.old_points = c.point_store[now], c.point_store[before]
-    c.touch_count = c.point_count = 0
+    c.manifold_count = c.point_count = 0
     c.overflowed = NONE
 
 
 @inline
 def has_room(c: Collider, body: int, points: int) -> bool:
-    if c.touch_count == len(c.touches) or c.point_count + points > len(c.points):
+    if c.manifold_count == len(c.manifolds) or c.point_count + points > len(c.points):
         c.overflowed = body
     return c.overflowed == NONE
 
 
 @inline
-def open_touch(c: Collider, body: int, other: int, key: int, normal: Vec3) -> Touch:
+def open_manifold(c: Collider, body: int, other: int, key: int, normal: Vec3) -> Manifold:
     """It counts only once it is closed with some points."""
-    touch = c.touches[c.touch_count]
-    touch.body, touch.other, touch.key, touch.frame = body, other, key, _frame_around(normal)
-    touch.first_point, touch.total = c.point_count, vec3(0.0, 0.0, 0.0)
-    touch.least_gap, touch.greatest_gap = math.inf, -math.inf
-    return touch
+    manifold = c.manifolds[c.manifold_count]
+    manifold.body, manifold.other, manifold.key, manifold.frame = body, other, key, _frame_around(normal)
+    manifold.first_point, manifold.total = c.point_count, vec3(0.0, 0.0, 0.0)
+    manifold.min_gap, manifold.max_gap = math.inf, -math.inf
+    return manifold
 
 
 @inline
 def count_points(
-    c: Collider, touch: Touch, count: int, total: Vec3, gaps: tuple[float, float], meeting: Meeting
+    c: Collider, manifold: Manifold, count: int, total: Vec3, gaps: tuple[float, float], meeting: Meeting
 ) -> None:
-    """The surfaces of the deepest point decide for the whole touch."""
+    """The surfaces of the deepest point decide for the whole manifold."""
     c.point_count += count
-    touch.total += total
-    touch.greatest_gap = max(touch.greatest_gap, gaps[1])
-    if gaps[0] < touch.least_gap:
-        touch.least_gap = gaps[0]
-        touch.twisting, touch.rolling, touch.restitution = meeting[2], meeting[3], meeting[4]
+    manifold.total += total
+    manifold.max_gap = max(manifold.max_gap, gaps[1])
+    if gaps[0] < manifold.min_gap:
+        manifold.min_gap = gaps[0]
+        manifold.twisting, manifold.rolling, manifold.restitution = meeting[2], meeting[3], meeting[4]
 
 
 @inline
-def add_point(c: Collider, touch: Touch, position: Vec3, gap: float, meeting: Meeting) -> Point:
+def add_point(c: Collider, manifold: Manifold, position: Vec3, gap: float, meeting: Meeting) -> Point:
     point = c.points[c.point_count]
     point.position, point.gap, point.static, point.kinetic = position, gap, meeting[0], meeting[1]
-    count_points(c, touch, 1, position, (gap, gap), meeting)
+    count_points(c, manifold, 1, position, (gap, gap), meeting)
     return point
 
 
 @inline
-def close_touch(c: Collider, touch: Touch) -> None:
-    touch.end_point = c.point_count
-    c.touch_count += touch.end_point > touch.first_point
+def close_manifold(c: Collider, manifold: Manifold) -> None:
+    manifold.end_point = c.point_count
+    c.manifold_count += manifold.end_point > manifold.first_point
 
 
 @kernel
-def recall_touch(c: Collider, body: Body, touch: Touch) -> int:
-    """The last tick's touch that this one continues, or NONE."""
-    best, least, t = NONE, math.inf, body.last_touch
+def recall_manifold(c: Collider, body: Body, manifold: Manifold) -> int:
+    """The last tick's manifold that this one continues, or NONE."""
+    best, min_square, t = NONE, math.inf, body.last_manifold
     while t != NONE:
-        old = c.old_touches[t]
-        if old.other == touch.other and dot(old.frame[2], touch.frame[2]) > SIMILAR_NORMAL:
-            if old.key == touch.key:
+        old = c.old_manifolds[t]
+        if old.other == manifold.other and dot(old.frame[2], manifold.frame[2]) > SIMILAR_NORMAL:
+            if old.key == manifold.key:
                 return t
-            apart = old.center - touch.center
-            if dot(apart, apart) < least:
-                best, least = t, dot(apart, apart)
+            apart = old.center - manifold.center
+            if dot(apart, apart) < min_square:
+                best, min_square = t, dot(apart, apart)
         t = old.next_of_body
     return best
 
@@ -134,24 +134,24 @@ def recall_point(old_points: Array[Point], point: Point, cursor: int, travel: fl
             cursor += 1
         found = cursor < len(old_points) and old_points[cursor].feature == point.feature
         return cursor if found else NONE, cursor
-    best, least = NONE, (SIMILAR_PLACE + travel) ** 2
+    best, min_square = NONE, (SIMILAR_PLACE + travel) ** 2
     for i, old in enumerate(old_points):
         apart = old.position - point.position
-        if dot(apart, apart) < least:
-            best, least = i, dot(apart, apart)
+        if dot(apart, apart) < min_square:
+            best, min_square = i, dot(apart, apart)
     return best, cursor
 
 
 @kernel
-def remember_touches(w: World) -> None:
+def remember_manifolds(w: World) -> None:
     c, rate = w.collider, 1.0 / w.dt
     for body in w.bodies:
-        body.last_touch = NONE
+        body.last_manifold = NONE
     for tree in w.trees:
         tree.contact_force = vec3(0.0, 0.0, 0.0)
-    for t, touch in enumerate(c.touches[: c.touch_count]):
-        body = w.bodies[touch.body]
-        touch.next_of_body, body.last_touch = body.last_touch, t
-        w.trees[body.tree].contact_force += touch.force * rate
-        if touch.other != NONE:
-            w.trees[w.bodies[touch.other].tree].contact_force -= touch.force * rate
+    for t, manifold in enumerate(c.manifolds[: c.manifold_count]):
+        body = w.bodies[manifold.body]
+        manifold.next_of_body, body.last_manifold = body.last_manifold, t
+        w.trees[body.tree].contact_force += manifold.force * rate
+        if manifold.other != NONE:
+            w.trees[w.bodies[manifold.other].tree].contact_force -= manifold.force * rate

@@ -95,10 +95,10 @@ def _add(c: Collider, count: int, on_b: Vec3, gap: float, margin: float) -> int:
     if gap >= margin:
         return count
     for k in range(min(count, 2)):
-        apart = c.manifold[k * (count - 1)].position - on_b
+        apart = c.found_points[k * (count - 1)].position - on_b
         if dot(apart, apart) < SAME_POINT**2:
             return count
-    c.manifold[count].position, c.manifold[count].gap = on_b, gap
+    c.found_points[count].position, c.found_points[count].gap = on_b, gap
     return count + 1
 
 
@@ -175,8 +175,8 @@ def _along_edges(c: Collider, edge: Array[Vertex], other: Array[Vertex], margin:
 
 
 @kernel
-def find_manifold(c: Collider, a: Shape, b: Shape, margin: float) -> int:
-    """Fill `c.manifold` from `c.approach`, with points on the surface of `b`. Returns how many."""
+def find_contact_points(c: Collider, a: Shape, b: Shape, margin: float) -> int:
+    """Fill `c.found_points` from `c.approach`, with points on the surface of `b`. Returns how many."""
     found, count, rounding = c.approach, 0, a.rounding + b.rounding
     normal = found.normal
     margin += rounding
@@ -196,12 +196,12 @@ def find_manifold(c: Collider, a: Shape, b: Shape, margin: float) -> int:
         count = _along_edges(c, side_a, side_b, margin)
 
     has_nearest = False
-    for point in c.manifold[:count]:
+    for point in c.found_points[:count]:
         point.gap = max(point.gap - rounding, found.gap)
         has_nearest |= point.gap < found.gap + 2.0 * FACE_TOLERANCE
     if found.is_nearest and not has_nearest:
-        c.manifold[count].position, c.manifold[count].gap = found.on_b, found.gap
+        c.found_points[count].position, c.found_points[count].gap = found.on_b, found.gap
         count += 1
-    for point in c.manifold[:count]:
+    for point in c.found_points[:count]:
         point.position += normal * b.rounding
     return count

@@ -1,4 +1,4 @@
-"""A body that an impact knocks off its course may reach shapes that were not looked at."""
+"""Speculative margins: an impact can throw a body at shapes that collision detection left out."""
 
 from rtsim.kernels.algebra import norm, velocity_at
 from rtsim.kernels.collision.records import BAND
@@ -7,19 +7,19 @@ from rtsim.kernels.world import World
 
 
 @kernel
-def review_knocks(w: World) -> bool:
+def review_speculative_margins(w: World) -> bool:
     """Whether every body stayed within what collision allowed for. If one did not, allow more."""
     right = True
     for interval in w.collider.intervals:
         body = w.bodies[interval.body]
         change = body.next_twist - body.free_twist
-        knock = w.dt * (norm(velocity_at(change, body.position)) + norm(change.angular) * body.reach)
-        if knock > BAND + body.knock:
-            body.knock, right = 2.0 * knock, False
+        deviation = w.dt * (norm(velocity_at(change, body.position)) + norm(change.angular) * body.reach)
+        if deviation > BAND + body.speculative_margin:
+            body.speculative_margin, right = 2.0 * deviation, False
     return right
 
 
 @kernel
-def forget_knocks(w: World) -> None:
+def reset_speculative_margins(w: World) -> None:
     for interval in w.collider.intervals:
-        w.bodies[interval.body].knock = 0.0
+        w.bodies[interval.body].speculative_margin = 0.0
