@@ -13,7 +13,7 @@ import platformdirs
 
 from rtsim.base.arrays import Array
 
-_RECIPES = ("decomposition.py", "hulls.py", "meshes.py", "triangles.py")
+_RECIPES = ("decomposition.py", "hulls.py", "shapes.py", "triangles.py")
 
 
 def folder() -> Path:
