@@ -1,25 +1,41 @@
-"""rtsim beside its peers, in one run: MuJoCo, Pinocchio, a bare pyzmq echo and an empty timed loop."""
+"""Run a benchmark. `python tools/benchmark.py NAME --help` gives its options.
+
+To add one, put a module in tools/benchmarks/. The first line of its docstring is shown in this list, and
+its `main(parser)` adds its options to the parser, parses them and prints its figures.
+"""
 
 import argparse
+import importlib
+import pkgutil
+import sys
+from pathlib import Path
+from types import ModuleType
 
-from bench_growth import growth
-from bench_loop import floors
-from bench_peers import dynamics, ticks
+TOOLS = Path(__file__).resolve().parent
+sys.path.append(str(TOOLS.parent / "lab"))
 
-PARTS = {"ticks": ticks, "dynamics": dynamics, "wire": floors, "growth": growth}
+NAMES = [module.name.replace("_", "-") for module in pkgutil.iter_modules([str(TOOLS / "benchmarks")])]
+
+
+def load(name: str) -> ModuleType:
+    return importlib.import_module(f"benchmarks.{name.replace('-', '_')}")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)}; default: all")
-    parser.add_argument("--repeats", type=int, default=5, help="rounds in which the rivals take turns")
-    arguments = parser.parse_args()
-    if unknown := [name for name in arguments.parts if name not in PARTS]:
-        parser.error(f"there is no part named {', '.join(unknown)}")
-    if arguments.repeats < 1:
-        parser.error("--repeats must be 1 or more")
-    for name in arguments.parts or PARTS:
-        PARTS[name](arguments.repeats)
+    plain = argparse.RawDescriptionHelpFormatter
+    parser = argparse.ArgumentParser(
+        usage="%(prog)s NAME [OPTION ...]", description=__doc__, formatter_class=plain, add_help=False
+    )
+    name = sys.argv.pop(1) if sys.argv[1:] else "--help"
+    if name in ("-h", "--help"):
+        parser.epilog = "\n".join(f"  {each:<12}{load(each).__doc__.splitlines()[0]}" for each in NAMES)
+        parser.print_help()
+    elif name in NAMES:
+        benchmark = load(name)
+        program = f"{parser.prog} {name}"
+        benchmark.main(argparse.ArgumentParser(program, description=benchmark.__doc__, formatter_class=plain))
+    else:
+        parser.error(f"there is no benchmark named {name!r}; there are {', '.join(NAMES)}")
 
 
 if __name__ == "__main__":

@@ -1,12 +1,15 @@
 """Run the contact experiments on their built-in scenes, print their figures and draw their plots."""
 
 import argparse
+import sys
 from pathlib import Path
+
+sys.path.append(str(Path(__file__).resolve().parents[1] / "lab"))
 
 import experiments_biped as biped
 import experiments_simple as simple
-from lab import PROJECT
 
+PLOTS = Path(__file__).resolve().parents[1] / "docs" / "plots"
 EXPERIMENTS = {
     "bounce": simple.bounce,
     "ramp": simple.ramp,
@@ -22,7 +25,7 @@ EXPERIMENTS = {
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=f"default: all of {', '.join(EXPERIMENTS)}")
-    parser.add_argument("--out", type=Path, default=PROJECT / "docs" / "plots", help="folder for the plots")
+    parser.add_argument("--out", type=Path, default=PLOTS, help="folder for the plots")
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.names if name not in EXPERIMENTS]:
         parser.error(f"no experiment {unknown[0]!r}; there are {', '.join(EXPERIMENTS)}")

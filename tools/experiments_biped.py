@@ -1,29 +1,15 @@
 """Experiments on two feet: false impacts, the fall over the toes, hip sway, squats and the jump."""
 
-import bench_soles
 import numpy as np
-from lab import MODELS, Scene, built_in, driven, internals, oracle, print_table, scenes, trace
+from benchmarks import soles
+from contact_experiments import TOES, against_mechanics, corner_forces, fall
+from measuring import print_table
 from plots import THEORY, Plot
+from scenes import DT, MODELS
 from scipy.signal import butter, sosfiltfilt
+from stock_scenes import built_in
 
-from rtsim.controllers.base import Array
-from rtsim.controllers.hold import Hold
-from rtsim.controllers.squat import Squat
-from rtsim.controllers.walk import Walk
-
-G, DT = scenes.G, scenes.DT
-ANKLE_HEIGHT, FOOT_CENTER, TOES = 0.07, 0.03, 0.15  # m, from the foot's origin
-FOOT_WEIGHT = 0.9 * G  # it hangs below the sensor
 LOW_PASS = butter(5, 20, fs=1 / DT, output="sos")
-
-
-def corner_forces(depth: float) -> tuple[Array, Array, Array]:
-    """Time, the floor's force, and how many corners touch it, in five steps."""
-    loop = driven(built_in("false-impacts", **{"linearized-penalty": {"depth": depth}}), Walk, "steps")
-    time, (force, corners) = trace(
-        loop, 6.5, lambda: (loop.model.contact_force[2], (internals.gaps(loop.sim) <= 0).sum())
-    )
-    return time, force, corners
 
 
 def false_impacts() -> Plot:
@@ -38,19 +24,6 @@ def false_impacts() -> Plot:
         rows.append([f"{depth:g}", f"{landings:.0f}", f"{force[walking].min():.0f}"])
     print_table(["`depth`, m", "Landings of corners", "Least floor force, N"], rows)
     return plot
-
-
-def fall(rule: bool) -> tuple[Array, Array, int]:
-    loop = driven(built_in("toes", **{"exact-search": {"center_of_pressure": rule}}), Hold, "toes", period=DT)
-    sim, robot = loop.sim, loop.model
-
-    def read() -> tuple[float, ...]:
-        forward, _, up, _, pitch, _ = robot.wrench("left_foot")
-        loaded = (internals.normal_forces(sim) > 0).sum()
-        center = (FOOT_CENTER * FOOT_WEIGHT - pitch - ANKLE_HEIGHT * forward) / (up + FOOT_WEIGHT)
-        return center, robot.contact_force[2], loaded, internals.states_tested(sim)
-
-    return *trace(loop, 1.6, read), sim.contact_repairs
 
 
 def toes() -> Plot:
@@ -71,23 +44,6 @@ def toes() -> Plot:
     plot.panels[0].axhline(TOES, label="toes", **THEORY)
     print_table(["", "Heels leave at, s", "Extra states tested", "Repairs"], rows)
     return plot
-
-
-def against_mechanics(scene: Scene, settings: str, seconds: float) -> tuple[Array, Array, Array, Array]:
-    """Time, the floor's force, m (g + a) from Pinocchio's centre of mass, and the feet's force sensors."""
-    loop = driven(scene, Squat, settings)
-    robot = loop.model
-    peer = oracle.Oracle(scene["robot"][0]["urdf"].read_text(), robot)
-
-    def read() -> Array:
-        peer.update()
-        feet = robot.wrench("left_foot")[:3], robot.wrench("right_foot")[:3]
-        return np.concatenate([robot.contact_force, peer.center_of_mass, *feet])
-
-    time, values = trace(loop, seconds, read)
-    acceleration = np.diff(values[3:6], 2) / DT**2
-    expected = robot.mass * (acceleration + np.array([[0], [0], [G]]))
-    return time[2:], values[:3, 2:], expected, values[6:, 2:]
 
 
 def sway() -> Plot:
@@ -133,10 +89,10 @@ def jump() -> Plot:
         ("99.9th percentile", "vertices of each sole", "µs"),
     )
     each, mean, tail = plot.panels
-    for contact, times in reversed(bench_soles.measure().items()):
+    for contact, times in reversed(soles.measure().items()):
         each.semilogy(DT * np.arange(times.shape[1]), times[-1], linewidth=0.6)
-        mean.plot(bench_soles.VERTICES, times.mean(axis=1), "o-", label=contact)
-        tail.plot(bench_soles.VERTICES, np.percentile(times, 99.9, axis=1), "o-")
+        mean.plot(soles.VERTICES, times.mean(axis=1), "o-", label=contact)
+        tail.plot(soles.VERTICES, np.percentile(times, 99.9, axis=1), "o-")
     for panel in (mean, tail):
-        panel.set(xticks=bench_soles.VERTICES, ylim=(0, None))
+        panel.set(xticks=soles.VERTICES, ylim=(0, None))
     return plot

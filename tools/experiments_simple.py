@@ -1,20 +1,13 @@
 """Experiments on one body: the bouncing ball, the brick on a ramp and the pull test."""
 
 import numpy as np
-from lab import MODELS, built_in, driven, print_table, scenes, trace
+import scenes
+from contact_experiments import LOADS, ball_heights, brick_motion, pull_test
+from measuring import print_table
 from plots import THEORY, Plot
+from scenes import MODELS, G
 from scipy.stats import linregress
-
-from rtsim.controllers.base import Array
-from rtsim.controllers.hold import Hold
-
-G = scenes.G
-LOADS = [2.0, 3.0, 4.0, 5.0, 6.0, 7.0]  # kg on the floor; the block is the first
-
-
-def ball_heights(**changes: object) -> tuple[Array, Array]:
-    sim = scenes.simulate(**built_in("bounce", **changes))
-    return trace(sim, 1.5, lambda: sim["ball"].position[2] - 0.05)
+from stock_scenes import built_in
 
 
 def bounce() -> Plot:
@@ -36,12 +29,6 @@ def bounce() -> Plot:
     return plot
 
 
-def brick_motion(contact: str) -> tuple[Array, Array]:
-    sim = scenes.simulate(**built_in("ramp", contact=contact))
-    brick = sim["brick"]
-    return trace(sim, 1.5, lambda: (brick.position[0], brick.velocity[0], -brick.contact_force[0]))
-
-
 def ramp() -> Plot:
     plot = Plot(("Speed", "time, s", "m/s"), ("Friction", "time, s", "N"))
     downhill, _, down = built_in("ramp")["gravity"]
@@ -58,23 +45,6 @@ def ramp() -> Plot:
     rows.append(["Mechanics", f"{0.5 / (sliding - downhill):.4f}", f"{downhill:.4f}"])
     print_table(["", "Stops after, m", "Friction at rest, N"], rows)
     return plot
-
-
-def pull_test(contact: str, friction: float, load: float) -> tuple[Array, Array, float]:
-    """Time, the floor's friction, and the drive's pull on the last tick before the block slipped."""
-    ground = {"friction": friction, "kinetic_friction": friction * 7 / 9}
-    loop = driven(built_in("pull", contact=contact, ground=ground), Hold, "pull", period=scenes.DT)
-    rig = loop.model
-
-    def exchange() -> None:
-        command = loop.controller.command(loop.sense())._replace(tau=[0, (load - LOADS[0]) * G])
-        rig.command(**command._asdict())
-
-    loop.exchange = exchange
-    time, (force, speed, friction_force) = trace(
-        loop, 1.6, lambda: (rig.tau[0], rig.dq[0], rig.contact_force[0])
-    )
-    return time, -friction_force, force[np.argmax(speed > 1e-4) - 1]
 
 
 def pull() -> Plot:

@@ -9,6 +9,8 @@ import tempfile
 import time
 from pathlib import Path
 
+sys.path.append(str(Path(__file__).resolve().parents[1] / "lab"))
+
 from browser import chromium, open_view, serving, view_process
 from PIL import Image
 

@@ -15,8 +15,10 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
+sys.path.append(str(Path(__file__).resolve().parents[1] / "lab"))
+
 import numpy as np
-from vendor_peers import MujocoPeer, PinocchioPeer
+from vendor_peers import MujocoPeer, PinocchioPeer, dynamics_error
 
 import rtsim
 from rtsim.scene.loading import load_scene
@@ -50,18 +52,6 @@ def scene_file(folder: Path, file: Path, **keys: object) -> Path:
     path = folder / "scene.toml"
     path.write_text("[ground]\n[[robot]]\n" + "".join(f"{k} = {json.dumps(v)}\n" for k, v in keys.items()))
     return path
-
-
-def dynamics_error(scene: Path, peer: PinocchioPeer | MujocoPeer) -> float:
-    """At random positions, speeds and torques, relative to each acceleration plus 1 rad/s^2."""
-    robot, random = rtsim.Simulation.from_file(scene)["it"], np.random.default_rng(0)
-    worst, count = 0.0, len(robot.joint_names)
-    for _ in range(3 if count else 0):
-        robot.q = np.clip(random.uniform(-1, 1, count), robot.lower, robot.upper)
-        robot.dq, tau = random.uniform(-1, 1, (2, count))
-        expected = peer.accelerations(robot.joint_names, robot.q, robot.dq, tau)
-        worst = np.max([worst, *np.abs(robot.forward_dynamics(tau) - expected) / (np.abs(expected) + 1)])
-    return float(worst)
 
 
 def drop(folder: Path, file: Path) -> tuple[float, float]:
@@ -138,7 +128,6 @@ def main() -> int:
         parser.error("the robot packages are not installed; see --help")
     files = [file for file in urdfs + mjcfs if any(part in str(file) for part in arguments.only)]
 
-    rtsim.Simulation.from_file("biped")["biped"].forward_dynamics(0.0)  # compiles once for all workers
     print(f"{'file':72} joints shapes   mass kg mass err dyn. err depth mm    m/s", flush=True)
     verdicts = []
     with ProcessPoolExecutor(arguments.jobs) as pool:

@@ -15,7 +15,7 @@ from wire_support import Peer, pack, wait_until
 
 from rtsim.protocol import operator
 
-WATCHDOG = 0.8  # long enough for a busy machine; tools/bench_damping.py measures the delays
+WATCHDOG = 0.8  # long enough for a busy machine; tools/benchmark.py damping measures the delays
 JOINTS = ["FL_hip_joint", "RR_calf_joint"]
 
 

@@ -8,9 +8,8 @@ from contextlib import closing
 import numpy as np
 import pytest
 from c_support import c_build  # noqa: F401
-from hardware_support import StandIn, write_robot
-from test_loop import Script
-from test_unitree_bridge import address, take_over
+from hardware_support import StandIn, address, take_over, write_robot
+from scripted_loop import Script
 from wire_support import FakeBackend, FakeClock, FakeRobot, server, serving, wait_until
 
 import rtsim

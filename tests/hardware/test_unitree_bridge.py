@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from hardware_support import IMU, StandIn, new_domain, write_robot
+from hardware_support import IMU, StandIn, address, new_domain, take_over, write_robot
 from wire_support import wait_until
 
 from rtsim.base.errors import FileError, ModelWarning, UsageError
@@ -20,10 +20,6 @@ from rtsim.hardware.wiring import Wiring
 from rtsim.scene.loading import load_scene
 from rtsim.tick.safety import Safety
 from rtsim.tick.statistics import RobotStatistics
-
-
-def address(robot, config=None):
-    return Address(f"unitree-{robot.model.name}", "lo", robot.domain, config)
 
 
 def model_of(folder, joints, *keys):
@@ -168,11 +164,6 @@ def by_hand(folder, monkeypatch, *keys):
     with closing(made):
         cycle()
         yield made, robot, cycle
-
-
-def take_over(made, tau=0.0, q=0.5, kp=30.0, kd=1.0):
-    made.drive(np.array([[value] * 2 for value in (tau, q, 0.0, kp, kd)]))
-    made.set_mode("active", "")
 
 
 def test_nothing_is_sent_before_the_first_command_and_then_the_rest_is_held(tmp_path, monkeypatch):

@@ -9,11 +9,11 @@ from contextlib import closing, contextmanager
 
 import numpy as np
 import pytest
-from bench_bridge import write_g1
 from c_support import c_build  # noqa: F401
 from cli_support import LONGEST_RUN, REAL
 from hardware_support import IMU, Cycling, StandIn, new_domain, write_robot
 from scipy.spatial.transform import Rotation
+from stock_scenes import write_g1
 from wire_support import server
 
 from rtsim.base.errors import FileError, UsageError

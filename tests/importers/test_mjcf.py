@@ -8,8 +8,7 @@ from file_support import bounds_of, loaded, refusal, shapes_of, write_block
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scenes import words, write_scene
-from vendor_peers import MujocoPeer
-from vendor_robots import dynamics_error
+from vendor_peers import MujocoPeer, dynamics_error
 
 BALL = '<geom size="0.1"/>'
 ARM = f"""<body name="a" pos="0 0 1"><joint name="j" ref="0.2"/>{BALL}

@@ -157,12 +157,16 @@ def test_a_step_allocates_nothing(contact):
 @pytest.mark.timeout(900)
 def test_no_index_leaves_its_array():
     script = Path(__file__).parents[1] / "support" / "varied_scenes.py"
-    environment = {**os.environ, "NUMBA_BOUNDSCHECK": "1"}
+    environment = {
+        **os.environ,
+        "NUMBA_BOUNDSCHECK": "1",
+        "PYTHONPATH": str(Path(__file__).parents[2] / "lab"),
+    }
     result = subprocess.run([sys.executable, script], env=environment, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
 
 
 def test_a_collection_while_a_scene_is_read_does_not_crash():
-    load = "import gc, rtsim.files.scene as s, rtsim.files.builtin as b; gc.set_threshold(1)\n"
+    load = "import gc, rtsim.scene.loading as s, rtsim.scene.builtin as b; gc.set_threshold(1)\n"
     load += "s.load_scene(b.find_scene('biped'))"
     assert subprocess.run([sys.executable, "-c", load]).returncode == 0

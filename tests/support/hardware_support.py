@@ -16,6 +16,7 @@ import numpy as np
 from cli_support import REAL, is_running
 from wire_support import PATIENCE, wait_until
 
+from rtsim.hardware import Address
 from rtsim.hardware.unitree import dds, robots
 from rtsim.hardware.unitree.messages import Message
 from rtsim.hardware.unitree.switcher import SwitcherServer
@@ -28,6 +29,15 @@ _DOMAINS = itertools.count(os.getpid() * 7)
 def new_domain():
     """Never 0, a real robot's. Above 100, DDS's ports are among those that the system hands out."""
     return 1 + next(_DOMAINS) % 100
+
+
+def address(robot, config=None):
+    return Address(f"unitree-{robot.model.name}", "lo", robot.domain, config)
+
+
+def take_over(made, tau=0.0, q=0.5, kp=30.0, kd=1.0):
+    made.drive(np.array([[value] * 2 for value in (tau, q, 0.0, kp, kd)]))
+    made.set_mode("active", "")
 
 
 def on_loopback(domain):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from cli_support import ANSWER, FAKE, Command, python
 from hardware_support import write_robot
-from test_loop import Script, always, stalling
+from scripted_loop import Script, always, stalling
 from wire_scenes import converse, sensors_in, serving_scene, wheel_scene
 from wire_support import DT, FakeBackend, FakeClock, FakeRobot, pack, server, serving, unpack, wait_until
 

@@ -9,9 +9,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from lab import print_table
+from measuring import RTSIM, print_table
 
-RTSIM = [sys.executable, "-m", "rtsim"]
 WALK = ["humanoid", "--controller", shlex.join([*RTSIM, "control", "walk"]), "--duration=3"]
 
 
@@ -23,8 +22,7 @@ def timed_report(*arguments: str) -> tuple[float, dict]:
         return time.perf_counter() - start, json.loads(report.read_text())
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--runs", type=int, default=24)
     runs = parser.parse_args().runs
     alone = [timed_report("run", "--lockstep", "--endpoint=tcp://127.0.0.1:*") for _ in range(3)]
@@ -36,7 +34,3 @@ def main() -> None:
     each = {"`rtsim run`": min(seconds for seconds, _ in alone), "One worker": one / runs, "Two": two / runs}
     rows = [[label, f"{seconds:.2f}", f"{one / runs / seconds:.2f}"] for label, seconds in each.items()]
     print_table(["", "Seconds for each run", "Speed against one worker"], rows)
-
-
-if __name__ == "__main__":
-    main()

@@ -1,16 +1,20 @@
 """Time the Delassus matrix of the standing humanoid: in body space, against unit forces at each point.
 
-This is the one tool that calls the kernels directly. Both ways share one factorization.
+It calls the kernels directly. Both ways share one factorization.
 """
 
 import argparse
 import functools
 import sys
 
+import internals
 import numba
 import numpy as np
-from lab import built_in, internals, least_of, oracle, print_table, scenes, timed
+import oracle
+import scenes
+from measuring import least_of, print_table, timed
 from scipy.linalg import block_diag
+from stock_scenes import built_in
 
 from rtsim.kernels.algebra import identity3, velocity_at, wrench_of, write3, zero6
 from rtsim.kernels.delassus import assemble
@@ -70,8 +74,8 @@ def at_each_point(worlds: Array[World], repeats: int, matrix: Grid[float]) -> No
                     row += 1
 
 
-def main() -> None:
-    argparse.ArgumentParser(description=__doc__).parse_args()
+def main(parser: argparse.ArgumentParser) -> None:
+    parser.parse_args()
     signature = WORLDS, INTEGER, numba_type(Grid[float])
     ways = [numba.njit(**OPTIONS)(way) for way in (in_body_space, at_each_point)]
     compiled, rows = [way.compile(signature) for way in ways], []
@@ -96,7 +100,3 @@ def main() -> None:
             sys.exit("The two matrices differ.")
         rows.append([len(levers), f"{body:.2f}", f"{points:.1f}", f"{points / body:.0f}"])
     print_table(["Points", "Body space, µs", "Unit forces at each point, µs", "Ratio"], rows)
-
-
-if __name__ == "__main__":
-    main()

@@ -1,7 +1,7 @@
 """Soak the built-in humanoid, with checks, pushes and a full recording, and hold the figures to their limits.
 
-    python tools/bench_soak.py real-time --duration 1800
-    python tools/bench_soak.py lockstep --duration 7200
+    python tools/benchmark.py soak real-time --duration 1800
+    python tools/benchmark.py soak lockstep --duration 7200
 
 Options after `--` go to `rtsim soak`.
 """
@@ -18,16 +18,15 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
-from bench_loop import measure_empty
-from lab import print_table
+from measuring import RTSIM, parse_with_rest, print_table
 
+from benchmarks.loop import measure_empty
 from rtsim.protocol.endpoints import ANY_FREE_PORT
 from rtsim.scene.builtin import find_scene
 from rtsim.workflows.soak.health import read_log
 
 DT = 0.001
 WARM_UP = 60.0
-RTSIM = [sys.executable, "-m", "rtsim"]
 HOLD = """
 import rtsim
 with rtsim.connect(period=0.02) as robot:
@@ -74,8 +73,7 @@ def growth(log: np.ndarray, column: int) -> float:
     return float(warm.max() - warm[0]) if len(warm) else math.nan
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+def main(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("pace", choices=CONTROLLERS)
     parser.add_argument("--duration", type=float, required=True, help="simulated seconds")
     parser.add_argument(
@@ -85,9 +83,7 @@ def main() -> None:
         "--together", action="store_true", help="run the empty loop during the soak, not after"
     )
     parser.add_argument("--keep", type=Path, help="a new folder for the reports and the recording")
-    words = sys.argv[1:]
-    split = words.index("--") if "--" in words else len(words)
-    arguments, options = parser.parse_args(words[:split]), words[split + 1 :]
+    arguments, options = parse_with_rest(parser)
     lockstep, duration = arguments.pace == "lockstep", arguments.duration
 
     with tempfile.TemporaryDirectory() as scratch, ProcessPoolExecutor(1) as pool:
@@ -125,7 +121,3 @@ def main() -> None:
     ]
     print_table(["", "Measured", "At most", "Met"], rows)
     sys.exit(any(row[-1] == "NO" for row in rows))
-
-
-if __name__ == "__main__":
-    main()

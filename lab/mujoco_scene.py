@@ -6,8 +6,8 @@ from typing import Any
 
 import mujoco
 import numpy as np
-from lab import Scene
 from lxml import etree
+from stock_scenes import Scene
 
 from rtsim.controllers.base import Array
 

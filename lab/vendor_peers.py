@@ -1,4 +1,4 @@
-"""Mass and joint accelerations of a robot's file by Pinocchio and by MuJoCo, with nothing of rtsim's."""
+"""A robot file's mass and joint accelerations by Pinocchio and by MuJoCo, and rtsim's error against them."""
 
 from pathlib import Path
 
@@ -6,6 +6,8 @@ import mujoco
 import numpy as np
 import pinocchio
 from lxml import etree
+
+import rtsim
 
 
 class PinocchioPeer:
@@ -62,3 +64,15 @@ class MujocoPeer:
         force[0, dofs] += tau
         mujoco.mj_solveM(model, data, result, force)
         return result[0, dofs]
+
+
+def dynamics_error(scene: Path, peer: PinocchioPeer | MujocoPeer) -> float:
+    """At random positions, speeds and torques, relative to each acceleration plus 1 rad/s^2."""
+    robot, random = rtsim.Simulation.from_file(scene)["it"], np.random.default_rng(0)
+    worst, count = 0.0, len(robot.joint_names)
+    for _ in range(3 if count else 0):
+        robot.q = np.clip(random.uniform(-1, 1, count), robot.lower, robot.upper)
+        robot.dq, tau = random.uniform(-1, 1, (2, count))
+        expected = peer.accelerations(robot.joint_names, robot.q, robot.dq, tau)
+        worst = np.max([worst, *np.abs(robot.forward_dynamics(tau) - expected) / (np.abs(expected) + 1)])
+    return float(worst)

@@ -7,8 +7,10 @@ import argparse
 from collections.abc import Callable
 
 import numpy as np
+import scenes
 from in_process import Loop
-from lab import Scene, built_in, least_of, print_table, scenes, timed
+from measuring import least_of, print_table, timed
+from stock_scenes import Scene, built_in
 
 from rtsim.controllers.walk import Config, Walk
 
@@ -56,8 +58,8 @@ def recorded_walk(scene: Scene) -> Callable[[], list[float]]:
     return replay
 
 
-def main() -> None:
-    argparse.ArgumentParser(description=__doc__).parse_args()
+def main(parser: argparse.ArgumentParser) -> None:
+    parser.parse_args()
     walks = {name: recorded_walk(scene) for name, scene in variants().items()}
     times = least_of(lambda: [walk() for walk in walks.values()], 7)
     figures = np.column_stack([np.median(times, axis=1), times.mean(axis=1)])
@@ -66,7 +68,3 @@ def main() -> None:
         for name, row in zip(walks, figures, strict=True)
     ]
     print_table(["", "Median, µs", "Mean, µs"], rows)
-
-
-if __name__ == "__main__":
-    main()

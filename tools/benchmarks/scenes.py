@@ -4,7 +4,7 @@ import argparse
 
 import numpy as np
 from in_process import Loop, play
-from lab import least_of, print_table, timed
+from measuring import least_of, print_table, timed
 
 from rtsim.controllers import MOTIONS
 from rtsim.controllers.base import Array
@@ -41,15 +41,10 @@ def scene_row(name: str) -> list[str]:
     return [f"`{name}`", *figures(least_of(run))]
 
 
-def main() -> None:
+def main(parser: argparse.ArgumentParser) -> None:
     known = [*MOTIONS, "quadruped", "rough"]
-    parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(known))
     names = parser.parse_args().names or known
     if unknown := [name for name in names if name not in known]:
         parser.error(f"there is no scene named {', '.join(unknown)}")
     print_table(["Scene", *HEAD], map(scene_row, names))
-
-
-if __name__ == "__main__":
-    main()

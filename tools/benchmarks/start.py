@@ -8,7 +8,7 @@ import sys
 import tempfile
 import time
 
-from lab import print_table
+from measuring import print_table
 
 START = "import rtsim; rtsim.Simulation.from_file('humanoid').step()"
 
@@ -19,8 +19,8 @@ def start(cache: str) -> float:
     return time.perf_counter() - began
 
 
-if __name__ == "__main__":
-    argparse.ArgumentParser(description=__doc__).parse_args()
+def main(parser: argparse.ArgumentParser) -> None:
+    parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         cold, warm = start(folder), statistics.median(start(folder) for _ in range(3))
     print_table(["Cold start", "Warm start"], [[f"{cold:.1f} s", f"{warm:.1f} s"]])

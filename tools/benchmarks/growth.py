@@ -1,5 +1,6 @@
 """How a tick grows with joints, a sole's vertices and separate bodies, beside MuJoCo."""
 
+import argparse
 import gc
 import math
 import tempfile
@@ -8,8 +9,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from lab import Scene, built_in, least_of, print_table, scenes, timed
-from peer import VERSION, Mujoco
+import scenes
+from measuring import least_of, parse_repeats, print_table, timed
+from mujoco_scene import VERSION, Mujoco
+from stock_scenes import Scene, built_in
 
 SETTLING, TIMED = 100, 200  # ticks
 
@@ -64,7 +67,8 @@ def _row(label: str, scene: Scene, has_peer: bool, repeats: int) -> list[str]:
     return [label, f"{own:.1f}", f"{theirs[0]:.1f}" if theirs else "", f"{held / 2**20:.1f}"]
 
 
-def growth(repeats: int) -> None:
+def main(parser: argparse.ArgumentParser) -> None:
+    repeats = parse_repeats(parser)
     scenes.simulate(**boxes(2))  # so that loading the kernels is not counted
     with tempfile.TemporaryDirectory() as folder:
         cases = [(f"A chain of {count} joints", chain(count, Path(folder)), True) for count in (30, 100, 300)]

@@ -1,4 +1,4 @@
-"""Scenes and URDFs for tests, written to files as a user would."""
+"""Scenes and URDFs for tests and benchmarks, written to files as a user would."""
 
 import json
 import math
@@ -15,8 +15,9 @@ G = 9.81
 DT = 0.001
 RIGID = ["one-step", "exact-search", "gauss-seidel"]
 SOFT = ["linearized-penalty", "spring-damper"]
+MODELS = RIGID + SOFT
 each_rigid_model = pytest.mark.parametrize("contact", RIGID)
-each_model = pytest.mark.parametrize("contact", RIGID + SOFT)
+each_model = pytest.mark.parametrize("contact", MODELS)
 BRICK = {"name": "it", "box": [0.2, 0.2, 0.05], "mass": 1.0, "position": [0, 0, 0.025]}
 BALL = {"name": "it", "sphere": 0.05, "mass": 1.0, "position": [0, 0, 0.05]}
 

@@ -11,7 +11,6 @@ import multiprocessing
 import signal
 import socket
 import subprocess
-import sys
 import tempfile
 import threading
 import time
@@ -21,7 +20,7 @@ from pathlib import Path
 
 import numpy as np
 import zmq
-from lab import print_table
+from measuring import RTSIM, print_table
 from websockets.exceptions import WebSocketException
 from websockets.sync.client import connect
 from websockets.typing import Origin, Subprotocol
@@ -29,7 +28,6 @@ from websockets.typing import Origin, Subprotocol
 from rtsim.interaction import attach, packets
 from rtsim.protocol.packets import encode
 
-RTSIM = [sys.executable, "-m", "rtsim"]
 PATIENCE = 120.0  # s; the physics may have to compile
 CAMERA = {
     "type": "ViewerCameraMessage",
@@ -106,8 +104,7 @@ def beside(job: Callable[[str], None], endpoint: str) -> Iterator[None]:
         process.join()
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seconds", type=float, default=4.0, help="of each phase")
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
@@ -154,7 +151,3 @@ def main() -> None:
         for name, (ticks, _, seconds, wall) in totals.items()
     ]
     print_table(["Peer", "Ticks", "Overruns, %", "Against none", "Real-time factor"], rows)
-
-
-if __name__ == "__main__":
-    main()

@@ -1,19 +1,20 @@
-"""Ticks beside MuJoCo's, with what each simulator got right; and forward dynamics beside Pinocchio's."""
+"""Ticks beside MuJoCo's, with what each simulator got right."""
 
-import timeit
+import argparse
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import internals
 import msgspec
 import numpy as np
-import pinocchio
+import scenes
 from in_process import Loop, play
-from lab import PROJECT, Scene, built_in, g1, internals, least_of, print_table, scenes, timed, unitree
-from peer import VERSION, Mujoco
+from measuring import least_of, parse_repeats, print_table, timed
+from mujoco_scene import VERSION, Mujoco
+from stock_scenes import G1_POLICY, Scene, built_in, g1, unitree
 
 from rtsim.controllers import policy, trot
 from rtsim.controllers.base import Array, Command, Controller, Description, Sensors
-from rtsim.kernels.step import KINEMATICS
 
 Build = Callable[[Scene], Any]
 SIMULATORS: dict[str, Build] = {
@@ -48,7 +49,7 @@ def standing(kp: float, kd: float) -> Callable[[Any], Loop]:
 
 
 def g1_policy() -> policy.Config:
-    return msgspec.toml.decode((PROJECT / "controllers" / "g1.toml").read_bytes(), type=policy.Config)
+    return msgspec.toml.decode(G1_POLICY, type=policy.Config)
 
 
 def walking_g1() -> Scene:
@@ -131,7 +132,8 @@ def rehearse(case: Case, build: Build) -> tuple[Callable[[], list[float]], float
     return replay, 1e3 * max(depths), case.measure({name: np.array(track) for name, track in places.items()})
 
 
-def ticks(repeats: int) -> None:
+def main(parser: argparse.ArgumentParser) -> None:
+    repeats = parse_repeats(parser)
     rows = []
     for name, case in CASES.items():
         replays, depths, outcomes = zip(
@@ -147,37 +149,3 @@ def ticks(repeats: int) -> None:
             )
     head = ["p50, µs", "p99.9, µs", "Mean, µs", "Times rtsim's mean", "Deepest overlap, mm", "Outcome"]
     print_table(["Scene", "Simulator", *head], rows)
-
-
-def dynamics(repeats: int) -> None:
-    scene, rng = g1(armature=0.0), np.random.default_rng(0)
-    sim = scenes.simulate(**scene)
-    ours, engine = sim["it"], sim._engine
-    ours.q, ours.dq, tau = rng.uniform(-0.1, 0.1, (3, len(ours.q)))
-    model = pinocchio.buildModelFromUrdf(scene["robot"][0]["urdf"], pinocchio.JointModelFreeFlyer())
-    assert list(model.names)[2:] == ours.joint_names
-    q, root = np.concatenate([pinocchio.neutral(model)[:7], ours.q]), np.zeros(6)
-    arguments = model, model.createData(), q, np.concatenate([root, ours.dq]), np.concatenate([root, tau])
-    error = np.abs(ours.forward_dynamics(tau) - pinocchio.aba(*arguments)[6:]).max()
-
-    def with_kinematics() -> None:
-        engine.step(engine.worlds, KINEMATICS)
-        ours.forward_dynamics(tau)
-
-    calls = {
-        "`forward_dynamics`": lambda: ours.forward_dynamics(tau),
-        "The same, after computing the links' poses again": with_kinematics,
-        **{
-            f"Pinocchio {pinocchio.__version__}, `aba` in {axes.name.lower()} axes": (
-                lambda axes=axes: pinocchio.aba(*arguments, axes)
-            )
-            for axes in (pinocchio.Convention.LOCAL, pinocchio.Convention.WORLD)
-        },
-    }
-    times = least_of(lambda: [timeit.timeit(call, number=100) * 1e4 for call in calls.values()], 40 * repeats)
-    rows = [
-        [name, f"{each:.1f}", f"{times[2:].min() / each:.2f}"]
-        for name, each in zip(calls, times, strict=True)
-    ]
-    print_table(["The 29-joint G1", "µs", "Speed against Pinocchio's best"], rows)
-    print(f"The accelerations differ by {error:.1e} rad/s².\n")

@@ -1,8 +1,9 @@
 """What checks add to a tick of the built-in humanoid, beside the time of its physics."""
 
+import argparse
 import timeit
 
-from lab import print_table
+from measuring import print_table
 
 import rtsim
 from rtsim.scene.builtin import find_scene
@@ -24,7 +25,8 @@ def microseconds(work) -> float:
     return min(timeit.repeat(work, number=100, repeat=20)) * 1e4
 
 
-def main() -> None:
+def main(parser: argparse.ArgumentParser) -> None:
+    parser.parse_args()
     scene = load_scene(find_scene("humanoid"))
     sim = rtsim.Simulation(scene)
     sim["humanoid"].command(q=sim["humanoid"].q, kp=1000, kd=50)
@@ -38,7 +40,3 @@ def main() -> None:
         cost = microseconds(lambda checks=checks: checks.judge(1))
         rows.append([label, f"{cost:.1f}", f"{cost / step:.2f}"])
     print_table(["", "µs", "Steps"], rows)
-
-
-if __name__ == "__main__":
-    main()

@@ -4,12 +4,16 @@ import argparse
 import math
 from typing import Any
 
-import bench_peers
 import numpy as np
-from bench_peers import Build, depth_of
-from bench_scenes import driven_ticks
-from lab import MODELS, Scene, g1, least_of, print_table, scenes, timed
-from peer import Mujoco
+import scenes
+from measuring import least_of, print_table, timed
+from mujoco_scene import Mujoco
+from scenes import MODELS
+from stock_scenes import Scene, g1
+
+from benchmarks import ticks
+from benchmarks.scenes import driven_ticks
+from benchmarks.ticks import Build, depth_of
 
 G = scenes.G
 SIMULATORS: dict[str, Build] = {
@@ -33,7 +37,7 @@ def stand(sim: Any) -> Any:
 
 def walk(build: Build, friction: float = 1.0) -> tuple[Any, list[float]]:
     """20 s of the G1's policy: the simulation, and the time of each tick."""
-    loop = bench_peers.walk(build(bench_peers.walking_g1() | {"ground": {"friction": friction}}))
+    loop = ticks.walk(build(ticks.walking_g1() | {"ground": {"friction": friction}}))
     return loop.sim, driven_ticks(loop, 20.0)
 
 
@@ -84,15 +88,10 @@ def print_costs() -> None:
     print_table(["µs", "Standing", "Walking", "Walking, p99.9", "Falling", "Falling, worst"], rows)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("table", nargs="?", choices=["errors", "costs"], help="default: both")
     table = parser.parse_args().table
     if table != "costs":
         print_errors()
     if table != "errors":
         print_costs()
-
-
-if __name__ == "__main__":
-    main()

@@ -1,10 +1,9 @@
 """Measure what the link, the limits and the remote add to the server's work in a tick.
 
-    python tools/bench_server.py
-
 The built-in humanoid is served in lockstep, with no physics and through a stand-in for the socket.
 """
 
+import argparse
 import tempfile
 import time
 from importlib.resources import files
@@ -85,7 +84,8 @@ def microseconds_per_tick(path: Path) -> float:
     return (time.thread_time() - start) / loop.statistics.ticks * 1e6
 
 
-def main() -> None:
+def main(parser: argparse.ArgumentParser) -> None:
+    parser.parse_args()
     robots = Path(str(files("rtsim.robots")))
     scene = (
         (robots / "humanoid.toml").read_text().replace('"humanoid.urdf"', repr(str(robots / "humanoid.urdf")))
@@ -101,7 +101,3 @@ def main() -> None:
     base = min(times["nothing"])
     for name, each in times.items():
         print(f"{name:12}{min(each):8.1f} us a tick{min(each) - base:+8.1f} us{min(each) / base:8.2f}x")
-
-
-if __name__ == "__main__":
-    main()

@@ -1,7 +1,7 @@
 """Measure the loop's timing beside a bare pyzmq echo and an empty loop at the same rate.
 
-    python tools/bench_loop.py humanoid
-    python tools/bench_loop.py scene.toml --controller "./my-controller" --duration 20 -- --priority 50
+    python tools/benchmark.py loop humanoid
+    python tools/benchmark.py loop scene.toml --controller "./my-controller" --duration 20 -- --priority 50
 
 Without --controller, one that holds the first pose answers every tick. Options after `--` go to `rtsim run`.
 """
@@ -20,7 +20,7 @@ from typing import Any
 
 import numpy as np
 import zmq
-from lab import print_table
+from measuring import RTSIM, count, parse_with_rest, print_table
 
 from rtsim.tick.clock import SPIN_SECONDS
 
@@ -43,7 +43,7 @@ Figures = dict[str, Any]
 def measure_rtsim(scene: str, controller: str, duration: float, options: list[str]) -> Figures:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "report.json")
-        run = [sys.executable, "-m", "rtsim", "run", scene, "--endpoint", LOOPBACK, "--report", str(path)]
+        run = [*RTSIM, "run", scene, "--endpoint", LOOPBACK, "--report", str(path)]
         run += ["--controller", controller, "--duration", str(duration), *options]
         result = subprocess.run(run, capture_output=True, text=True)
         report: Figures = json.loads(path.read_text()) if path.exists() else {}
@@ -145,13 +145,11 @@ def rows(figures: Figures, duration: float) -> dict[str, float]:
     return table
 
 
-def floors(
-    rounds: int, scene: str = "humanoid", controller: str = HOLDER, duration: float = 5.0, *options: str
-) -> None:
+def floors(rounds: int, scene: str, controller: str, duration: float, options: list[str]) -> None:
     """The three take turns, and each figure is the median of its rounds."""
     measured = []
     for _ in range(rounds):
-        report = measure_rtsim(scene, controller, duration, list(options))
+        report = measure_rtsim(scene, controller, duration, options)
         pace = report["ticks"], report["sim_time"] / report["ticks"]
         measured.append(
             [rows(each, report["sim_time"]) for each in (report, measure_echo(*pace), measure_empty(*pace))]
@@ -170,23 +168,10 @@ def floors(
     print_table(["", "rtsim", "Bare echo", "Empty loop"], table)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("scene")
+def main(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("scene", nargs="?", default="humanoid")
     parser.add_argument("--controller", default=HOLDER)
     parser.add_argument("--duration", type=float, default=10.0, help="seconds for each measurement")
-    parser.add_argument("--rounds", type=int, default=1, help="take turns this often, and print medians")
-    words = sys.argv[1:]
-    split = words.index("--") if "--" in words else len(words)
-    arguments = parser.parse_args(words[:split])
-    floors(
-        max(1, arguments.rounds),
-        arguments.scene,
-        arguments.controller,
-        arguments.duration,
-        *words[split + 1 :],
-    )
-
-
-if __name__ == "__main__":
-    main()
+    parser.add_argument("--rounds", type=count, default=1, help="take turns this often, and print medians")
+    arguments, options = parse_with_rest(parser)
+    floors(arguments.rounds, arguments.scene, arguments.controller, arguments.duration, options)

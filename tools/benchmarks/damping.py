@@ -1,6 +1,6 @@
 """Measure how soon a damping command is on Unitree's wire after each kind of failure.
 
-    python tools/bench_damping.py --rounds 3
+    python tools/benchmark.py damping --rounds 3
 
 A controller holds the simulated Go2 through the bridge, on loopback. This program listens to rt/lowcmd, sends
 a signal, and waits for the first command that is nothing but damping.
@@ -12,8 +12,9 @@ import subprocess
 import tempfile
 import time
 
-from bench_bridge import RTSIM, running
+from measuring import RTSIM, count
 
+from benchmarks.bridge import running
 from rtsim.hardware.unitree import dds, messages, robots
 from rtsim.protocol.robot import COMMAND_ROWS
 
@@ -71,9 +72,8 @@ def measure(tap: Tap, domain: int, victim: str, number: int) -> float:
             controller.kill()
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--rounds", type=int, default=3)
+def main(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--rounds", type=count, default=3)
     parser.add_argument("--domain", type=int, default=42)
     arguments = parser.parse_args()
     tap = Tap(arguments.domain)
@@ -81,7 +81,3 @@ def main() -> None:
     for name, failure in FAILURES.items():
         delays = [measure(tap, arguments.domain, *failure) for _ in range(arguments.rounds)]
         print(f"{name:<24}" + "".join(f"{1e3 * delay:8.1f}" for delay in sorted(delays)), flush=True)
-
-
-if __name__ == "__main__":
-    main()

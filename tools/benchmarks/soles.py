@@ -5,8 +5,10 @@ import sys
 from collections.abc import Callable
 
 import numpy as np
+import scenes
 from in_process import Loop
-from lab import built_in, least_of, print_table, scenes, timed
+from measuring import least_of, print_table, timed
+from stock_scenes import built_in
 
 from rtsim.controllers.base import Array
 from rtsim.controllers.jump import Config, Jump
@@ -53,6 +55,6 @@ def measure() -> dict[str, Array]:
     return times
 
 
-if __name__ == "__main__":
-    argparse.ArgumentParser(description=__doc__).parse_args()
+def main(parser: argparse.ArgumentParser) -> None:
+    parser.parse_args()
     measure()

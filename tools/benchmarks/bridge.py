@@ -1,7 +1,7 @@
 """Walk the G1 in real time through the bridge, and time the bridge beside a bare DDS loop.
 
-    python tools/bench_bridge.py FOLDER
-    python tools/bench_bridge.py FOLDER --joints 29 -- --priority 50
+    python tools/benchmark.py bridge FOLDER
+    python tools/benchmark.py bridge FOLDER --joints 29 -- --priority 50
 
 The chain is `rtsim control policy`, `rtsim hardware`, DDS on loopback, and `rtsim run --as unitree-g1`.
 FOLDER holds Unitree's g1_12dof.urdf and g1_29dof_rev_1_0.urdf, and its walking policy as policy.onnx.
@@ -15,47 +15,18 @@ import subprocess
 import sys
 import tempfile
 import time
-import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from measuring import RTSIM, parse_with_rest
+from stock_scenes import G1_URDFS, write_g1
 
 from rtsim.hardware.unitree import dds, messages, robots
 
-RTSIM = [sys.executable, "-m", "rtsim"]
-URDFS = {12: "g1_12dof.urdf", 29: "g1_29dof_rev_1_0.urdf"}
-POLICY = files("rtsim.controllers").joinpath("g1.toml").read_text()
 SPIN_SECONDS = 150e-6
-
-
-def write_g1(folder: Path, g1: Path, joints: int, watchdog: float = 0.1) -> tuple[Path, Path]:
-    """A scene in which only the legs are driven, and the policy's settings."""
-    policy = tomllib.loads(POLICY)
-    pose = ", ".join(f"{joint} = {q}" for joint, q in zip(policy["joints"], policy["rest"], strict=True))
-    waist = [f"waist_{axis}_joint" for axis in ("yaw", "roll", "pitch")] if joints == 29 else []
-    scene, settings = folder / "g1.toml", folder / "policy.toml"
-    scene.write_text(f"""
-        [ground]
-        [[robot]]
-        name = "g1"
-        urdf = {json.dumps(str(g1.resolve() / URDFS[joints]))}
-        base = "floating"
-        meshes = "ignore"
-        position = [0.0, 0.0, 0.793]
-        armature = 0.01
-        watchdog = {watchdog}
-        imu = [{{ name = "imu", link = "pelvis" }}]
-        joints = {json.dumps(policy["joints"])}
-        pose = {{ {pose} }}
-        hold_kp = {{ {", ".join(f"{joint} = 1000.0" for joint in waist)} }}
-        hold_kd = {{ {", ".join(f"{joint} = 10.0" for joint in waist)} }}
-    """)
-    settings.write_text(POLICY.replace('"policy.onnx"', json.dumps(str(g1.resolve() / "policy.onnx"))))
-    return scene, settings
 
 
 @contextmanager
@@ -113,16 +84,14 @@ def bare_cycle(scene: Path, domain: int, cycles: int) -> list[float]:
     return list(np.percentile(work, [50, 99]))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+def main(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--joints", type=int, choices=URDFS, action="append", help="default: both")
+    parser.add_argument("--joints", type=int, choices=G1_URDFS, action="append", help="default: both")
     parser.add_argument("--duration", type=float, default=20.0)
     parser.add_argument("--domain", type=int, default=42)
-    words = [*sys.argv[1:], "--"]
-    arguments, options = parser.parse_args(words[: words.index("--")]), words[words.index("--") + 1 : -1]
+    arguments, options = parse_with_rest(parser)
     with tempfile.TemporaryDirectory() as folder:
-        for joints in arguments.joints or URDFS:
+        for joints in arguments.joints or G1_URDFS:
             scene, settings = write_g1(Path(folder), arguments.folder, joints)
             simulator, bridge = walk(scene, settings, arguments.domain, arguments.duration, options)
             x, _, z = simulator["models"]["g1"]["position"]
@@ -135,7 +104,3 @@ def main() -> None:
         median, p99 = bare_cycle(scene, arguments.domain, 2500)
     print(f"bare DDS: {median:.0f} us median, {p99:.0f} us p99")
     print(f"the bridge: {work['p50'] / median:.1f} times that, or {work['p50'] - median:.0f} us more")
-
-
-if __name__ == "__main__":
-    main()

@@ -4,14 +4,13 @@ import argparse
 import resource
 import shlex
 import statistics
-import sys
 import tempfile
 import time
 from pathlib import Path
 
-from bench_loop import measure_rtsim
-from lab import print_table
+from measuring import RTSIM, count, print_table
 
+from benchmarks.loop import measure_rtsim
 from rtsim.base import embedded
 from rtsim.recording.reader import Reader
 from rtsim.recording.settings import RecordingSettings
@@ -22,7 +21,7 @@ from rtsim.server.recorder import Recorder
 from rtsim.server.simulated import SimulatedBackend
 from rtsim.workflows.replay.simulate import Replay
 
-WALK = shlex.join([sys.executable, "-m", "rtsim", "control", "walk"])
+WALK = shlex.join([*RTSIM, "control", "walk"])
 DURATION = 10.0
 
 
@@ -71,13 +70,12 @@ def work_in_a_tick(path: Path) -> dict[str, float]:
     }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=3, help="alternate the two, and print medians")
-    count = max(1, parser.parse_args().rounds)
+def main(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--rounds", type=count, default=3, help="alternate the two, and print medians")
+    arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "run.mcap")
-        rounds = [(run([]), run(["--record", str(path)])) for _ in range(count)]
+        rounds = [(run([]), run(["--record", str(path)])) for _ in range(arguments.rounds)]
         replay, start = Replay(Reader(path), None, lambda: None), time.perf_counter()
         replay.run()
         more = {
@@ -97,7 +95,3 @@ def main() -> None:
     print_table(
         ["", "Without", "Recording"], table + [[key, "", f"{value:.2f}"] for key, value in more.items()]
     )
-
-
-if __name__ == "__main__":
-    main()

@@ -2,24 +2,26 @@
 
 import argparse
 import shlex
-import sys
 import tempfile
 import tomllib
 from pathlib import Path
 
-from bench_loop import measure_echo, measure_rtsim, rows
-from bench_peers import walking_g1
-from lab import PROJECT, print_table, scenes, unitree
+import scenes
+from measuring import RTSIM, print_table
+from stock_scenes import G1_POLICY, unitree
+
+from benchmarks.loop import measure_echo, measure_rtsim, rows
+from benchmarks.ticks import walking_g1
 
 DURATION = 20.0
 
 
 def walk(folder: Path, friction: float, options: list[str]) -> dict[str, float]:
-    settings = tomllib.loads((PROJECT / "controllers" / "g1.toml").read_text())
+    settings = tomllib.loads(G1_POLICY)
     settings |= {"onnx": unitree() / "g1" / "policy.onnx", "every_tick": True}
     config = scenes.write_scene(folder, **settings).rename(folder / "policy.toml")
     path = scenes.write_scene(folder, **walking_g1() | {"ground": {"friction": friction}})
-    controller = shlex.join([sys.executable, "-m", "rtsim", "control", "policy", "--config", str(config)])
+    controller = shlex.join([*RTSIM, "control", "policy", "--config", str(config)])
     report = measure_rtsim(str(path), controller, DURATION, options)
     return rows(report, DURATION) | {
         "physics p50, µs": report["step_us"]["p50"],
@@ -28,8 +30,7 @@ def walk(folder: Path, friction: float, options: list[str]) -> dict[str, float]:
     }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("options", nargs="*", help="after `--`, options for `rtsim run`")
     options = parser.parse_args().options
     with tempfile.TemporaryDirectory() as folder:
@@ -41,7 +42,3 @@ def main() -> None:
         [label, *(f"{each[label]:.2f}" if label in each else "" for each in columns)] for label in grippy
     ]
     print_table(["", "Friction 1.0", "Friction 0.45", "Bare echo"], table)
-
-
-if __name__ == "__main__":
-    main()
