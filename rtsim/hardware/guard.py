@@ -8,7 +8,6 @@ import contextlib
 import mmap
 import os
 import pickle
-import select
 import signal
 import subprocess
 import sys
@@ -22,6 +21,7 @@ import numpy as np
 from rtsim.base.arrays import Array
 from rtsim.base.errors import Error, UsageError
 from rtsim.base.processes import start_module
+from rtsim.base.waiting import wait_for_input
 from rtsim.hardware.device import Address, Device, State, device_class, read_finite
 from rtsim.protocol.robot import COMMAND_ROWS
 
@@ -108,7 +108,7 @@ class Guard:
         with contextlib.suppress(BrokenPipeError):
             process.stdin.write(pickle.dumps(orders))
             process.stdin.flush()
-        has_answered = select.select([process.stdout], [], [], _SECONDS_TO_START)[0]
+        has_answered = wait_for_input([process.stdout.fileno()], _SECONDS_TO_START)
         answer = process.stdout.readline() if has_answered else b""
         if answer != _READY:
             raise UsageError(f"the guard process did not start: {answer.decode().strip() or 'no answer'}")
@@ -145,7 +145,7 @@ def _watch(device: Device, orders: Orders, stamp: "memoryview[float]") -> None:
             with contextlib.suppress(Error, OSError):  # nobody else is left to try again
                 damper.cycle()
             due = now + device.dt
-        if select.select([sys.stdin], [], [], max(0.0, due - time.monotonic()))[0]:
+        if wait_for_input([sys.stdin.fileno()], max(0.0, due - time.monotonic())):
             break
     if stamp[0] != _OFF_DUTY:
         (damper or Damper(device, orders)).settle()

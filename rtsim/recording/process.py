@@ -3,12 +3,12 @@
 import contextlib
 import os
 import pickle
-import select
 import signal
 import sys
 import time
 
 from rtsim.base.processes import give_way
+from rtsim.base.waiting import wait_for_input
 from rtsim.recording.encoder import MessageEncoder
 from rtsim.recording.plan import Outcome, RecorderSetup
 from rtsim.recording.ring import Ring
@@ -28,7 +28,7 @@ def _tell(outcome: Outcome) -> None:
 
 
 def _has_ended(seconds: float) -> bool:
-    return bool(select.select([sys.stdin], [], [], seconds)[0])
+    return wait_for_input([sys.stdin.fileno()], seconds)
 
 
 def _record(ring: Ring, encoder: MessageEncoder, store: Store) -> None:

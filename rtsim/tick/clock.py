@@ -1,9 +1,10 @@
 """The wall clock, and the deadlines that keep simulated time on it."""
 
-import select
 import time
 from collections.abc import Sequence
 from typing import Protocol
+
+from rtsim.base.waiting import wait_for_input
 
 SPIN_SECONDS = 150e-6  # a little more than a sleep overshoots by
 
@@ -24,8 +25,7 @@ class SystemClock:
         return time.perf_counter()
 
     def sleep(self, seconds: float, wake_on: Sequence[int]) -> bool:
-        # ZeroMQ's own poll counts in whole milliseconds.
-        return bool(select.select(wake_on, (), (), seconds)[0])
+        return wait_for_input(wake_on, seconds)
 
     def spin_until(self, deadline: float) -> float:
         read = time.perf_counter
