@@ -13,7 +13,7 @@ from rtsim.kernels.collision.pairs import collide_pairs
 from rtsim.kernels.contact.problem import Problem
 from rtsim.kernels.hands import feel_hands, plan_hands
 from rtsim.kernels.instruments import read_instruments
-from rtsim.kernels.jit import announcing_compilation, entry_point, stage_address
+from rtsim.kernels.loading import announcing_compilation, entry_point, stage_address
 from rtsim.kernels.motors import advance_motors, plan_motors
 from rtsim.kernels.records import Array, Table, numba_type, pointer_to
 from rtsim.kernels.world import NONE, World
