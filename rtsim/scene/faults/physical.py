@@ -140,7 +140,13 @@ class FrictionChange(PhysicalFault, tag="friction", kw_only=True):
 
     @classmethod
     def example(cls, targets: Targets) -> Keys | None:
-        return {"friction": 0.2}
+        if targets.has_ground:
+            return {"friction": 0.2}
+        for role, models in (("robot", targets.robots), ("object", targets.objects)):
+            for name, model in models.items():
+                if any(link.shapes for link in model.mechanism.links):
+                    return {role: name, "friction": 0.2}
+        return None
 
 
 class MotorFault(PhysicalFault, kw_only=True):
