@@ -28,7 +28,7 @@ def main() -> None:
     )
     name = sys.argv.pop(1) if sys.argv[1:] else "--help"
     if name in ("-h", "--help"):
-        parser.epilog = "\n".join(f"  {each:<12}{load(each).__doc__.splitlines()[0]}" for each in NAMES)
+        parser.epilog = "\n".join(f"  {each:<11} {load(each).__doc__.splitlines()[0]}" for each in NAMES)
         parser.print_help()
     elif name in NAMES:
         benchmark = load(name)

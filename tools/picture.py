@@ -1,8 +1,6 @@
-"""Makes the README's picture of `rtsim demo --view`. It needs chromium, and a machine that is otherwise idle.
+"""Makes the README's picture of `rtsim demo --view`. It needs chromium, and a machine that is idle."""
 
-python tools/picture.py [FILE]
-"""
-
+import argparse
 import io
 import sys
 import tempfile
@@ -50,4 +48,8 @@ def main(path):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).parents[1] / "docs" / "demo.webp")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "file", nargs="?", type=Path, default=Path(__file__).parents[1] / "docs" / "demo.webp"
+    )
+    main(parser.parse_args().file)
