@@ -19,7 +19,7 @@ ARM = made_up_robot(["shoulder", "elbow"])
 
 def test_controllers_load_neither_the_simulator_nor_onnxruntime():
     imports = "; ".join(f"import rtsim.controllers.{name}" for name in controllers.NAMES)
-    code = f"import sys; {imports}; print({{'numba', 'rtsim.simulation', 'onnxruntime'}} & set(sys.modules))"
+    code = f"import sys; {imports}; print({{'numba', 'rtsim.sim', 'onnxruntime'}} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 

@@ -5,7 +5,6 @@ import shlex
 import signal
 import subprocess
 import sys
-import time
 from contextlib import closing, contextmanager
 
 import pytest
@@ -143,7 +142,8 @@ def test_a_bridge_that_is_killed_before_the_first_command_sends_nothing(tmp_path
     with go2(tmp_path) as (robot, server):
         server.process.kill()
         wait_until(lambda: not is_running(server.children[0]))
-        time.sleep(0.05)
+        tick = int(robot.state.fields["tick"])
+        wait_until(lambda: robot.state.fields["tick"] > tick + 50)  # it has listened for 25 more cycles
         assert not robot.heard
 
 

@@ -4,10 +4,10 @@ import math
 import subprocess
 import sys
 import threading
-import time
 
 import numpy as np
 import pytest
+import zmq
 from wire_support import DT, FakeBackend, FakeRobot, server, serving, wait_until
 
 import rtsim
@@ -106,8 +106,9 @@ def test_connect_gives_up_after_its_timeout(tmp_path):
         rtsim.connect(f"ipc://{tmp_path}/s", timeout=0.2)
 
 
-def test_the_controller_may_start_first(tmp_path):
-    endpoint, seen = f"ipc://{tmp_path}/s", []
+def test_the_controller_may_start_first(tmp_path, monkeypatch):
+    endpoint, seen, tried, connect = f"ipc://{tmp_path}/s", [], [], zmq.Socket.connect
+    monkeypatch.setattr(zmq.Socket, "connect", lambda self, to: (connect(self, to), tried.append(to))[0])
 
     def control():
         with rtsim.connect(endpoint, timeout=30) as robot:
@@ -115,7 +116,7 @@ def test_the_controller_may_start_first(tmp_path):
 
     thread = threading.Thread(target=control)
     thread.start()
-    time.sleep(0.3)
+    wait_until(lambda: endpoint in tried)
     with serving(endpoint=endpoint, lockstep=True):
         thread.join()
     assert seen == [0]

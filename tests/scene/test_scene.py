@@ -139,9 +139,9 @@ def test_a_scene_of_primitives_loads_no_heavy_library_and_survives_garbage_colle
     """Some types in the schema make msgspec crash, but only if a collection falls at the wrong moment."""
     code = """if True:
         import gc, sys
-        from rtsim.files import builtin, scene
+        from rtsim.scene import builtin, loading
         gc.set_threshold(20, 2, 2)
-        scene.load_scene(builtin.find_scene("biped"))
+        loading.load_scene(builtin.find_scene("biped"))
         gc.collect()
         print([name for name in ("trimesh", "mujoco", "xacro", "scipy", "numba") if name in sys.modules])"""
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "[]\n"

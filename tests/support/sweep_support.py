@@ -3,13 +3,13 @@
 import json
 import subprocess
 import sys
-import time
 import uuid
 from contextlib import ExitStack, contextmanager, suppress
 
 import psutil
 from cli_support import LONGEST_RUN, REAL, Command
 from scenes import joint, link, shape, write_scene
+from wire_support import wait_until
 
 # A block of 2 kg, with a slider of 1 kg on it that a motor of 30 N lifts.
 SLED = (
@@ -92,11 +92,7 @@ class Project(Command):
 
 
 def wait_for(condition):
-    deadline = time.monotonic() + LONGEST_RUN / 2
-    while not (found := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.03)
-    return found
+    return wait_until(condition, LONGEST_RUN / 2, interval=0.03)
 
 
 def listening(processes):

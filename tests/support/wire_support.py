@@ -30,11 +30,13 @@ def unpack(data):
     return np.frombuffer(data, "<f8").tolist()
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + PATIENCE
-    while not condition():
+def wait_until(condition, patience=PATIENCE, interval=0.002):
+    """Returns the condition's first true value."""
+    deadline = time.monotonic() + patience
+    while not (found := condition()):
         assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.002)
+        time.sleep(interval)
+    return found
 
 
 class FakeRobot(Robot):

@@ -19,6 +19,7 @@ from view_support import visiting
 from wire_support import PATIENCE, wait_until
 
 import rtsim.recording
+from rtsim.base.errors import FileError, UsageError
 from rtsim.run.viewer import listener
 
 
@@ -128,7 +129,7 @@ def test_a_busy_port_is_refused_before_the_run_starts(tmp_path):
 
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "viser", None)
-    with pytest.raises(rtsim.errors.FileError, match=r"pip install .*\[view\]"):
+    with pytest.raises(FileError, match=r"pip install .*\[view\]"):
         listener(True, 0)
 
 
@@ -138,5 +139,5 @@ def test_a_view_of_no_run_cannot_start(tmp_path):
 
 
 def test_a_port_without_a_view_is_refused():
-    with pytest.raises(rtsim.errors.UsageError, match="goes with --view"):
+    with pytest.raises(UsageError, match="goes with --view"):
         listener(False, 0)
