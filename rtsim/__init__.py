@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from rtsim.base.errors import CheckError, DivergenceError, Error, ModelWarning
+from rtsim.base.errors import CheckError, DivergenceError, Error, ModelWarning, UsageError
 
 if TYPE_CHECKING:
     from rtsim.protocol.client import connect
@@ -18,6 +18,7 @@ __all__ = [
     "ModelWarning",
     "Simulation",
     "Snapshot",
+    "UsageError",
     "connect",
     "run_scene",
 ]

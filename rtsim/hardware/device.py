@@ -1,4 +1,4 @@
-"""What a family of robots implements. docs/hardware.md shows how to add one."""
+"""What a family of robots implements. docs/extending.md shows how to add one."""
 
 import math
 from abc import ABC, abstractmethod

@@ -1,4 +1,4 @@
-"""Each built-in scene under its controller ends as docs/examples.md says."""
+"""Each built-in scene under its controller ends as docs/performance.md says."""
 
 import json
 import math

@@ -1,4 +1,4 @@
-"""The built-in scenes of the contact experiments show what docs/contact.md says that they show."""
+"""The built-in scenes of the contact experiments show what docs/performance.md says they show."""
 
 import contact_experiments as experiments
 import numpy as np
