@@ -6,7 +6,7 @@ import numpy as np
 from scenes import contacts_of, problem_of
 from scipy.linalg import block_diag
 
-from rtsim.kernels.contact.problem import MAX_CANDIDATES as MAX_CANDIDATES
+from rtsim.kernels.contact.exact_search import MAX_CANDIDATES as MAX_CANDIDATES
 from rtsim.kernels.world import ROWS_PER_JOINT
 
 

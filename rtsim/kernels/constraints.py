@@ -1,6 +1,7 @@
 """Each island's constraints: gathered, solved by the scene's contact model, and applied."""
 
 from rtsim.kernels.contact.impulses import gather_changes
+from rtsim.kernels.contact.problem import KEPT, REPAIRED, UNCONVERGED, Problem
 from rtsim.kernels.delassus import assemble
 from rtsim.kernels.dynamics import spread_impulses
 from rtsim.kernels.islands import gather_island, link_manifolds
@@ -8,8 +9,10 @@ from rtsim.kernels.jit import inline, kernel
 from rtsim.kernels.joint_rows import add_couplings, add_joint_rows
 from rtsim.kernels.patches import load_patch, store_patch
 from rtsim.kernels.records import Array
-from rtsim.kernels.stages import run_stage
+from rtsim.kernels.stages import run_contact_model
 from rtsim.kernels.world import NONE, World
+
+MAX_RESIDUAL = 1e-3  # m/s or rad/s; past it, a point sinks or slips by over a micrometre in a millisecond
 
 
 @inline
@@ -41,10 +44,21 @@ def apply_solution(w: World, island: Array[int]) -> None:
         spread_impulses(w, tree)
 
 
+@inline
+def _solve(w: World, problem: Problem) -> None:
+    problem.outcome, problem.residual = KEPT, 0.0
+    run_contact_model(w.contact_model, problem, w.contact_workspace[0])
+    w.tick_solves[problem.outcome if problem.residual <= MAX_RESIDUAL else UNCONVERGED] += 1
+    w.tick_repaired |= problem.outcome == REPAIRED
+    w.tick_residual = max(w.tick_residual, problem.residual)
+
+
 @kernel
 def solve_constraints(w: World) -> None:
     problem = w.problem
-    problem.repaired, problem.residual, problem.tested = False, 0.0, 0
+    w.tick_repaired, w.tick_residual, problem.tested = False, 0.0, 0
+    for outcome in range(len(w.tick_solves)):
+        w.tick_solves[outcome] = 0
     link_manifolds(w)
     for index, tree in enumerate(w.trees):
         if tree.visit != NONE:
@@ -53,7 +67,7 @@ def solve_constraints(w: World) -> None:
         _gather_constraints(w, island)
         if len(problem.patches) or len(problem.rows):
             assemble(w, island)
-            run_stage(w.contact_model, problem)
+            _solve(w, problem)
             for patch in problem.patches:
                 store_patch(w, patch)
             for row in problem.rows:
@@ -64,5 +78,8 @@ def solve_constraints(w: World) -> None:
 @inline
 def count_solves(w: World) -> None:
     """Add this tick's outcome to the totals, once the tick is accepted."""
-    w.repairs += w.problem.repaired
-    w.worst_residual = max(w.worst_residual, w.problem.residual)
+    for outcome, count in enumerate(w.tick_solves):
+        w.solves[outcome] += count
+    w.unconverged_streak = w.unconverged_streak + 1 if w.tick_solves[UNCONVERGED] else 0
+    w.repairs += w.tick_repaired
+    w.worst_residual = max(w.worst_residual, w.tick_residual)

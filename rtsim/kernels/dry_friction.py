@@ -10,8 +10,8 @@ from rtsim.kernels.jit import kernel
 from rtsim.kernels.world import FRICTION, IN_DOUBT, ROWS_PER_JOINT, SLIDING, STICKING, World
 
 COMPLIANCE = 1e-7  # rad/s or m/s, at which a sticking joint moves if its load changes by the whole friction
-AT_REST = 1e-5
-SAFE_SHARE = 0.95
+AT_REST = 1e-5  # rad/s or m/s; a hundred times COMPLIANCE
+SAFE_SHARE = 0.95  # of the friction; a joint that holds more is about to slip
 
 
 @kernel

@@ -86,7 +86,7 @@ def _layout(hint: Any) -> _Layout:
     names = sorted(fields, key=lambda name: fields[name].size % 32 != 0)  # vectors first, to align them
     *offsets, end = np.cumsum([0] + [fields[name].size for name in names]).tolist()
     unit = 32 if end <= 96 else _CACHE_LINE
-    size = -(-end // unit) * unit
+    size = max(-(-end // unit), 1) * unit
     members = [
         (name, {"type": fields[name].numba, "offset": offset})
         for name, offset in zip(names, offsets, strict=True)

@@ -8,16 +8,24 @@ from numba import types
 from numba.extending import intrinsic
 
 
-def _run_stage(typing: Any, address: Any, record: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        kind = context.call_conv.get_function_type(types.none, [record])
-        function = builder.inttoptr(values[0], ir.PointerType(kind))
-        status, _ = context.call_conv.call_function(builder, function, types.none, [record], values[1:])
-        with builder.if_then(status.is_error, likely=False):
-            context.call_conv.return_status_propagate(builder, status)
-        return context.get_dummy_value()
+def _emit_call(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    records = list(signature.args[1:])
+    kind = context.call_conv.get_function_type(types.none, records)
+    function = builder.inttoptr(values[0], ir.PointerType(kind))
+    status, _ = context.call_conv.call_function(builder, function, types.none, records, values[1:])
+    with builder.if_then(status.is_error, likely=False):
+        context.call_conv.return_status_propagate(builder, status)
+    return context.get_dummy_value()
 
-    return types.none(types.int64, record), emit
+
+def _run_stage(typing: Any, address: Any, record: Any) -> Any:
+    return types.none(types.int64, record), _emit_call
+
+
+def _run_contact_model(typing: Any, address: Any, problem: Any, workspace: Any) -> Any:
+    """A record is passed by address, so the model may see the workspace as its own subclass."""
+    return types.none(types.int64, problem, workspace), _emit_call
 
 
 run_stage: Callable[[int, object], None] = intrinsic(_run_stage)
+run_contact_model: Callable[[int, object, object], None] = intrinsic(_run_contact_model)

@@ -6,7 +6,7 @@ links, and precision does not fade far from the world's origin.
 
 from rtsim.kernels.collision.records import NONE as NONE
 from rtsim.kernels.collision.records import Collider, Shape
-from rtsim.kernels.contact.problem import Contact, Patch, Problem, Response, Row
+from rtsim.kernels.contact.problem import Contact, Patch, Problem, Response, Row, Workspace
 from rtsim.kernels.devices import Corruption, Encoder, InertialUnit, Load, LoadCell, Motor
 from rtsim.kernels.hand_records import SimulatedHand
 from rtsim.kernels.records import Array, Grid
@@ -224,6 +224,8 @@ class World:
     tick: int
     repairs: int
     worst_residual: float
+    solves: Array[int]  # how many ended in each way: KEPT, SELECTED, REPAIRED, UNCONVERGED
+    unconverged_streak: int  # the latest ticks in a row that had an unconverged solve
     commands: Grid[float]
     q: Array[float]
     dq: Array[float]
@@ -246,3 +248,7 @@ class World:
     collider: Collider
     pair: BroadPhasePair
     problem: Problem
+    contact_workspace: Array[Workspace]
+    tick_solves: Array[int]  # this tick's part of `solves`, `repairs` and `worst_residual`
+    tick_repaired: bool
+    tick_residual: float

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, cast
 
 from rtsim.server.loop import End
+from rtsim.sim.solves import SOLVE_OUTCOMES
 from rtsim.tick.statistics import RobotStatistics, RunStatistics
 
 Report = dict[str, Any]
@@ -44,6 +45,7 @@ def build_report(
         "checks": statistics.checks.report() if statistics.checks else [],
         "interactions": dict(statistics.interactions),
         "contact_repairs": 0,
+        "contact_solves": dict.fromkeys(SOLVE_OUTCOMES, 0),
         "models": {},
         "state_hash": None,
         **results,

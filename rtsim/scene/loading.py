@@ -9,6 +9,7 @@ from rtsim.base.place import Place
 from rtsim.base.settings import load_settings
 from rtsim.importers.formats import MODEL_SUFFIXES
 from rtsim.mechanism.tree import HeightField
+from rtsim.scene.contact_models import CONTACT_MODELS, table_of
 from rtsim.scene.description import check_serving
 from rtsim.scene.drives import by_joint
 from rtsim.scene.models import Scene, SceneModel, load_object, load_robot
@@ -19,7 +20,6 @@ from rtsim.scene.signals import select_signals
 
 MAX_MODELS = 2000
 MAX_IN_ALL = {"links": 10_000, "shapes": 20_000, "heights": 20_000_000}
-SOFT_MODELS = ("linearized-penalty", "spring-damper")
 
 
 def load_scene(path: Path) -> Scene:
@@ -40,7 +40,8 @@ def scene_of(path: Path, spec: SceneSpec) -> Scene:
         warn_of_pitfalls(model, has_ground=spec.ground is not None)
     _check_surfaces(place, spec, models)
     _check_sensor_timing(spec.dt, models)
-    _check_penalty_gains(place / "linearized-penalty", spec)
+    for name in CONTACT_MODELS:
+        table_of(spec, name).check(place / name, spec.dt)
     scene = Scene(path, spec, models)
     check_serving(scene)
     select_signals(scene)
@@ -68,15 +69,6 @@ def _check_sensor_timing(dt: float, models: tuple[SceneModel, ...]) -> None:
                 check_sampling(model.place / f"{key}[{index}]", sensor.rate, sensor.delay, dt)
 
 
-def _check_penalty_gains(place: Place, spec: SceneSpec) -> None:
-    kp, kv = spec.linearized_penalty.gains(spec.dt)
-    for key, gain, most in (("kp", kp, 1 / spec.dt**2), ("kv", kv, 1 / spec.dt)):
-        if gain > most * (1 + 1e-9):
-            raise (place / key).error(
-                f"{gain:g} would overshoot within one tick; at this dt the most is {most:g}"
-            )
-
-
 def _check_surfaces(place: Place, spec: SceneSpec, models: tuple[SceneModel, ...]) -> None:
     tables: list[tuple[Place, Coefficients]] = [(model.place, model.spec) for model in models]
     materials = {name for model in models for name in (model.spec.material, *model.spec.materials.values())}
@@ -89,7 +81,7 @@ def _check_surfaces(place: Place, spec: SceneSpec, models: tuple[SceneModel, ...
         tables.append((here, pair))
     (place / "pair").require_distinct("pair", [" and ".join(sorted(pair.materials)) for pair in spec.pairs])
     for here, table in tables:
-        if table.restitution and spec.contact in SOFT_MODELS:
+        if table.restitution and CONTACT_MODELS[spec.contact].is_soft:
             (here / "restitution").warn(f"{spec.contact} ignores it; its own gains decide how things bounce")
         if table.friction is not None and (table.kinetic_friction or 0.0) > table.friction:
             raise (here / "kinetic_friction").error(f"cannot exceed the static friction, {table.friction:g}")

@@ -10,6 +10,7 @@ from rtsim.base.values import ByJoint as ByJoint
 from rtsim.base.values import Quaternion as Quaternion
 from rtsim.importers.options import Meshes
 from rtsim.scene.checks import CheckSpec
+from rtsim.scene.contact_models import ContactModel, ContactTables
 from rtsim.scene.drives import DriveSpec, EncoderSpec
 from rtsim.scene.faults.kinds import FaultSpec
 from rtsim.scene.flex import FlexSpec
@@ -18,8 +19,6 @@ from rtsim.scene.limits import LimitsSpec
 from rtsim.scene.network import NetworkSpec
 from rtsim.scene.remote import RemoteSpec
 from rtsim.scene.sensors import ForceSensorSpec, ImuSpec
-
-ContactModel = Literal["one-step", "exact-search", "gauss-seidel", "linearized-penalty", "spring-damper"]
 
 MAX_VERTICES = 1024
 
@@ -114,42 +113,12 @@ class ObjectSpec(ModelSpec, kw_only=True):
     fixed: bool = False
 
 
-class ExactSearchSpec(Table, kw_only=True):
-    center_of_pressure: bool = True
-
-
-class GaussSeidelSpec(Table, kw_only=True):
-    sweeps: Annotated[int, Meta(ge=1, le=100_000)] = 100
-    tolerance: NonNegative = 1e-7
-
-
-class LinearizedPenaltySpec(Table, kw_only=True):
-    kp: NonNegative | None = None
-    kv: NonNegative | None = None
-    depth: NonNegative = 3e-4
-
-    def gains(self, dt: float) -> tuple[float, float]:
-        """The defaults act over the same number of ticks whatever the time step."""
-        return 5e-4 / dt**2 if self.kp is None else self.kp, 0.5 / dt if self.kv is None else self.kv
-
-
-class SpringDamperSpec(Table, kw_only=True):
-    stiffness: Positive = 1e5
-    damping: NonNegative = 1e3
-
-
-class SceneSpec(Table, kw_only=True):
+class SceneSpec(ContactTables, kw_only=True):
     dt: Annotated[float, Meta(ge=1e-6, le=1.0)] = 0.001
     seed: Annotated[int, Meta(ge=0, le=(1 << 63) - 1)] = 0
     gravity: Vector = (0.0, 0.0, -9.81)
     contact: ContactModel = "one-step"
     max_contacts: Annotated[int, Meta(ge=1, le=1_000_000)] | None = None
-    exact_search: ExactSearchSpec = field(default_factory=ExactSearchSpec, name="exact-search")
-    gauss_seidel: GaussSeidelSpec = field(default_factory=GaussSeidelSpec, name="gauss-seidel")
-    linearized_penalty: LinearizedPenaltySpec = field(
-        default_factory=LinearizedPenaltySpec, name="linearized-penalty"
-    )
-    spring_damper: SpringDamperSpec = field(default_factory=SpringDamperSpec, name="spring-damper")
     ground: SurfaceSpec | None = None
     robots: list[RobotSpec] = field(default_factory=list, name="robot")
     objects: list[ObjectSpec] = field(default_factory=list, name="object")

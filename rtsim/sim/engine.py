@@ -1,7 +1,6 @@
 """The bridge to the compiled code: a laid-out scene and its entry points."""
 
 import functools
-import importlib
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -29,10 +28,12 @@ class Engine:
         layout = self.layout = Layout(scene)
         self.dt = scene.spec.dt
         self.world, self.worlds, self.arrays = layout.world, layout.worlds, layout.arrays
-        model = importlib.import_module(f"rtsim.kernels.contact.{scene.spec.contact.replace('-', '_')}")
+        solver = layout.contact_solver
         with announcing_compilation(on_compile):
             self.step: Callable[..., int] = entry_point(step.step, WORLDS, INTEGER)
-            self.world["contact_model"] = stage_address(model.solve, numba_type(Problem))
+            self.world["contact_model"] = stage_address(
+                solver.solve, numba_type(Problem), numba_type(solver.record)
+            )
             if layout.shapes_can_meet:
                 self.world["pair_collision"] = stage_address(collide_pairs, WORLD)
             if layout.devices.has_real_motors:

@@ -22,12 +22,18 @@ class Plant:
         sim = self.sim = Simulation(scene, on_compile)
         self._engine, self._on_compile = sim._engine, on_compile
         self.events = sim._events
+        self._streak = self._engine.worlds["unconverged_streak"].data
         self.checks = checks_of(scene, self._engine, sim._models)
         self._trees = {tree.model.spec.name: tree for tree in self._engine.layout.trees}
 
     @property
     def tick(self) -> int:
         return int(self._engine.world["tick"])
+
+    @property
+    def unconverged_streak(self) -> int:
+        """How many of the latest ticks in a row have had an unconverged contact solve."""
+        return int(self._streak[0])
 
     def readings(self, robot: str) -> tuple[Readings, Readings]:
         """Views that each step renews: in packet layout, and with the held joints after the driven ones."""
@@ -79,6 +85,7 @@ class Plant:
         return {
             "contact_repairs": sim.contact_repairs,
             "contact_residual": sim.contact_residual,
+            "contact_solves": sim.contact_solves,
             "faults": self.events.report(),
             "models": models,
             "state_hash": sim.state_hash,

@@ -20,6 +20,7 @@ from rtsim.sim.events import Events
 from rtsim.sim.model import Model
 from rtsim.sim.signals import checks_of
 from rtsim.sim.snapshot import Snapshot, put_back, take
+from rtsim.sim.solves import SOLVE_OUTCOMES
 from rtsim.tick.checks.judge import Checks
 
 TICKS_PER_CALL = 1000  # Ctrl-C is heard only between calls
@@ -127,6 +128,15 @@ class Simulation:
     def contact_repairs(self) -> int:
         """The ticks so far on which the contact model's result had to be repaired."""
         return int(self._engine.world["repairs"])
+
+    @property
+    def contact_solves(self) -> dict[str, int]:
+        """How the solves so far have ended. A tick has one for each set of models that touch each other.
+
+        `kept`: the last tick's solution still held. `selected`: the model's own method found a new one.
+        `repaired`: its fallback did. `unconverged`: a speed was left wrong by over 1 mm/s or 1 mrad/s.
+        """
+        return dict(zip(SOLVE_OUTCOMES, self._engine.arrays["solves"].tolist(), strict=True))
 
     @property
     def contact_residual(self) -> float:

@@ -18,7 +18,7 @@ Table = NDArray[Any]
 
 FORMAT = 2
 TABLES = (
-    *("truth", "measured", "waiting", "tau", "commands", "row_impulses"),
+    *("truth", "measured", "waiting", "tau", "commands", "row_impulses", "solves"),
     *(
         "trees",
         "bodies",
@@ -31,7 +31,7 @@ TABLES = (
         "load_cells",
     ),
 )
-COUNTERS = ("tick", "repairs", "worst_residual")
+COUNTERS = ("tick", "repairs", "worst_residual", "unconverged_streak")
 CONTACTS = {"manifold_store": "manifold_count", "point_store": "point_count"}
 MAX_BYTES = 1 << 30
 
@@ -68,7 +68,7 @@ class Snapshot:
             if facts["format"] > FORMAT:
                 raise UsageError("this snapshot was taken by a later version of rtsim")
             if facts["format"] == 1:
-                tables = _from_format_1(tables)
+                tables, facts = _from_format_1(tables), facts | {"unconverged_streak": 0}
         except UsageError:
             raise
         except (ValueError, KeyError, TypeError, OSError, zipfile.BadZipFile) as error:
@@ -81,7 +81,7 @@ def _from_format_1(tables: dict[str, Table]) -> dict[str, Table]:
     for name in tables.keys() & RENAMED_FIELDS:
         fields = RENAMED_FIELDS[name]
         tables[name].dtype.names = tuple(fields.get(old, old) for old in tables[name].dtype.names or ())
-    return tables
+    return tables | {"solves": np.zeros(4, np.int64)}  # they were not counted
 
 
 def _copy(table: Table) -> Table:

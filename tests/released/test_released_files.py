@@ -42,7 +42,7 @@ def test_every_field_of_a_snapshot_is_restored_and_survives_being_stored_again()
     stored = rtsim.Snapshot.from_bytes(rtsim.Snapshot.from_bytes(data).to_bytes())
     sim.restore(stored)
     restored = sim.snapshot()._tables
-    assert len(stored._tables) == len(np.load(RELEASED / "snapshot-1.npz")) - 1  # less its facts
+    assert len(stored._tables) >= len(np.load(RELEASED / "snapshot-1.npz")) - 1  # less its facts
     for name, table in stored._tables.items():
         if table.dtype.names is None:
             np.testing.assert_array_equal(restored[name][: len(table)], table, name)

@@ -8,7 +8,8 @@ from rtsim.kernels.jit import inline, kernel
 from rtsim.kernels.simd import Mat3, Vec3, dot, vec3
 
 NEWTON_STEPS = 30
-IMMOBILE = 1e-10  # of the point's whole mobility
+IMMOBILE = 1e-10  # of the point's whole mobility; a direction with less is taken to have none
+CONE_TOLERANCE = 1e-10  # of the friction limit; Newton's method gains the last digits in one step
 
 
 @inline
@@ -65,7 +66,7 @@ def solve_point(mobility: Mat3, free: Vec3, mu: float) -> Vec3:
         if step == 0 and size <= mu * load:
             return vec3(x, y, load)
         room = mu * load / size - 1.0  # nearly linear in s
-        if abs(room) < 1e-10:
+        if abs(room) < CONE_TOLERANCE:
             break
         low, high = (s, high) if room < 0.0 else (low, s)
         dx, dy = (b * y - (c + s) * x) * scale, (b * x - (a + s) * y) * scale

@@ -6,36 +6,67 @@ MAX_CANDIDATES or MAX_WORK, and the tick is repaired by sweeps.
 
 import math
 
+import numpy as np
+
 from rtsim.kernels.contact.impacts import bounce
 from rtsim.kernels.contact.impulses import count_points, restore
 from rtsim.kernels.contact.pressure import even_out_pivots
-from rtsim.kernels.contact.problem import MAX_CANDIDATES, Problem
+from rtsim.kernels.contact.problem import SELECTED, Problem, Workspace
 from rtsim.kernels.contact.repair import repair
 from rtsim.kernels.contact.rules import is_valid, judge, lets_go, make_wishes, sinks
 from rtsim.kernels.contact.states import clamp, states_from_impulses, try_states
 from rtsim.kernels.jit import inline, kernel
+from rtsim.kernels.records import Array, Grid, Table, table
 
+MAX_CANDIDATES = 256
 REPAIR_SWEEPS = 200
 MAX_WORK = 1_000_000  # hundreds of solves for two feet, and dozens for a robot that lies on many links
 BATCH = -1  # the correction of many points at once
 SPENT = -2
 
 
+class Candidate:
+    """A choice of clamped points that has been tested."""
+
+    key: int
+    cost: float
+    batch_pending: bool
+
+
+class ExactSearch(Workspace):
+    center_of_pressure: bool
+
+    candidates: Array[Candidate]  # the next two have a row for each, and a column for each point
+    clamps: Grid[bool]
+    corrections: Grid[float]  # the weights of violations that no candidate has corrected yet
+
+    @staticmethod
+    def scratch(points: int) -> dict[str, Table]:
+        return {
+            "candidates": table(Candidate, MAX_CANDIDATES),
+            "clamps": np.zeros((MAX_CANDIDATES, points), np.bool_),
+            "corrections": np.zeros((MAX_CANDIDATES, points)),
+        }
+
+
 @inline
-def _in_batch(problem: Problem, clamped: bool) -> bool:
-    """Between two pads a single point is as valid as a face, but lets the body pivot. So faces come first."""
-    return clamped or not problem.is_simple
+def _in_batch(is_simple: bool, clamped: bool) -> bool:
+    """Whether a point is corrected together with the others.
+
+    Between two pads a single point is as valid as a face, but lets the body pivot, so faces are tried first.
+    """
+    return clamped or not is_simple
 
 
 @kernel
-def _test(problem: Problem, index: int) -> bool:
+def _test(problem: Problem, search: ExactSearch, index: int) -> bool:
     """Solve the states as they stand, and rank them. Returns whether they are valid."""
     candidate, clamps, corrections = (
-        problem.candidates[index],
-        problem.clamps[index],
-        problem.corrections[index],
+        search.candidates[index],
+        search.clamps[index],
+        search.corrections[index],
     )
-    valid = try_states(problem, problem.settings[0].center_of_pressure)
+    valid = try_states(problem, search.center_of_pressure)
     candidate.cost, candidate.batch_pending, i = 0.0, False, 0
     for patch in problem.patches:
         violated, worst = not is_valid(patch), 0
@@ -47,7 +78,7 @@ def _test(problem: Problem, index: int) -> bool:
                 worst = max(worst, judge(patch, contact, problem.dt)[0])
                 if (contact.wish > 0.0) != contact.clamped:
                     corrections[i] = abs(contact.wish)
-                    candidate.batch_pending |= _in_batch(problem, contact.clamped)
+                    candidate.batch_pending |= _in_batch(problem.is_simple, contact.clamped)
             i += 1
         if violated:
             valid = False
@@ -56,22 +87,22 @@ def _test(problem: Problem, index: int) -> bool:
 
 
 @inline
-def _head(problem: Problem, count: int) -> int:
+def _head(search: ExactSearch, count: int) -> int:
     """The best candidate in the queue. Among equals the newest, which is furthest along."""
     best = 0
     for index in range(count):
-        if problem.candidates[index].cost <= problem.candidates[best].cost:
+        if search.candidates[index].cost <= search.candidates[best].cost:
             best = index
     return best
 
 
 @inline
-def _next_correction(problem: Problem, head: int, points: int) -> int:
+def _next_correction(search: ExactSearch, head: int, points: int) -> int:
     """BATCH first, then single points by the rank of their violation, then SPENT."""
-    if problem.candidates[head].batch_pending:
-        problem.candidates[head].batch_pending = False
+    if search.candidates[head].batch_pending:
+        search.candidates[head].batch_pending = False
         return BATCH
-    corrections, best, weight = problem.corrections[head], SPENT, 0.0
+    corrections, best, weight = search.corrections[head], SPENT, 0.0
     for i in range(points):
         if corrections[i] > weight:
             best, weight = i, corrections[i]
@@ -81,46 +112,46 @@ def _next_correction(problem: Problem, head: int, points: int) -> int:
 
 
 @inline
-def _is_new(problem: Problem, index: int, points: int) -> bool:
+def _is_new(search: ExactSearch, index: int, points: int) -> bool:
     key = 0
     for i in range(points):
-        key = key * 1_000_003 + problem.clamps[index, i]
-    problem.candidates[index].key = key
+        key = key * 1_000_003 + search.clamps[index, i]
+    search.candidates[index].key = key
     new = True
-    for other in problem.candidates[:index]:
+    for other in search.candidates[:index]:
         new &= other.key != key
     return new
 
 
 @kernel
-def _generate(problem: Problem, index: int, points: int) -> bool:
+def _generate(search: ExactSearch, index: int, points: int, is_simple: bool) -> bool:
     """Set up an untested candidate. Returns whether there was one."""
     while True:
-        head = _head(problem, index)
-        if problem.candidates[head].cost == math.inf:
+        head = _head(search, index)
+        if search.candidates[head].cost == math.inf:
             return False
-        correction = _next_correction(problem, head, points)
+        correction = _next_correction(search, head, points)
         if correction == SPENT:
-            problem.candidates[head].cost = math.inf
+            search.candidates[head].cost = math.inf
             continue
         for i in range(points):
-            clamped = problem.clamps[head, i]
+            clamped = search.clamps[head, i]
             batched = (
-                correction == BATCH and _in_batch(problem, clamped) and problem.corrections[head, i] > 0.0
+                correction == BATCH and _in_batch(is_simple, clamped) and search.corrections[head, i] > 0.0
             )
-            problem.clamps[index, i] = clamped != (batched or i == correction)
-        if _is_new(problem, index, points):
+            search.clamps[index, i] = clamped != (batched or i == correction)
+        if _is_new(search, index, points):
             return True
 
 
 @kernel
-def _impose(problem: Problem, index: int) -> None:
+def _impose(problem: Problem, search: ExactSearch, index: int) -> None:
     restore(problem, 1.0)
     states_from_impulses(problem)
     i = 0
     for patch in problem.patches:
         for contact in patch.contacts:
-            if not problem.clamps[index, i]:
+            if not search.clamps[index, i]:
                 contact.clamped = False
             elif not contact.clamped:
                 clamp(patch, contact)
@@ -128,24 +159,24 @@ def _impose(problem: Problem, index: int) -> None:
 
 
 @kernel
-def _search(problem: Problem) -> bool:
+def _search(problem: Problem, search: ExactSearch) -> bool:
     states_from_impulses(problem)
-    if _test(problem, 0):
+    if _test(problem, search, 0):
         return True
-    points = count_points(problem)
-    _is_new(problem, 0, points)
+    problem.outcome, points = SELECTED, count_points(problem)
+    _is_new(search, 0, points)
     for index in range(1, MAX_CANDIDATES):
-        if problem.work > MAX_WORK or not _generate(problem, index, points):
+        if problem.work > MAX_WORK or not _generate(search, index, points, problem.is_simple):
             break
-        _impose(problem, index)
-        if _test(problem, index):
+        _impose(problem, search, index)
+        if _test(problem, search, index):
             return True
     return False
 
 
-def solve(problem: Problem) -> None:
+def solve(problem: Problem, workspace: ExactSearch) -> None:
     problem.max_work = MAX_WORK
     even_out_pivots(problem)
-    if not _search(problem):
+    if not _search(problem, workspace):
         repair(problem, REPAIR_SWEEPS)
     bounce(problem)

@@ -10,7 +10,7 @@ from rtsim.kernels.simd import dot, vec3
 
 MIN_BOUNCE_SPEED = 0.05  # m/s; a slower impact is inelastic, so that bouncing ends
 SWEEPS = 200
-TOLERANCE = 1e-8
+TOLERANCE = 1e-8  # m/s; tight, since a rebound is solved once and never corrected
 
 
 @inline

@@ -1,8 +1,13 @@
 """The linear solve for given contact states.
 
-A clamped point is a very stiff damper around the impulse that it already carries: its speed is off by
-`compliance` only if its load doubles. That keeps the system regular where constraints are dependent, and sums
-to one 6x6 block for each patch, however many points it has. A steady load is held exactly, so nothing creeps.
+A clamped point is a very stiff damper around the impulse p₀ that it already carries:
+
+    sticking:  p = p₀ - k (v - target),  with k = load / compliance
+    slipping:  the same for p.z, and p.xy = -mu p.z d - turning (v - (v . d) d),  d being its direction
+
+So its speed is off by `compliance` only if its load doubles, and a steady load is held exactly: nothing
+creeps. The system stays regular where constraints are dependent, and has one 6x6 block for each patch,
+however many points that has.
 """
 
 from rtsim.kernels.algebra import (
@@ -36,7 +41,7 @@ def _across(law: Friction) -> Vec3:
 
 @inline
 def _slip_force(contact: Contact) -> Vec3:
-    """For a unit of load."""
+    """The impulse of a slipping point, for a unit of normal impulse."""
     return vec3(0.0, 0.0, 1.0) - contact.law.direction * contact.mu
 
 

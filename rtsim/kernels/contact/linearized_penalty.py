@@ -9,20 +9,25 @@ from rtsim.kernels.algebra import velocity_at, zero3
 from rtsim.kernels.contact.cone import tangential
 from rtsim.kernels.contact.impulses import save, sum_impulses
 from rtsim.kernels.contact.linear import solve_states
-from rtsim.kernels.contact.problem import Problem
-from rtsim.kernels.contact.sweeps import sweep, warm_start
+from rtsim.kernels.contact.problem import Problem, Workspace
+from rtsim.kernels.contact.sweeps import solve_by_sweeps
 from rtsim.kernels.jit import inline
 from rtsim.kernels.simd import vec3
 
 SWEEPS = 100
-TOLERANCE = 1e-7
+TOLERANCE = 1e-7  # m/s; a tenth of a nanometre in a millisecond
 COMPLIANCE = 1e-11  # m/s; as it tends to zero, the damped inverse tends to the pseudo-inverse
 UNREACHABLE = 1e9  # m
 
 
+class LinearizedPenalty(Workspace):
+    kp: float  # 1/s²
+    kv: float  # 1/s
+    depth: float  # m
+
+
 @inline
-def _aim(problem: Problem) -> None:
-    settings = problem.settings[0]
+def _aim(problem: Problem, settings: LinearizedPenalty) -> None:
     for patch in problem.patches:
         for contact in patch.contacts:
             contact.clamped = contact.gap <= 0.0
@@ -62,9 +67,8 @@ def _solve_least_forces(problem: Problem) -> bool:
     return legal
 
 
-def solve(problem: Problem) -> None:
-    _aim(problem)
+def solve(problem: Problem, workspace: LinearizedPenalty) -> None:
+    _aim(problem, workspace)
     save(problem)
     if not _solve_least_forces(problem):
-        warm_start(problem)
-        sweep(problem, SWEEPS, TOLERANCE, 0.0)
+        solve_by_sweeps(problem, SWEEPS, TOLERANCE, 0.0)

@@ -3,7 +3,7 @@
 from rtsim.kernels.contact.impacts import bounce
 from rtsim.kernels.contact.impulses import count_points
 from rtsim.kernels.contact.pressure import even_out_pivots
-from rtsim.kernels.contact.problem import Patch, Problem
+from rtsim.kernels.contact.problem import SELECTED, Patch, Problem, Workspace
 from rtsim.kernels.contact.repair import repair
 from rtsim.kernels.contact.rules import all_valid, is_valid, make_wishes
 from rtsim.kernels.contact.states import clamp, states_from_impulses, try_states
@@ -45,12 +45,13 @@ def _select_and_solve(problem: Problem) -> bool:
     return try_states(problem, True) and all_valid(problem)
 
 
-def solve(problem: Problem) -> None:
+def solve(problem: Problem, workspace: Workspace) -> None:
     problem.max_work = SELECTING_WORK
     even_out_pivots(problem)
     states_from_impulses(problem)
     # The last tick's states are tried on this tick's dynamics. Mostly, no point wishes to change.
-    unchanged = try_states(problem, True) and all_valid(problem)
-    if not unchanged and not _select_and_solve(problem):
-        repair(problem, min(max(REPAIR_UPDATES // (count_points(problem) + 1), MIN_SWEEPS), MAX_SWEEPS))
+    if not (try_states(problem, True) and all_valid(problem)):
+        problem.outcome = SELECTED
+        if not _select_and_solve(problem):
+            repair(problem, min(max(REPAIR_UPDATES // (count_points(problem) + 1), MIN_SWEEPS), MAX_SWEEPS))
     bounce(problem)

@@ -7,9 +7,9 @@ from rtsim.kernels.jit import inline, kernel
 from rtsim.kernels.simd import Vec3, dot, vec3
 
 SPEED_TOLERANCE = 1e-5  # m/s; ten nanometres in a millisecond
-CENTER_TOLERANCE = 1e-8  # m
-TOUCHING = 1e-6  # m
-LIGHT_SHARE = 0.5  # of an even load
+CENTER_TOLERANCE = 1e-8  # m; how far the shares may move the centre of pressure: only by rounding
+TOUCHING = 1e-6  # m; a point this near can take load without a visible motion
+LIGHT_SHARE = 0.5  # of an even load; a point with less hardly takes part in the grip
 
 
 @inline
@@ -82,9 +82,10 @@ def redistribute(patch: Patch) -> bool:
 
 @kernel
 def even_out_pivots(problem: Problem) -> None:
-    """Between two pads, rigid mechanics leaves open which of the touching points carry the grip.
+    """Spread a patch's load evenly, if it sticks at some points while lightly loaded ones slip.
 
-    If it all sits on one, the body pivots there. Real pads spread it, so the solve starts from an even load.
+    Between two pads, rigid mechanics leaves open which of the touching points carry the grip. If it all sits
+    on one, the body pivots there, which real pads would not allow.
     """
     for patch in problem.patches:
         if problem.is_simple or patch.carried == 0.0:

@@ -1,14 +1,22 @@
-"""The constraint problem of one island: find impulses, given velocity = free + Delassus x impulses.
+"""The constraint problem of one island, which every contact model solves for the impulses p:
 
-A patch is in its own frame: z is the normal, and its points lie in the plane z = 0. The Delassus operator is
-kept as its factors: a path for each constraint, and an inverse inertia for each degree of freedom on a path.
+    v = free + W p,  where W = J M⁻¹ Jᵀ is the Delassus operator
+
+    at a point:  0 ≤ p.z,  target.z ≤ v.z,  and one of the two is an equality        (Signorini)
+                 |p.xy| ≤ mu p.z,  and p.xy = -mu p.z v.xy / |v.xy| if it slips      (Coulomb)
+    in a row:    lower ≤ p ≤ upper,  and v = target unless p is at a bound
+
+A patch is in its own frame: z is the normal, and its points lie in the plane z = 0. W is kept as its factors
+Yᵀ D⁻¹ Y: a path for each constraint, and an inverse inertia for each degree of freedom on a path.
 Impulses, and their `saved` copies, begin as those of the last tick.
 """
 
-from rtsim.kernels.records import Array, Grid
+from rtsim.kernels.records import Array, Table
 from rtsim.kernels.simd import Mat3, Mat6, Spatial, Vec3
 
-MAX_CANDIDATES = 256
+# How a solve ended: the last tick's solution still held; the model's own method found a new one; it fell back
+# on a repair; or, by whichever way, it left an error that matters.
+KEPT, SELECTED, REPAIRED, UNCONVERGED = range(4)
 
 
 class Response:
@@ -118,28 +126,22 @@ class Row:
     saved: float
 
 
-class Settings:
-    """The scene's settings of its contact model."""
+class Workspace:
+    """The settings and scratch of a contact model, which is a module with `solve(problem, workspace)`.
 
-    center_of_pressure: bool
-    sweeps: int
-    tolerance: float
-    kp: float
-    kv: float
-    depth: float
-    stiffness: float
-    damping: float
+    A model annotates that argument with its own subclass. Each key of its table in the scene fills the field
+    of the same name, and `scratch` gives the arrays of the other fields.
+    """
 
-
-class Candidate:
-    """A choice of clamped points that the exact search has tested."""
-
-    key: int
-    cost: float
-    batch_pending: bool
+    @staticmethod
+    def scratch(points: int) -> dict[str, Table]:
+        """For a scene that has room for so many contact points."""
+        return {}
 
 
 class Skyline:
+    """A sparse matrix. See skyline.py."""
+
     first: Array[int]
     start: Array[int]  # entry (i, k) of either triangle is at start[i] + k
     diagonal: Array[float]
@@ -149,7 +151,6 @@ class Skyline:
 
 class Problem:
     dt: float
-    settings: Array[Settings]
     patches: Array[Patch]
     rows: Array[Row]
     size: int
@@ -162,11 +163,10 @@ class Problem:
 
     work: int  # of this island's linear solves; a unit is about a nanosecond
     max_work: int  # past it, no solve begins
-    candidates: Array[Candidate]  # scratch of the exact search, as are the next two: a row for each
-    clamps: Grid[bool]
-    corrections: Grid[float]  # the weights of violations that no candidate has corrected yet
 
-    # Of this tick, over all islands
-    repaired: bool
-    residual: float  # the largest change of speed in a last sweep
-    tested: int  # choices of clamped points
+    # What the contact model reports
+    outcome: int  # KEPT, SELECTED or REPAIRED
+    residual: (
+        float  # m/s or rad/s; the largest change of a speed in the last sweep, if sweeps ended the solve
+    )
+    tested: int  # choices of clamped points, over all islands of this tick

@@ -1,8 +1,16 @@
 """The repair for stacks, heaps and grasps, where sweeps pass a load on too slowly.
 
-Each point is a damper around its impulse, projected onto its cone. With sliding points lifted by mu times
-their slip (de Saxcé's term), that is the gradient of a convex function, so Newton's method with a line search
-finds its minimum from any start. Each round moves the dampers' centres there, and stiffens them.
+It is a proximal method. In each round, a point is a damper of stiffness k around its last impulse p₀:
+
+    p(v) = the projection onto the friction cone of  p₀ - k (v - target + mu |slip₀| z)
+
+The last term is de Saxcé's. It uses the slip at the start of the round, and stops a sliding point from
+lifting off. The changes x of the dofs' speeds then balance the impulses where a convex function is least:
+
+    f(x) = ½ xᵀ D x + Σ |p(v)|² / 2k,  with v = free + Yᵀ x,  so that ∇f = D x - Y p
+
+Newton's method with a line search finds that minimum from any start. The next round begins there, with
+stiffer dampers. Where p = p₀, the problem of problem.py is solved. As in linear.py, k = load / compliance.
 """
 
 import math
@@ -24,14 +32,17 @@ from rtsim.kernels.contact.system import LIGHT_LOAD, add_patch, add_row, solve_s
 from rtsim.kernels.jit import inline, kernel
 from rtsim.kernels.simd import Mat3, Mat6, Spatial, Vec3, dot, spatial, vec3
 
-FIRST_COMPLIANCE, LAST_COMPLIANCE = 1e-3, 1e-5  # m/s
+FIRST_COMPLIANCE = 1e-3  # m/s; soft, so that Newton's method crosses many changes of state in a few steps
+LAST_COMPLIANCE = 1e-5  # m/s; stiff, so that a round removes nearly all of the error
 COMPLIANCE_BY_ERROR = 3e-3  # in a violent impact, stiffer dampers would stall Newton's method
 ROUNDS = 8
 NEWTON_STEPS = 40  # in all rounds together
 SEARCH_STEPS = 12
-SETTLED = 1e-6  # m/s; or, in an island that moves, a share of its fastest slip
-SHARE_OF_SLIP, LOOSEST = 0.01, 3e-4
-RESISTANCE_LEVER = 0.05  # m; turns a compliance into a spin
+SEARCH_TOLERANCE = 1e-4  # of the step's length
+SETTLED = 1e-6  # m/s; the error that ends the rounds at rest: a micrometre of creep in a second
+SHARE_OF_SLIP = 0.01  # in an island that slides, this share of its fastest slip ends them,
+LOOSEST = 3e-4  # m/s; up to this, which is 3% of what gravity adds in a millisecond
+RESISTANCE_LEVER = 0.05  # m; a typical radius, which turns a compliance in m/s into one in rad/s
 
 
 @inline
@@ -50,21 +61,33 @@ def _project(contact: Contact, twist: Spatial) -> tuple[Vec3, Vec3, Vec3, Vec3]:
 
 
 @inline
-def _resist(patch: Patch, spin: Vec3) -> Mat3:
-    """Set the torques, for the last round's load. The outer products of the result sum to their slope."""
-    twisting, rolling, (x, y, z) = patch.twisting, patch.rolling, identity3()
-    trial, limit = twisting.saved - z * (spin.z * twisting.stiffness), twisting.length * patch.load
+def _resist_twisting(patch: Patch, spin: float) -> Vec3:
+    """Set the torque about the normal. The outer product of the result is its slope."""
+    twisting, z = patch.twisting, identity3()[2]
+    trial, limit = twisting.saved - z * (spin * twisting.stiffness), twisting.length * patch.load
     twisting.impulse = within_disc(trial, limit)
-    z = z * (math.sqrt(twisting.stiffness) if abs(trial.z) < limit else 0.0)
-    trial, limit = rolling.saved - tangential(spin) * rolling.stiffness, rolling.length * patch.load
-    rolling.impulse, size, root = (
-        within_disc(trial, limit),
-        max(norm(trial), 1e-150),
-        math.sqrt(rolling.stiffness),
-    )
+    return z * (math.sqrt(twisting.stiffness) if abs(trial.z) < limit else 0.0)
+
+
+@inline
+def _resist_rolling(patch: Patch, spin: Vec3) -> tuple[Vec3, Vec3]:
+    """Set the torque in the plane. The outer products of the results sum to its slope."""
+    rolling, (x, y, _) = patch.rolling, identity3()
+    trial, limit = rolling.saved - spin * rolling.stiffness, rolling.length * patch.load
+    rolling.impulse = within_disc(trial, limit)
+    size, root = max(norm(trial), 1e-150), math.sqrt(rolling.stiffness)
     if size < limit:
-        return x * root, y * root, z
-    return vec3(-trial.y, trial.x, 0.0) * (root * math.sqrt(max(limit, 0.0) / size) / size), x * 0.0, z
+        return x * root, y * root
+    # On the rim of its disc the torque can only turn.
+    return vec3(-trial.y, trial.x, 0.0) * (root * math.sqrt(max(limit, 0.0) / size) / size), x * 0.0
+
+
+@inline
+def _resist(patch: Patch, spin: Vec3) -> Mat3:
+    """Both torques are bounded by the last round's load, which keeps the function convex."""
+    about_z = _resist_twisting(patch, spin.z)
+    first, second = _resist_rolling(patch, tangential(spin))
+    return first, second, about_z
 
 
 @kernel
@@ -137,7 +160,7 @@ def _newton_step(problem: Problem, tolerance: float) -> bool:
     share, low, high = 1.0, 0.0, math.inf
     for steps_left in range(SEARCH_STEPS - 1, -1, -1):
         slope, curvature = _evaluate(problem, share)
-        if not abs(slope) > 1e-4 * share * curvature or steps_left == 0:
+        if not abs(slope) > SEARCH_TOLERANCE * share * curvature or steps_left == 0:
             break
         low, high = (low, share) if slope > 0.0 else (share, high)
         share -= slope / curvature

@@ -5,26 +5,30 @@ They act on the state at the end of the tick, so any gains are stable on any mas
 
 from rtsim.kernels.algebra import zero3
 from rtsim.kernels.contact.cone import tangential, within_disc
-from rtsim.kernels.contact.problem import Problem
-from rtsim.kernels.contact.sweeps import sweep, warm_start
+from rtsim.kernels.contact.problem import Problem, Workspace
+from rtsim.kernels.contact.sweeps import solve_by_sweeps
 from rtsim.kernels.simd import vec3
 
 SWEEPS = 100
-TOLERANCE = 1e-7
+TOLERANCE = 1e-7  # m/s; a tenth of a nanometre in a millisecond
 
 
-def solve(problem: Problem) -> None:
-    dt, stiffness = problem.dt, problem.settings[0].stiffness
+class SpringDamper(Workspace):
+    stiffness: float  # N/m
+    damping: float  # N s/m
+
+
+def solve(problem: Problem, workspace: SpringDamper) -> None:
+    dt, stiffness = problem.dt, workspace.stiffness
     # force = -stiffness (offset + dt velocity) - damping velocity = resistance (target - velocity)
-    resistance = stiffness * dt + problem.settings[0].damping
+    resistance = stiffness * dt + workspace.damping
     for patch in problem.patches:
         for contact in patch.contacts:
             if contact.gap > 0.0:
                 contact.target = vec3(0.0, 0.0, -contact.gap / dt)  # the damper does not act at a distance
             else:
                 contact.target = (contact.anchor + vec3(0.0, 0.0, contact.gap)) * (-stiffness / resistance)
-    warm_start(problem)
-    sweep(problem, SWEEPS, TOLERANCE, 1.0 / (resistance * dt))
+    solve_by_sweeps(problem, SWEEPS, TOLERANCE, 1.0 / (resistance * dt))
     for patch in problem.patches:
         for contact in patch.contacts:
             if contact.impulse.z > 0.0:

@@ -10,10 +10,10 @@ from rtsim.kernels.contact.system import LIGHT_LOAD
 from rtsim.kernels.jit import inline, kernel
 from rtsim.kernels.simd import Vec3, dot, vec3
 
-COMPLIANCE = 1e-6  # m/s
+COMPLIANCE = 1e-6  # m/s; a tenth of SPEED_TOLERANCE, so that a load may double within the rules
 JUMP = 2.0  # a load that grows by more than this factor is solved again, at the stiffness that suits it
 FRICTION_STEPS = 6  # of Newton's method on the round cone; sticking and steady sliding take one
-FRICTION_TOLERANCE = 1e-4  # of the load
+FRICTION_TOLERANCE = 1e-4  # of the load; far below what a force sensor resolves
 
 
 @inline
@@ -29,7 +29,7 @@ def linearize_point(patch: Patch, contact: Contact) -> float:
 
 @inline
 def _linearize_torque(resistance: Resistance, spin: Vec3, mobility: float, load: float) -> float:
-    """As linearize_point."""
+    """Make the torque legal, and return the square of the change, as a force at its length."""
     if resistance.length == 0.0:
         return 0.0
     inertia, before = 1.0 / max(mobility, 1e-6), resistance.impulse
@@ -51,7 +51,7 @@ def _linearize_resistance(patch: Patch, spin: Vec3, load: float) -> float:
 
 @kernel
 def states_from_impulses(problem: Problem) -> None:
-    """Whatever carries load is clamped."""
+    """Clamp the points that carry a load, and hold the rows that are between their bounds."""
     for patch in problem.patches:
         if patch.is_clean:
             continue

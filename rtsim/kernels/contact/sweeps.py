@@ -11,7 +11,7 @@ from rtsim.kernels.contact.impulses import (
     update_velocities,
     work_terms,
 )
-from rtsim.kernels.contact.problem import Patch, Problem, Resistance
+from rtsim.kernels.contact.problem import SELECTED, Patch, Problem, Resistance
 from rtsim.kernels.jit import inline, kernel
 from rtsim.kernels.simd import Mat3, Spatial, Vec3, dot, spatial, vec3
 
@@ -87,14 +87,18 @@ def warm_start(problem: Problem) -> None:
 
 
 @kernel
-def sweep(problem: Problem, max_sweeps: int, tolerance: float, inverse_damping: float) -> None:
-    """Improve the impulses as they stand. A soft point yields at `inverse_damping` x impulse."""
+def sweep(problem: Problem, max_sweeps: int, tolerance: float, inverse_damping: float) -> int:
+    """Improve the impulses as they stand, and count the sweeps.
+
+    It stops when a sweep changes no speed by more than `tolerance`. A soft point sinks below its target at a
+    speed of `inverse_damping` times its impulse.
+    """
     for patch in problem.patches:
         for contact in patch.contacts:
             contact.mobility = _point_mobility(patch, contact.lever, inverse_damping)
-    residual = 0.0
-    for _ in range(max_sweeps):
-        residual = _sweep_rows(problem)
+    residual, count = 0.0, 0
+    while count < max_sweeps:
+        residual, count = _sweep_rows(problem), count + 1
         for patch in problem.patches:
             before = patch.wrench
             residual = max(residual, _sweep_patch(patch, patch_twist(problem, patch), inverse_damping))
@@ -103,3 +107,11 @@ def sweep(problem: Problem, max_sweeps: int, tolerance: float, inverse_damping: 
             break
     update_velocities(problem)
     problem.residual = max(problem.residual, residual)
+    return count
+
+
+@inline
+def solve_by_sweeps(problem: Problem, max_sweeps: int, tolerance: float, inverse_damping: float) -> None:
+    warm_start(problem)
+    if sweep(problem, max_sweeps, tolerance, inverse_damping) > 1:
+        problem.outcome = SELECTED

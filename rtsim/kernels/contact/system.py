@@ -12,7 +12,7 @@ from rtsim.kernels.jit import inline, kernel
 from rtsim.kernels.simd import Mat6, Spatial, dot
 
 LIGHT_LOAD = 1e-3  # m/s; what an unloaded constraint is taken to hold, for each unit of its mass
-MAX_SOLVE_WORK = 4_000_000  # in units of work
+MAX_SOLVE_WORK = 4_000_000  # an island that needs more for one factorization is left to sweeps
 
 
 @inline

@@ -3,16 +3,15 @@
 import hashlib
 
 import numpy as np
-from msgspec.structs import asdict
 
 from rtsim.kernels import world as k
 from rtsim.kernels.collision import records as collision
-from rtsim.kernels.contact.problem import Settings
 from rtsim.kernels.devices import Encoder, InertialUnit, LoadCell, Motor
 from rtsim.kernels.records import Table, pointer_to, table
 from rtsim.scene.models import Scene
 from rtsim.sim.layout.buffers import collision_buffers, contact_room, solver_buffers
 from rtsim.sim.layout.builder import Builder
+from rtsim.sim.layout.contact_solver import ContactSolver
 from rtsim.sim.layout.devices import Devices
 from rtsim.sim.layout.shapes import Shapes
 from rtsim.sim.layout.trees import TreeLayout
@@ -32,7 +31,6 @@ TABLES = {
     "surfaces": collision.Surface,
     "terrains": collision.Terrain,
     "intervals": collision.Interval,
-    "settings": Settings,
 }
 
 
@@ -63,15 +61,14 @@ class Layout:
         self.trees = [TreeLayout(builder, shapes, model) for model in scene.models]
         self.devices = Devices(builder, scene, self.trees)
         prism = shapes.add_prism()
-        kp, kv = spec.linearized_penalty.gains(spec.dt)
-        others = asdict(spec.exact_search) | asdict(spec.gauss_seidel) | asdict(spec.spring_damper)
-        builder.add(Settings, kp=kp, kv=kv, depth=spec.linearized_penalty.depth, **others)
 
         self.room = contact_room(builder, shapes, spec)
         self.arrays = self._state(scene) | self._collision_tables(shapes)
         self.arrays |= collision_buffers(builder, shapes, self.room) | solver_buffers(
-            builder, shapes, spec, self.room
+            builder, shapes, self.room
         )
+        self.contact_solver = ContactSolver(builder, spec, self.room.points)
+        self.arrays["contact_workspace"] = self.contact_solver.workspace
         self.arrays |= {name: builder.table(record) for name, record in TABLES.items()}
 
         self.worlds = table(k.World, 1)

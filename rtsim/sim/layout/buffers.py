@@ -60,7 +60,7 @@ def collision_buffers(builder: Builder, shapes: Shapes, room: Room) -> dict[str,
     }
 
 
-def solver_buffers(builder: Builder, shapes: Shapes, spec: SceneSpec, room: Room) -> dict[str, Table]:
+def solver_buffers(builder: Builder, shapes: Shapes, room: Room) -> dict[str, Table]:
     depths: list[int] = []
     for dof in builder[k.Dof]:
         depths.append(1 if dof["parent"] == k.NONE else depths[dof["parent"]] + 1)
@@ -68,12 +68,13 @@ def solver_buffers(builder: Builder, shapes: Shapes, spec: SceneSpec, room: Room
     couplings = builder.count(k.Mimic) + 3 * builder.count(k.LoopClosure)
     sides = (1 + shapes.can_meet) * room.manifolds + 2 * couplings + 1
     entries = sum(depths) + (dofs * min(dofs // 2, SKYLINE_WIDTH) if shapes.can_meet or couplings else 0)
-    candidates = problem.MAX_CANDIDATES if spec.contact == "exact-search" else 0
     return {
         "contacts": table(problem.Contact, room.points),
         "patches": table(problem.Patch, room.manifolds),
         "rows": table(problem.Row, 3 * joints + couplings),
         "responses": table(problem.Response, sides * max(depths, default=0) + 3 * sum(depths)),
+        "solves": np.zeros(problem.UNCONVERGED + 1, np.int64),
+        "tick_solves": np.zeros(problem.UNCONVERGED + 1, np.int64),
         "island": np.zeros(builder.count(k.Tree), np.int64),
         "inverse_inertia": np.zeros(dofs),
         "estimate": np.zeros(dofs),
@@ -84,7 +85,4 @@ def solver_buffers(builder: Builder, shapes: Shapes, spec: SceneSpec, room: Room
         "diagonal": np.zeros(dofs),
         "lower": np.zeros(entries),
         "upper": np.zeros(entries),
-        "candidates": table(problem.Candidate, candidates),
-        "clamps": np.zeros((candidates, room.points), np.bool_),
-        "corrections": np.zeros((candidates, room.points)),
     }

@@ -3,12 +3,11 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import get_args
 
 from rtsim.base.errors import UsageError
 from rtsim.base.names import no_such, some
+from rtsim.scene.contact_models import CONTACT_MODELS
 from rtsim.scene.models import Scene, SceneModel
-from rtsim.scene.schema import ContactModel
 from rtsim.workflows.batch.axes import parse_axes
 from rtsim.workflows.batch.runner import Batch
 from rtsim.workflows.batch.values import Range
@@ -60,10 +59,10 @@ def plan_margins(
     else:
         raise UsageError("the scene has neither a robot nor a [[check]], so nothing could fail")
 
-    models = list(dict.fromkeys(_words(contacts))) or list(get_args(ContactModel))
+    models = list(dict.fromkeys(_words(contacts))) or list(CONTACT_MODELS)
     for name in models:
-        if name not in get_args(ContactModel):
-            raise UsageError(f"--contact: {no_such('contact model', name, get_args(ContactModel))}")
+        if name not in CONTACT_MODELS:
+            raise UsageError(f"--contact: {no_such('contact model', name, CONTACT_MODELS)}")
     harshest = [trial for stress in chosen for trial in stress.trials(stress.limit).values()]
     for trial in harshest:  # without the warnings, which are of what the search does on purpose
         batch.check([changes | trial], warns=False)

@@ -3,6 +3,7 @@
 from rtsim.run.report import Report, build_report
 from rtsim.run.reports.account import Episode
 from rtsim.server.loop import End
+from rtsim.sim.solves import SOLVE_OUTCOMES
 from rtsim.tick.statistics import RobotStatistics, RunStatistics
 
 
@@ -37,6 +38,10 @@ class Totals:
             "checks": [_first_failure(reports, index) for index in range(len(last.get("checks", ())))],
             "contact_repairs": sum(each["contact_repairs"] for each in reports),
             "contact_residual": max((each["contact_residual"] for each in reports), default=0.0),
+            "contact_solves": {
+                outcome: sum(each["contact_solves"][outcome] for each in reports)
+                for outcome in SOLVE_OUTCOMES
+            },
             "models": last.get("models", {}),
             "state_hash": last.get("state_hash"),
             "episodes": reports,
