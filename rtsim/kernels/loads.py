@@ -5,12 +5,14 @@ import math
 from rtsim.kernels.algebra import apply3, norm, velocity_at, wrench_of, zero3, zero6
 from rtsim.kernels.jit import kernel
 from rtsim.kernels.simd import dot, spatial, vec3
-from rtsim.kernels.world import World
+from rtsim.kernels.world import NONE, World
 
 
 @kernel
 def plan_loads(w: World) -> None:
     for load in w.loads:
+        if load.body == NONE:  # a probe's, which presses on no body
+            continue
         body = w.bodies[load.body]
         point = body.position + apply3(body.rotation, load.point)
         load.wrench, load.brace = wrench_of(load.force, point) + spatial(load.torque, zero3()), zero6()
