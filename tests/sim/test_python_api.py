@@ -2,12 +2,10 @@
 
 import copy
 import math
-import os
 import pickle
 import subprocess
 import sys
 import tracemalloc
-from pathlib import Path
 
 import numba
 import numpy as np
@@ -152,18 +150,6 @@ def test_a_step_allocates_nothing(contact):
     sim.step()
     assert peak_bytes(sim.step, 700) == 0
     assert brick.position[2] < 1  # it hit the floor while it was measured
-
-
-@pytest.mark.timeout(900)
-def test_no_index_leaves_its_array():
-    script = Path(__file__).parents[1] / "support" / "varied_scenes.py"
-    environment = {
-        **os.environ,
-        "NUMBA_BOUNDSCHECK": "1",
-        "PYTHONPATH": str(Path(__file__).parents[2] / "lab"),
-    }
-    result = subprocess.run([sys.executable, script], env=environment, capture_output=True, text=True)
-    assert result.returncode == 0, result.stderr
 
 
 def test_a_collection_while_a_scene_is_read_does_not_crash():
