@@ -10,5 +10,5 @@ Named = dict[str, NDArray[Any]]  # the columns of a table
 
 
 def raw(array: NDArray[Any]) -> memoryview:
-    """A view that follows a contiguous array."""
+    """The bytes of a contiguous array, as a view that shows later changes to it."""
     return array.reshape(-1).view(np.uint8).data

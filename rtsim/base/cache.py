@@ -14,7 +14,7 @@ _DIGEST_BYTES = hashlib.sha256().digest_size
 
 
 def user_folder() -> Path:
-    """For a user with no home, it is one that cannot exist."""
+    """The user's cache folder. For a user with no home, a path under which nothing can be written."""
     with contextlib.suppress(RuntimeError):
         if (folder := platformdirs.user_cache_path()).is_absolute():
             return folder
@@ -22,7 +22,10 @@ def user_folder() -> Path:
 
 
 def read(path: Path) -> bytes | None:
-    """None unless it is just as it was written. One wrong bit of machine code could pass for physics."""
+    """The data that `write` stored, or None if it is missing or damaged.
+
+    The checksum matters because damaged machine code could give wrong physics in silence.
+    """
     try:
         content = path.read_bytes()
     except OSError:
@@ -32,6 +35,7 @@ def read(path: Path) -> bytes | None:
 
 
 def write(path: Path, data: bytes) -> None:
+    """Store data with its checksum, atomically. A failure to write is ignored."""
     draft = path.with_name(f"{uuid.uuid4().hex}.draft")
     with contextlib.suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -44,7 +48,7 @@ def write(path: Path, data: bytes) -> None:
 
 @contextlib.contextmanager
 def in_turn(path: Path) -> Iterator[None]:
-    """One process on a machine works an entry out. The others wait, and then find it in the cache."""
+    """Lock an entry, so that one process computes it while the others wait and then find it cached."""
     with contextlib.ExitStack() as stack:
         with contextlib.suppress(OSError):  # a cache that cannot be written is not shared either
             path.parent.mkdir(parents=True, exist_ok=True)

@@ -6,10 +6,12 @@ from typing import TextIO
 
 
 def say(text: str) -> None:
+    """Print a line of the command's result on standard output."""
     _write(sys.stdout, text)
 
 
 def note(text: str) -> None:
+    """Print a remark on standard error, after the program's name."""
     _write(sys.stderr, f"rtsim: {text}")
 
 

@@ -16,6 +16,8 @@ from rtsim.base.errors import FileError
 
 @dataclass
 class Files:
+    """Everything that loading a scene read, which a recording embeds so that it replays anywhere."""
+
     contents: dict[str, bytes] = field(default_factory=dict)  # by absolute path
     # What depends on the machine or runs code: where a package's file is, and what a xacro file expands to.
     answers: dict[str, str] = field(default_factory=dict)
@@ -36,13 +38,14 @@ def _set(variable: ContextVar[Files | None], files: Files | None) -> Iterator[No
 
 @contextmanager
 def collecting() -> Iterator[Files]:
+    """Gather every file that is read inside this block into the `Files` that it yields."""
     files = Files()
     with _set(_gathering, files):
         yield files
 
 
 def reading_from(files: Files | None) -> AbstractContextManager[None]:
-    """None is the disk."""
+    """Inside this block, read from `files` in place of the disk. None means the disk."""
     return _set(_given, files)
 
 
@@ -51,10 +54,12 @@ def is_collecting() -> bool:
 
 
 def given() -> Files | None:
+    """The files of the enclosing `reading_from`, if there are any."""
     return _given.get()
 
 
 def content_of(path: Path, read: Callable[[], bytes]) -> bytes:
+    """A file's content: from the given files, or else from `read`, and then collected if that is on."""
     if (files := _given.get()) is not None:
         if (content := files.contents.get(os.path.abspath(path))) is None:
             raise FileError(f"{path}: not in the recording")
@@ -66,6 +71,10 @@ def content_of(path: Path, read: Callable[[], bytes]) -> bytes:
 
 
 def answer(file: Path, question: list[object], work_out: Callable[[], str]) -> str:
+    """As `content_of`, for a result that depends on the machine, such as where a package lies.
+
+    `file` and `question` identify the result, and `work_out` computes it.
+    """
     key = json.dumps([os.path.abspath(file), *question])
     if (files := _given.get()) is not None:
         if key not in files.answers:

@@ -12,6 +12,7 @@ def _missing(module: str, extra: str, purpose: str, cause: object) -> FileError:
 
 
 def import_extra(module: str, extra: str, purpose: str) -> Any:
+    """Import an optional library, or raise an error that says which extra `purpose` needs."""
     try:
         return importlib.import_module(module)
     except ImportError as error:
@@ -19,6 +20,6 @@ def import_extra(module: str, extra: str, purpose: str) -> Any:
 
 
 def require_extra(module: str, extra: str, purpose: str) -> None:
-    """For a library that another process will import."""
+    """As `import_extra`, but only check that the library is there, for another process to import."""
     if importlib.util.find_spec(module) is None:
         raise _missing(module, extra, purpose, "it is not installed")

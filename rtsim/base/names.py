@@ -9,6 +9,7 @@ MAX_LISTED = 12
 
 
 def no_such(kind: str, name: str, valid: Iterable[str]) -> str:
+    """A message for an unknown name, with the nearest valid one."""
     names = list(valid)
     message = f"no {kind} {name!r}"
     if not names:
@@ -26,7 +27,7 @@ def some(names: Iterable[str]) -> str:
 
 
 def one_of(kind: str, name: str | None, names: Sequence[str]) -> str:
-    """Where there is only one, its name may be left out."""
+    """Return `name` if it is among `names`, or the only name if it is None. Otherwise raise UsageError."""
     if name is None and len(names) == 1:
         return names[0]
     if name is None:

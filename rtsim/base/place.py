@@ -19,6 +19,8 @@ class Reporter(Protocol):
 
 @dataclass(frozen=True)
 class Place:
+    """A file and a key in it, which errors and warnings begin with. `place / "key"` goes one level deeper."""
+
     path: Path
     key: str = ""
 
@@ -29,17 +31,20 @@ class Place:
         return f"{self.path}: {self.key}" if self.key else str(self.path)
 
     def error(self, cause: str) -> FileError:
+        """An error at this place, for the caller to raise."""
         return FileError(f"{self}: {cause}")
 
     def warn(self, message: str) -> None:
         warnings.warn(f"{self}: {message}", ModelWarning, stacklevel=1)
 
     def require_known(self, kind: str, names: Iterable[str], valid: Collection[str]) -> None:
+        """Raise for the first of `names` that is not `valid`. `kind` is the word for what they name."""
         for name in names:
             if name not in valid:
                 raise self.error(no_such(kind, name, valid))
 
     def require_distinct(self, kind: str, names: Iterable[str]) -> None:
+        """Raise for the first name that occurs twice."""
         seen = set()
         for name in names:
             if name in seen:

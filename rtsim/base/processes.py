@@ -60,9 +60,10 @@ def give_way() -> None:
 
 
 class RecordSink:
-    """A side process that is sent small records, and never waited for. One that does not fit is dropped.
+    """A side process that is sent small records and is never waited for.
 
-    A record must be far below PIPE_BUF, so that a write is whole or does not happen.
+    If its pipe is full, a record is dropped. A record must be far below PIPE_BUF, so that a write is whole or
+    does not happen.
     """
 
     def __init__(self, module: str, layout: struct.Struct, seconds_to_end: float, *arguments: object) -> None:
@@ -85,6 +86,6 @@ class RecordSink:
 
 
 def newest_records(layout: struct.Struct) -> Iterator[tuple[Any, ...]]:
-    """The far end of a `RecordSink`. It skips those that have piled up, and ends with the sender."""
+    """In a `RecordSink`'s process, yield the newest record whenever some arrive, until the sender ends."""
     while records := os.read(sys.stdin.fileno(), 2048 * layout.size):
         yield layout.unpack(records[-layout.size :])

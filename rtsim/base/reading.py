@@ -7,6 +7,8 @@ from rtsim.base.errors import FileError
 
 
 def read_bytes(path: Path, most_mib: int) -> bytes:
+    """Read a user's file, from the disk or a recording. Raises FileError if it is unreadable or too large."""
+
     def from_disk() -> bytes:
         with path.open("rb") as file:
             return file.read((most_mib << 20) + 1)
@@ -23,6 +25,7 @@ def read_bytes(path: Path, most_mib: int) -> bytes:
 
 
 def read_text(path: Path, most_mib: int) -> str:
+    """As `read_bytes`, decoded as UTF-8 with or without a byte order mark."""
     try:
         return read_bytes(path, most_mib).decode("utf-8-sig")
     except UnicodeDecodeError as error:

@@ -18,11 +18,12 @@ from rtsim.base.reading import read_text
 S = TypeVar("S", bound=msgspec.Struct)
 MAX_MIB = 4
 
-# It takes milliseconds, which a fault that starts between two ticks does not have.
+# Cached, because it takes milliseconds, and a fault may have to be checked between two ticks.
 type_info: Callable[[Any], inspect.Type] = functools.cache(inspect.type_info)
 
 
 def load_settings(path: Path, kind: type[S]) -> S:
+    """Read a TOML file into `kind`. A FileError names the file, the key and what would be right."""
     text = read_text(path, MAX_MIB)
     try:
         return cast(S, convert_settings(path, tomllib.loads(text), kind))
@@ -33,6 +34,7 @@ def load_settings(path: Path, kind: type[S]) -> S:
 
 
 def convert_settings(path: Path, data: object, kind: Any) -> Any:
+    """As `load_settings`, for data that is parsed already. `path` is only for the messages."""
     try:
         _check(path, data, type_info(kind), "")
         return msgspec.convert(data, kind)

@@ -41,7 +41,7 @@ class Interrupts:
 
 
 def inbox_of(parent: Connection) -> "queue.SimpleQueue[Any]":
-    """What a parent sends. However the parent ends, the pipe closes and this thread gets SIGTERM."""
+    """A queue of what the parent process sends. When the parent ends, the calling thread gets SIGTERM."""
     inbox, thread = queue.SimpleQueue[Any](), threading.get_ident()
 
     def receive() -> None:

@@ -19,4 +19,4 @@ UNTURNED = (1.0, 0.0, 0.0, 0.0)
 
 
 class Table(Struct, kw_only=True, forbid_unknown_fields=True):
-    pass
+    """The base of every table of a scene file. An unknown key is an error."""

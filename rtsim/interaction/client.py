@@ -29,10 +29,11 @@ def attach(
     key: KeyFile = None,
     robot_key: KeyFile = None,
 ) -> "Attachment":
-    """Attach to the run at `endpoint`, which is a robot's or that of the channel itself.
+    """Attach to a run that is going on, to watch it and act on it.
 
-    `timeout` is how long any answer may take. After `hold` seconds without a call, the run lets go of
-    this program's hands and of the remote. Keys are as for `rtsim.connect`.
+    `endpoint` is a robot's, or that of the interaction channel itself. `timeout` is how many seconds any
+    answer may take. After `hold` seconds without a call, the run lets go of this program's hands and of the
+    remote. The default endpoint and the keys are as for `rtsim.connect`.
     """
     line = find_channel(choose_endpoint(endpoint), client_keys(key, robot_key), timeout)
     try:
@@ -45,10 +46,10 @@ def attach(
 
 
 class Attachment:
-    """A run that is going on. Any thread may call it.
+    """A connection to a run's interaction channel. Make one with `attach`; any thread may use it.
 
-    What the run refuses raises rtsim.UsageError. Once it has ended, or does not answer, any call raises
-    rtsim.Error, and `ended` tells which.
+    An action that the run refuses raises rtsim.UsageError. A run that is not interactive refuses all but
+    `stop`. Once the run has ended, or does not answer, any call raises rtsim.Error, and `ended` tells which.
     """
 
     def __init__(self, line: Line, welcome: packets.Welcome) -> None:
@@ -56,7 +57,7 @@ class Attachment:
         self.endpoint = line.endpoint
         self.manifest = msgspec.convert(welcome.manifest, Manifest)  # dt, and the names of everything
         self._scene_path = welcome.scene  # on the run's machine; on hardware, that of --scene
-        self.actions = frozenset(welcome.actions)  # the types of the packets that it takes
+        self.actions = frozenset(welcome.actions)  # the types of action that this run accepts
         self.gantries = welcome.gantries  # the robots that have one
         self._decoder = None if welcome.layout is None else WorldDecoder(welcome.layout, self.manifest)
         self._hands = itertools.count()
@@ -68,7 +69,7 @@ class Attachment:
         self.close()
 
     def close(self) -> None:
-        """Let go of everything. Faults, the speed and a pause stay as they are."""
+        """Disconnect, and let go of all hands and the remote. Faults, the speed and a pause stay."""
         self._line.close()
 
     @property
@@ -85,7 +86,7 @@ class Attachment:
         return Files(dict(zip(paths, contents, strict=True)), msgspec.json.decode(answers))
 
     def frame(self) -> Frame:
-        """The run as it is now."""
+        """Ask for the run's present state: its timing, its robots and, if simulated, its world."""
         raw = self._line.ask(packets.RawFrame, packets.Look)
         robots = zip(self.manifest.robots, raw.robots, strict=True)
         world = None if raw.world is None or self._decoder is None else self._decoder(raw.world)
@@ -101,9 +102,10 @@ class Attachment:
         position: ArrayLike | None = None,
         duration: float = 0.1,
     ) -> int:
-        """Push in world axes at `position` in the link's frame; by default the root, at its centre of mass.
+        """Push a link of `model` for `duration` seconds, and return a number for `stop_fault`.
 
-        Returns a number for `stop_fault`.
+        `force` and `torque` are in world axes. `link` is the root by default. `position` is in the link's
+        frame, and is its centre of mass by default.
         """
         keys = {"force": force, "torque": torque, "link": link, "position": position, "duration": duration}
         return self._act(packets.Push, model=model, **keys)
@@ -145,14 +147,15 @@ class Attachment:
         return self._hand(packets.Probe, position=position, feel=feel, **keys)
 
     def gantry(self, lift: float, *, robot: str | None = None, duration: float = 1.0) -> None:
-        """Move the hook to `lift` metres above where it began. The scene's later moves are dropped."""
+        """Move the gantry's hook to `lift` metres above where it began, and drop the scene's later moves."""
         self._act(packets.Gantry, lift=lift, robot=robot, duration=duration)
 
     def start_fault(self, /, kind: str, **keys: object) -> int:
-        """Takes the keys of a [[fault]] table, with times counted from now. Returns the fault's number."""
+        """Start a fault, and return its number. `keys` are those of a [[fault]] table, timed from now."""
         return self._act(packets.StartFault, fault={"kind": kind, **keys})
 
     def stop_fault(self, number: int) -> None:
+        """End a fault or a push for good. The scene's own faults are numbered from 0."""
         self._act(packets.StopFault, number=number)
 
     def remote(
@@ -166,9 +169,11 @@ class Attachment:
         self._act(packets.Remote, axes=dict(axes or {}), buttons=buttons, robot=robot)
 
     def pause(self) -> None:
+        """Stop simulated time until `resume` or `step`. No watchdog runs meanwhile."""
         self._act(packets.Pause)
 
     def resume(self) -> None:
+        """End a pause."""
         self._act(packets.Resume)
 
     def step(self, ticks: int = 1) -> None:
@@ -176,6 +181,7 @@ class Attachment:
         self._act(packets.Step, ticks=ticks)
 
     def set_speed(self, speed: float) -> None:
+        """Run this many simulated seconds in each second of the wall clock, from 0.01 to 100."""
         self._act(packets.Speed, speed=speed)
 
     def reset(self) -> None:
@@ -183,10 +189,11 @@ class Attachment:
         self._act(packets.Reset)
 
     def stop(self, robot: str | None = None) -> None:
-        """The operator's stop, by default of every robot."""
+        """Latch a robot in safe mode, as an operator does. By default it stops every robot."""
         self._act(packets.Stop, robot=robot)
 
     def rearm(self, robot: str | None = None) -> None:
+        """Release a latched safe mode, so that a controller can take over. By default, for every robot."""
         self._act(packets.Rearm, robot=robot)
 
     def _act(self, kind: type[packets.Request], /, **keys: object) -> int:
@@ -199,7 +206,10 @@ class Attachment:
 
 
 class Hand:
-    """A grab or a probe. As a context manager, it lets go at the end."""
+    """A point that this program moves, made by `grab` or `probe`.
+
+    As a context manager, it lets go at the end.
+    """
 
     def __init__(self, line: Line, number: int, *, feels: bool) -> None:
         self._line, self._number, self._feels = line, number, feels
@@ -223,16 +233,24 @@ class Hand:
         velocity: ArrayLike = packets.ZERO,
         angular_velocity: ArrayLike = packets.ZERO,
     ) -> None:
-        """Put the hand here, in the world. It does not wait. `orientation` is the one wanted of the link."""
+        """Move the hand to `position` in the world, without waiting for an answer.
+
+        `orientation` is the one that the held link should take. The hand goes on at the given velocities for
+        20 ms, which bridges a late packet. A hand that has let go ignores this.
+        """
         keys = {"orientation": orientation, "velocity": velocity, "angular_velocity": angular_velocity}
         if self.holds:
             self._line.tell(packets.Move, hand=self._number, position=position, **keys)
 
     def reaction(self) -> Reaction | None:
-        """Wait for a step that is newer than the last one read, and return the newest. None if it let go."""
+        """Wait for a step that has not been read yet, and return what the hand felt in the newest.
+
+        Returns None if the hand has let go.
+        """
         if not self._feels:
             raise UsageError("this hand was made with feel=False")
         return self._line.reaction(self._number)
 
     def release(self) -> None:
+        """Let go. It is safe to call this again."""
         self._line.release(self._number)

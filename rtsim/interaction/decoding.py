@@ -1,4 +1,4 @@
-"""From the raw bytes of `capture.py` to links, patches and hands. This is the peer's work, not the loop's."""
+"""Decoding a frame's raw bytes into links, contacts and hands. The client does this to spare the loop."""
 
 import struct
 from collections.abc import Sequence
@@ -18,11 +18,13 @@ _HAND = np.dtype(
     + [(name, "<f8", 3) for name in ("target", "force", "torque", "position")]
 )
 _STATES = ("none", "vertex", "edge", "face")
-_MIN_SPREAD = 1e-4  # m; of the loaded points along a direction that counts
+_MIN_SPREAD = 1e-4  # m; loaded points must spread this far to count as an edge or a face
 _MIN_SLIP = 1e-4  # m/s
 
 
 class WorldDecoder:
+    """Turns what `sim/capture.py` copied into a `WorldState`, given the run's layout of its records."""
+
     def __init__(self, layout: dict[str, Any], manifest: Manifest) -> None:
         self._models, self._dt = manifest.models, manifest.dt
         self._records = {name: np.dtype(fields) for name, fields in layout["records"].items()}

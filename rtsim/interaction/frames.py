@@ -24,7 +24,7 @@ class ModelFrame:
 
 @dataclass(frozen=True)
 class Patch:
-    """The points in which two bodies touch. Forces act on the first, which may be either of the two."""
+    """A contact manifold: the points at which two bodies touch. The forces are those on `model`."""
 
     model: str
     link: str
@@ -41,6 +41,8 @@ class Patch:
 
 @dataclass(frozen=True)
 class HandFrame:
+    """A grab or a probe, of any attached program."""
+
     kind: str  # "grab" or "probe"
     model: str | None  # what it holds, or presses hardest on
     link: str | None
@@ -59,11 +61,13 @@ class Load:
     link: str
     position: Array
     force: Array
-    hook: Array | None  # of a band
+    hook: Array | None  # where a gantry's band hangs from; None for a push
 
 
 @dataclass(frozen=True)
 class WorldState:
+    """The true state of a simulation, which a real robot cannot supply."""
+
     models: dict[str, ModelFrame]
     patches: list[Patch]
     hands: list[HandFrame]
@@ -72,7 +76,7 @@ class WorldState:
 
 @dataclass(frozen=True)
 class RobotFrame:
-    """What its sensors read, the command in force, and the counts of its exchange since the run began."""
+    """A robot's sensor readings, the command in force, and its counts of packets since the run began."""
 
     mode: str
     reason: str
@@ -94,6 +98,8 @@ class RobotFrame:
 
 @dataclass(frozen=True)
 class Frame:
+    """The state of a run at one tick."""
+
     health: Health
     robots: dict[str, RobotFrame]
     faults: dict[int, str]  # the kind of each fault that is acting, by its number
@@ -120,6 +126,7 @@ class Frame:
 
 
 def robot_frame(state: RobotState) -> RobotFrame:
+    """Unpack the arrays of a robot's state as it came over the wire."""
     q, dq, tau, imu, wrench, axes = (np.frombuffer(part, "<f8") for part in state.readings)
     rows = np.frombuffer(state.command, "<f8").reshape(len(COMMAND_ROWS), len(q))
     return RobotFrame(

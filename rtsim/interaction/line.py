@@ -48,6 +48,8 @@ def _encoded(kind: type[packets.Request], keys: dict[str, object]) -> bytes:
 
 
 class Line:
+    """A thread-safe socket to the channel. It matches answers to requests, and keeps each hand's reaction."""
+
     def __init__(self, endpoint: str, keys: tuple[bytes, bytes] | None, timeout: float) -> None:
         self.endpoint, self.ended = endpoint, False
         self._timeout = timeout
@@ -69,17 +71,18 @@ class Line:
             self._dealer.close(0 if self.ended or self.is_lost else _BYE_LINGER_MS)
 
     def abandon(self) -> None:
-        """Close without a bye, which a robot would take for a controller's."""
+        """Close without a bye, which a robot's endpoint would mistake for its controller's."""
         self._dealer.close()
 
     def locate(self) -> packets.Answer:
-        """A robot repeats no id."""
+        """Ask whether this endpoint is the channel or a robot. A robot's answer always has the id 0."""
         with self._lock:
             self._answers[0] = None
             self.tell(packets.Status)
             return self._await(packets.Answer, 0)
 
     def tell(self, kind: type[packets.Request], /, **keys: object) -> None:
+        """Send a request, and wait for no answer."""
         data = _encoded(kind, keys)
         with self._lock:
             self._require_open()
@@ -87,10 +90,12 @@ class Line:
                 self._socket.send(data, _NOBLOCK)
 
     def ask(self, answer: type[A], kind: type[packets.Request], /, **keys: object) -> A:
+        """Send a request, and return its answer. A refusal raises UsageError."""
         with self._lock:
             return self._await(answer, self._request(kind, keys))
 
     def fetch(self, file: int, size: int) -> bytes:
+        """Download one of the scene's files, a few chunks at a time."""
         offsets, chunks = range(0, size, packets.CHUNK_BYTES), list[bytes]()
         for first in range(0, len(offsets), _CHUNKS_ON_THE_WAY):
             with self._lock:
@@ -100,6 +105,7 @@ class Line:
         return b"".join(chunks)
 
     def take_hold(self, hand: int, kind: type[packets.Request], keys: dict[str, object]) -> None:
+        """Start a grab or a probe, and keep its reactions from now on."""
         with self._lock:
             self._reactions[hand] = None
             try:
@@ -220,6 +226,7 @@ class Line:
 
 
 def find_channel(endpoint: str, keys: tuple[bytes, bytes] | None, timeout: float) -> Line:
+    """Connect to the channel at `endpoint`, or to the one that the robot there points to."""
     if not (isinstance(timeout, Real) and 0 < timeout < math.inf):
         raise UsageError(f"timeout must be a positive number of seconds, not {timeout!r}")
     with contextlib.ExitStack() as stack:

@@ -26,6 +26,8 @@ ZERO = (0.0, 0.0, 0.0)
 
 
 class Request(Packet, kw_only=True):
+    """A packet from a program to the run."""
+
     id: Count = 0  # its answer repeats it
 
 
@@ -35,7 +37,7 @@ class Status(Request, tag="status"):
 
 class Hello(Request, tag="hello"):
     protocol: int
-    timeout: Annotated[float, Meta(gt=0, le=3600)] = 1.0  # of silence, after which all that it holds lets go
+    timeout: Annotated[float, Meta(gt=0, le=3600)] = 1.0  # seconds of silence until its hands let go
 
 
 class Bye(Request, tag="bye"):
@@ -43,10 +45,12 @@ class Bye(Request, tag="bye"):
 
 
 class Look(Request, tag="look"):
-    pass
+    """Asks for a frame."""
 
 
 class Fetch(Request, tag="fetch"):
+    """Asks for a chunk of one of the files that the scene was loaded from."""
+
     file: Count
     offset: Count = 0
 
@@ -148,6 +152,8 @@ ToRun = Status | Hello | Bye | Look | Fetch | Action
 
 
 class Answer(Packet, kw_only=True):
+    """A packet from the run that repeats the `id` of a request."""
+
     id: int = 0
 
 
@@ -162,6 +168,8 @@ class Elsewhere(Answer, tag="state"):
 
 
 class Welcome(Answer, tag="run"):
+    """The answer to Hello."""
+
     protocol: int
     actions: list[str]
     manifest: dict[str, Any]  # as in a recording
@@ -192,7 +200,7 @@ class Health(msgspec.Struct, gc=False):
     time: float  # of the episode
     paused: bool
     lockstep: bool
-    speed: float  # that is asked for
+    speed: float  # as asked for, not as achieved
     ticks: int
     clock: float  # wall seconds, from any origin
     overruns: int
@@ -216,6 +224,8 @@ class RobotState(msgspec.Struct, gc=False):
 
 
 class RawFrame(Answer, tag="frame"):
+    """The answer to Look, before the client decodes it into a `Frame`."""
+
     health: Health
     robots: list[RobotState]
     faults: list[tuple[int, str]]
@@ -235,6 +245,8 @@ class Reaction(Packet, tag="reaction", omit_defaults=False):
 
 
 class Released(Packet, tag="released"):
+    """The run has made a hand let go."""
+
     hand: int
     reason: str  # "silence" or "reset"
 
@@ -265,4 +277,5 @@ def _decode(decoder: "msgspec.msgpack.Decoder[Any]", data: bytes | memoryview) -
 
 
 def name_of(kind: type[Packet]) -> str:
+    """The `type` that this kind of packet has on the wire."""
     return str(kind.__struct_config__.tag)

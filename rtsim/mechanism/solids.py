@@ -12,6 +12,8 @@ from rtsim.mechanism.tree import Cylinder, Geometry, Hull, Inertia
 
 
 class Solid(NamedTuple):
+    """A primitive's collision shape, with what is needed to give it an inertia."""
+
     shape: Geometry
     gyration: tuple[float, float, float]  # the principal moments of one kilogram
 
@@ -20,6 +22,7 @@ class Solid(NamedTuple):
 
 
 def box(x: float, y: float, z: float) -> Solid:
+    """`x`, `y` and `z` are the full lengths of its sides."""
     corners = np.array(list(itertools.product((-0.5, 0.5), repeat=3))) * (x, y, z)
     return Solid(Hull(corners), ((y * y + z * z) / 12, (x * x + z * z) / 12, (x * x + y * y) / 12))
 
@@ -45,7 +48,10 @@ def capsule(radius: float, length: float) -> Solid:
 
 
 def box_of(inertia: Inertia) -> tuple[Array, Transform]:
-    """The sides and frame of the uniform box of this inertia. Where no real body has that, a side is zero."""
+    """The sides and frame of the uniform box that has this inertia.
+
+    An impossible inertia gives a zero side.
+    """
     moments, axes = np.linalg.eigh(inertia.moments)
     if np.ptp(moments) <= 1e-9 * moments[-1]:
         axes = np.eye(3)  # any axes are principal
@@ -54,7 +60,7 @@ def box_of(inertia: Inertia) -> tuple[Array, Transform]:
 
 
 def ellipsoid(radii: Array) -> Geometry:
-    """222 points on its surface, among them the ends of its axes."""
+    """An ellipsoid as the hull of 222 points on its surface, among them the ends of its axes."""
     rings = [
         (math.cos(up) * math.cos(around), math.cos(up) * math.sin(around), math.sin(up))
         for up in np.radians(range(-75, 76, 15))
@@ -64,5 +70,6 @@ def ellipsoid(radii: Array) -> Geometry:
 
 
 def ellipse_outline(length: float, width: float, vertices: int) -> list[tuple[float, float]]:
+    """The corners of a polygon inscribed in an ellipse, at even steps of angle."""
     angles = (2 * math.pi * (k + 0.5) / vertices for k in range(vertices))
     return [(length / 2 * math.cos(angle), width / 2 * math.sin(angle)) for angle in angles]

@@ -13,15 +13,19 @@ from rtsim.mechanism.transforms import Transform, rotation_from_quaternion
 
 @dataclass(frozen=True)
 class Inertia:
+    """A mass, its centre, and the rotational inertia about that centre."""
+
     mass: float = 0.0
     center: Array = field(default_factory=lambda: np.zeros(3))
     moments: Array = field(default_factory=lambda: np.zeros((3, 3)))  # about the centre
 
     def moved(self, frame: Transform) -> "Inertia":
+        """The same inertia, expressed in the parent of `frame`."""
         return Inertia(self.mass, frame.place(self.center), frame.rotation @ self.moments @ frame.rotation.T)
 
 
 def combined(inertias: Iterable[Inertia]) -> Inertia:
+    """The inertia of several rigidly joined parts, which are all given in one frame."""
     parts = list(inertias)
     mass = math.fsum(part.mass for part in parts)
     center = sum((part.center * (part.mass / mass) for part in parts if part.mass), np.zeros(3))
@@ -79,6 +83,11 @@ class Mimic:
 
 @dataclass(frozen=True)
 class Joint:
+    """A joint with at most one degree of freedom.
+
+    `origin` is the child's frame in the link `parent` at q = 0, and `axis` is a unit vector in that frame.
+    """
+
     name: str
     kind: Literal["revolute", "continuous", "prismatic", "fixed"]
     parent: str
@@ -95,14 +104,15 @@ class Joint:
     mimic: Mimic | None = None
     armature: float = 0.0
     home: float = 0.0  # where it starts unless the scene says otherwise
-    virtual: bool = False  # one freedom of a planar, ball or floating joint
+    virtual: bool = False  # one degree of freedom of a planar, ball or floating joint
 
     @property
     def passive(self) -> bool:
-        """It has no drive, and is not in the packets."""
+        """Whether it can have no drive, and so is not in the packets."""
         return self.virtual or self.mimic is not None
 
     def motion(self, q: float) -> Transform:
+        """The child's frame at position `q`, relative to `origin`."""
         if self.kind == "prismatic":
             return Transform(position=self.axis * q)
         return Transform(
@@ -112,6 +122,8 @@ class Joint:
 
 @dataclass(frozen=True)
 class Link:
+    """A link, with its inertia and collision shapes in its own frame."""
+
     name: str
     inertia: Inertia
     shapes: tuple[Geometry, ...] = ()
@@ -128,6 +140,8 @@ class Loop:
 
 @dataclass(frozen=True)
 class Mechanism:
+    """A robot or an object, as every importer delivers it."""
+
     name: str
     links: tuple[Link, ...]  # depth first, from the root
     joints: tuple[Joint, ...] = ()  # those that move, in the file's order
@@ -151,7 +165,7 @@ class Mechanism:
         return links
 
     def frames(self, pose: Mapping[str, float]) -> dict[str, Transform]:
-        """Of each link, in the root's frame."""
+        """Forward kinematics: each link's frame in the root's, for joint positions by name."""
         frames: dict[str, Transform] = {}
         for link in self.links:
             frames[link.name] = Transform()
@@ -161,6 +175,7 @@ class Mechanism:
         return frames
 
     def with_joints(self, changed: Mapping[str, Joint]) -> "Mechanism":
+        """A copy in which these joints replace those of the same names."""
         links = tuple(
             replace(link, joint=changed.get(link.joint.name, link.joint)) if link.joint else link
             for link in self.links

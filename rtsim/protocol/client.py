@@ -36,7 +36,12 @@ _log = logging.getLogger("rtsim")
 
 
 class Sensors(msgspec.Struct, frozen=True, eq=False):
-    """One sensor packet. Its arrays belong to the caller."""
+    """One sensor packet. Its arrays belong to the caller, who may keep and change them.
+
+    `q`, `dq` and `tau` follow the order of the connection's `joints`. `time` is in seconds since the first
+    command, and starts again when `episode` rises. `mode` is "waiting", "active" or "safe", and `reason` says
+    what caused a safe mode. `seq` is the tick's number, and `ack` is the `seq` of the command in force.
+    """
 
     seq: int
     time: float
@@ -63,11 +68,14 @@ def connect(
     key: KeyFile = None,
     robot_key: KeyFile = None,
 ) -> "Connection":
-    """Say hello to the robot at `endpoint`, and return once it has answered.
+    """Take control of the robot at `endpoint`, and return the connection once the robot has answered.
 
-    `period` is the time between sensor packets; by default there is one on every tick. `timeout` is how
-    long the robot may stay silent: by default, without limit before its first answer and 5 s after it.
-    A robot with keys needs the files `key`, one's own secret, and `robot_key`, its public one.
+    `endpoint` defaults to $RTSIM_ENDPOINT, and then to tcp://127.0.0.1:7450. `period` is the seconds between
+    sensor packets; by default there is one on every tick. `name` is sent to the robot as the controller's.
+    `timeout` is how long the robot may stay silent: by default, without limit before its first answer and 5 s
+    after it. A robot with keys needs two files: `key` is your secret key, and `robot_key` its public key.
+
+    Raises rtsim.Error if the robot refuses, or does not answer in time.
     """
     for label, seconds in (("period", period), ("timeout", timeout)):
         if seconds is not None and not (isinstance(seconds, Real) and seconds > 0):
@@ -78,7 +86,12 @@ def connect(
 
 
 class Connection:
-    """A robot under this program's control. Iterate over it for sensors, and `send` commands."""
+    """A robot under this program's control. Iterate over it for sensor packets, and `send` commands.
+
+    Make one with `connect`. `joints`, `imus`, `force_sensors`, `axes` and `buttons` are names, in the order
+    of the packets' arrays. `lower`, `upper` and `effort` are the joints' limits. `dt` is the seconds in a
+    tick, and `period` the seconds between packets. `simulated` is false for a real robot.
+    """
 
     def __init__(self, endpoint: str, dealer: Dealer, hello: packets.Hello, timeout: float | None) -> None:
         self._endpoint = endpoint
@@ -174,7 +187,14 @@ class Connection:
         kp: ArrayLike | None = None,
         kd: ArrayLike | None = None,
     ) -> None:
-        """Answer the last sensor packet. Each value is a number for each joint, or one for all of them."""
+        """Answer the last sensor packet with a command, which holds until the next one.
+
+        On each tick, a joint's drive gives `tau + kp (q - its q) + kd (dq - its dq)`, clipped to its effort.
+        Each argument is a number for each joint, or one number for all, and one that is left out is zero.
+
+        Raises rtsim.UsageError, and sends nothing, for a wrong length, a number that is not finite, a
+        negative gain, or `kp` without `q`.
+        """
         if kp is not None and q is None:
             raise UsageError("kp is given without q, which would pull every joint to zero")
         pack = self._pack
@@ -186,7 +206,11 @@ class Connection:
         self._send(packets.Command(self._seq, *arrays))
 
     def resume(self) -> None:
-        """Say hello again, so that the next command can end safe mode. Start from the present pose."""
+        """Say hello again, so that the next command can end safe mode.
+
+        This has no effect while `sensors.latched` is true. The robot may have moved in safe mode, so start
+        from the pose that it is in now.
+        """
         if self._socket.closed:
             raise UsageError("the connection is closed")
         self._warned.clear()
@@ -252,7 +276,7 @@ class Connection:
         if isinstance(packet, packets.Sensor):
             if self._reconnecting:
                 self._resume(packet)
-            if packet.seq >= self._highest_seq:  # or a newer one has overtaken it
+            if packet.seq >= self._highest_seq:  # otherwise a newer packet has overtaken it
                 self._newest, self._highest_seq = packet, packet.seq
         elif isinstance(packet, packets.Pong):
             self._pong = packet

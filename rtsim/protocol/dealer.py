@@ -21,7 +21,7 @@ _CUTS_TO_BLAME_KEYS = 3  # a robot that ends in the middle of a handshake cuts o
 
 
 def client_keys(key: KeyFile, robot_key: KeyFile) -> tuple[bytes, bytes] | None:
-    """One's own secret key and the robot's public one, from these files or the environment's."""
+    """Read the client's secret key and the robot's public key, from these files or the environment's."""
     key = key or os.environ.get(keys.KEY_VARIABLE)
     robot_key = robot_key or os.environ.get(keys.ROBOT_KEY_VARIABLE)
     if key and robot_key:
@@ -35,6 +35,8 @@ def client_keys(key: KeyFile, robot_key: KeyFile) -> tuple[bytes, bytes] | None:
 
 
 class Dealer:
+    """A client's DEALER socket, with a monitor that tells a lost connection from a refused key."""
+
     def __init__(self, endpoint: str, pair: tuple[bytes, bytes] | None) -> None:
         self._endpoint = endpoint
         self._has_keys = pair is not None

@@ -48,10 +48,12 @@ def make_keys(stem: Path) -> tuple[Path, Path]:
 
 
 def read_public(path: Path) -> bytes:
+    """The public key in a public or a secret file, as Z85 text."""
     return _read(path)[0]
 
 
 def read_secret(path: Path) -> bytes:
+    """The secret key in a secret file, as Z85 text."""
     secret = _read(path)[1]
     if secret is None:
         raise FileError(f"{path}: it holds only a public key; give the {SECRET_SUFFIX} file")

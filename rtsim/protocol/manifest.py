@@ -15,6 +15,8 @@ MODES = ("waiting", "active", "safe")
 
 
 class RobotFacts(msgspec.Struct):
+    """The names and limits that go with a robot's sensor packets and commands."""
+
     name: str
     joints: list[str]  # in packet order
     imus: list[str]
@@ -26,16 +28,21 @@ class RobotFacts(msgspec.Struct):
     effort: list[float | None]
 
     def topic(self, kind: str) -> str:
+        """The MCAP topic of its "sensors", "commands" or "answers"."""
         return f"/{self.name}/{kind}"
 
 
 class ModelFacts(msgspec.Struct):
+    """The names that go with a robot's or an object's true state."""
+
     name: str
     joints: list[str]  # the driven ones, then the held and the passive ones
     links: list[str]
 
 
 class Manifest(msgspec.Struct):
+    """What a reader needs to interpret a recording, or the frames of the interaction channel."""
+
     version: str  # of rtsim
     machine: str
     started: str
@@ -62,5 +69,5 @@ class Checkpoint(msgspec.Struct):
 
 
 def segment_ticks(dt: float) -> int:
-    """From one snapshot to the next."""
+    """The number of ticks from one recorded snapshot to the next."""
     return max(1, round(SEGMENT_SECONDS / dt))

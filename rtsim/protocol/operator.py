@@ -12,7 +12,10 @@ _POLL_MS = 50
 
 
 def ask(dealer: Dealer, request: packets.Request, endpoint: str) -> packets.State:
-    """Raises rtsim.Error if the robot refuses, or does not answer."""
+    """Send an operator's request, and return the robot's state.
+
+    Raises rtsim.Error if the robot refuses, or does not answer.
+    """
     dealer.socket.send(packets.encode(request))
     deadline = time.monotonic() + PATIENCE
     while time.monotonic() < deadline:
@@ -28,10 +31,12 @@ def ask(dealer: Dealer, request: packets.Request, endpoint: str) -> packets.Stat
 
 
 def stop(endpoint: str, key: KeyFile = None, robot_key: KeyFile = None) -> packets.State:
+    """Connect, latch the robot in safe mode, and return its state."""
     with closing(Dealer(endpoint, client_keys(key, robot_key))) as dealer:
         return ask(dealer, packets.Stop(), endpoint)
 
 
 def rearm(endpoint: str, key: KeyFile = None, robot_key: KeyFile = None) -> packets.State:
+    """Connect, release the latch of safe mode, and return the robot's state."""
     with closing(Dealer(endpoint, client_keys(key, robot_key))) as dealer:
         return ask(dealer, packets.Rearm(), endpoint)

@@ -25,12 +25,16 @@ class Packet(msgspec.Struct, tag_field="type", omit_defaults=True, gc=False):
 
 
 class Hello(Packet, tag="hello"):
+    """A controller asks for control."""
+
     protocol: int
     name: str | None = None
     period: float | None = None
 
 
 class Welcome(Packet, tag="robot"):
+    """The robot accepts a Hello, and describes itself."""
+
     protocol: int
     name: str
     simulated: bool
@@ -48,6 +52,8 @@ class Welcome(Packet, tag="robot"):
 
 
 class Sensor(Packet, tag="sensor"):
+    """One tick's readings as they travel. docs/packets.md describes the keys."""
+
     seq: int
     time: float
     episode: int
@@ -65,6 +71,8 @@ class Sensor(Packet, tag="sensor"):
 
 
 class Command(Packet, tag="command"):
+    """The answer to the sensor packet `seq`. An array that is missing counts as zeros."""
+
     seq: int
     tau: bytes | None = None
     q: bytes | None = None
@@ -83,6 +91,8 @@ class Bye(Packet, tag="bye"):
 
 
 class Ping(Packet, tag="ping"):
+    """Asks which sensor packet is the newest, and shows that a silent robot is alive."""
+
     id: int
 
 

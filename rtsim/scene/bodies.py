@@ -25,6 +25,8 @@ class Member(NamedTuple):
 
 @dataclass
 class RigidBody:
+    """Links that move as one. `mount` is its frame in the body `parent`, with its joint at zero."""
+
     parent: int | None
     joint: Joint | None
     mount: Transform
@@ -34,11 +36,12 @@ class RigidBody:
 
 
 def inertia_of(members: list[Member]) -> Inertia:
+    """The combined inertia of these links, in their body's frame."""
     return combined(member.link.inertia.moved(member.frame) for member in members)
 
 
 def rigid_bodies(model: SceneModel) -> list[RigidBody]:
-    """Depth first, like the links. A moving body's frame has z along its joint's axis."""
+    """Merge a model's links into bodies, depth first. A moving body's frame has z along its joint's axis."""
     links = model.mechanism.links
     ends = {link.name: index + 1 for index, link in enumerate(links)}
     for link in reversed(links):
@@ -64,7 +67,7 @@ def rigid_bodies(model: SceneModel) -> list[RigidBody]:
 
 
 def _make_solvable(model: SceneModel, bodies: list[RigidBody]) -> None:
-    """A motion that moves no inertia has no acceleration, so it is given a trace."""
+    """Add a tiny inertia wherever a motion has none, since its acceleration would be undefined."""
     carries = [bool(body.inertia.mass > 0 or body.inertia.moments.any()) for body in bodies]
     armature = dict(zip((joint.name for joint in model.joints), model.by_joint("armature"), strict=True))
     for index, body in reversed(list(enumerate(bodies))):

@@ -15,7 +15,7 @@ def builtin_scenes() -> dict[str, Path]:
 
 
 def find_scene(name_or_path: str | Path) -> Path:
-    """A file of this name wins over a built-in scene."""
+    """The path of a scene file or of a built-in scene. A file of the same name wins."""
     path, scenes = Path(name_or_path), builtin_scenes()
     if str(name_or_path) in scenes and not path.is_file():
         return scenes[str(name_or_path)]

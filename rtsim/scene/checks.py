@@ -6,6 +6,8 @@ from rtsim.base.values import Name, NonNegative, Number, Positive, Table
 
 
 class CheckSpec(Table, kw_only=True):
+    """One [[check]] table. docs/checks.md describes its keys."""
+
     signal: Name
     name: Name | None = None
     min: Number | None = None

@@ -22,6 +22,7 @@ _BY_JOINT = ("speed", "torque", "torque_rate")
 
 
 def describe(model: SceneModel) -> Description:
+    """What the server needs to know of this robot: its names, limits and safe gains."""
     spec, joints = model.spec, model.joints[: model.visible]
     assert isinstance(spec, RobotSpec)
     remote = spec.remote or RemoteSpec(axes=[], buttons=[])
@@ -47,7 +48,10 @@ def describe(model: SceneModel) -> Description:
 
 
 def loose_joints(model: SceneModel) -> set[str]:
-    """Those that nothing holds, such as a caster. They have only the limits that name them."""
+    """The joints with neither a command nor hold gains, such as a caster's.
+
+    Only the limits that name them apply to them.
+    """
     gains = model.by_joint("hold_kp") + model.by_joint("hold_kd")
     return {
         joint.name
@@ -57,9 +61,10 @@ def loose_joints(model: SceneModel) -> set[str]:
 
 
 def limits_of(model: SceneModel, held: Sequence[str] | None = None) -> Limits | None:
-    """None if the robot has none. Raises if they name nothing real, or leave a joint no room.
+    """A robot's [robot.limits] as arrays, or None if it has none.
 
-    `held` is for a real robot, whose held joints may be others than its model's.
+    Raises if they name a joint that does not exist, or leave one no room. `held` is for a real robot, whose
+    held joints may be others than its model's.
     """
     spec: LimitsSpec = getattr(model.spec, "limits", LimitsSpec())
     if spec == LimitsSpec():

@@ -16,6 +16,8 @@ AMBIENT, RATED, HOTTEST = 25.0, 80.0, 120.0  # °C
 
 
 class DriveSpec(Table, kw_only=True):
+    """One [[robot.drive]] table. A key that is None leaves the joint as it was."""
+
     joints: Patterns = "*"
     gear_ratio: Positive | None = None
     # At the motor's shaft
@@ -41,6 +43,7 @@ class DriveSpec(Table, kw_only=True):
 
     @property
     def temperatures(self) -> list[float]:
+        """The ambient, rated and maximum temperatures, with their defaults."""
         given = self.ambient_temperature, self.rated_temperature, self.max_temperature
         return [
             default if own is None else own
@@ -49,6 +52,8 @@ class DriveSpec(Table, kw_only=True):
 
 
 class EncoderSpec(Table, kw_only=True):
+    """One [[robot.encoder]] table. A key that is None leaves the encoder as it was."""
+
     joints: Patterns = "*"
     resolution: NonNegative | None = None
     offset: Number | None = None
@@ -68,7 +73,7 @@ Spec = TypeVar("Spec", DriveSpec, EncoderSpec)
 
 
 def by_joint(place: Place, key: str, tables: Sequence[Spec], joints: Sequence[Joint]) -> dict[str, Spec]:
-    """What holds for each joint that some table names."""
+    """Merge the tables into one for each joint that any of them selects. A later table wins, key by key."""
     names = [joint.name for joint in joints if not joint.passive]
     merged: dict[str, Spec] = {}
     for index, table in enumerate(tables):
@@ -79,6 +84,7 @@ def by_joint(place: Place, key: str, tables: Sequence[Spec], joints: Sequence[Jo
 
 
 def with_drive(place: Place, joint: Joint, drive: DriveSpec) -> Joint:
+    """The joint with its drive's friction, armature and effort. Raises if the drive's keys conflict."""
     changes = {"damping": drive.viscous_friction, "friction": drive.dry_friction}
     if drive.rotor_inertia is not None:
         changes["armature"] = drive.rotor_inertia * drive.ratio**2

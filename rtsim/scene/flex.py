@@ -22,6 +22,7 @@ class FlexSpec(Table, kw_only=True):
 
 
 def with_flex(place: Place, mechanism: Mechanism, specs: list[FlexSpec]) -> Mechanism:
+    """The mechanism with a chain of sprung virtual joints inserted above each flexible link."""
     (place / "flex").require_distinct("link", [spec.link for spec in specs])
     for index, spec in enumerate(specs):
         mechanism = _with_bush(place / f"flex[{index}]", mechanism, spec)
@@ -29,7 +30,7 @@ def with_flex(place: Place, mechanism: Mechanism, specs: list[FlexSpec]) -> Mech
 
 
 def _springs(place: Place, spec: FlexSpec) -> list[Joint]:
-    """One for each direction that gives. A direction without stiffness is rigid."""
+    """A virtual joint for each compliant direction. A direction without stiffness is rigid."""
     springs = []
     for key, names in (("linear", ("x", "y", "z")), ("angular", ("roll", "pitch", "yaw"))):
         gains = zip(

@@ -23,6 +23,7 @@ class GantrySpec(Table, kw_only=True):
 
 
 def check_gantry(place: Place, gantry: GantrySpec, mechanism: Mechanism) -> None:
+    """Refuse a gantry on a fixed robot, and moves that overlap or come after the release."""
     if not mechanism.floats:
         raise place.error('the robot is fixed; give it base = "floating"')
     if gantry.link is not None:

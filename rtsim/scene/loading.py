@@ -23,12 +23,14 @@ MAX_IN_ALL = {"links": 10_000, "shapes": 20_000, "heights": 20_000_000}
 
 
 def load_scene(path: Path) -> Scene:
+    """Read a scene file and its models, and check them. Raises FileError, and warns of what is odd."""
     if path.suffix.lower() in MODEL_SUFFIXES:
         raise Place(path).error("this is a model, not a scene; `rtsim init` writes a scene for it")
     return scene_of(path, load_settings(path, SceneSpec))
 
 
 def scene_of(path: Path, spec: SceneSpec) -> Scene:
+    """As `load_scene`, for tables that are read already. The models' paths are relative to `path`."""
     place = Place(path)
     if len(spec.robots) + len(spec.objects) > MAX_MODELS:
         raise place.error(f"more than the limit of {MAX_MODELS} robots and objects")

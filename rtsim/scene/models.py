@@ -31,16 +31,18 @@ GAIN_DEFAULTS = {"hold_kp": 100.0, "hold_kd": 2.0, "safe_kp": 0.0, "safe_kd": 2.
 
 @dataclass(frozen=True)
 class SceneModel:
+    """A robot or an object: its table in the scene, and its mechanism with the table's changes."""
+
     place: Place
     spec: RobotSpec | ObjectSpec
     mechanism: Mechanism  # placed as the scene says
-    joints: tuple[Joint, ...]  # those that the user sees, in packet order; the held ones; the passive ones
-    visible: int
-    pose: Array
+    joints: tuple[Joint, ...]  # the driven ones in packet order, then the held ones, then the passive ones
+    visible: int  # how many of the first joints are in the packets and in `q`
+    pose: Array  # the starting position of each of `joints`
 
     @property
     def options(self) -> ImportOptions:
-        """Those that its file was read with."""
+        """The options that its file was read with."""
         return _options(self.place, self.spec)
 
     def by_joint(self, key: str) -> Array:
@@ -85,10 +87,12 @@ def _value(given: ByJoint, joint: Joint, default: float) -> float:
 
 
 def load_robot(place: Place, spec: RobotSpec) -> SceneModel:
+    """Read a robot's model file, and apply its table to it."""
     return robot_of(place, spec, _load_file(place, spec, _source(place, spec, MODEL_FILES)))
 
 
 def robot_of(place: Place, spec: RobotSpec, mechanism: Mechanism) -> SceneModel:
+    """Apply a robot's table to a mechanism that is read already."""
     floats = mechanism.floats if spec.base is None else spec.base == "floating"
     mechanism = _with_soles(place, _placed(place, spec, mechanism, floats), spec.sole)
     _check_sensors(place, spec, mechanism)
@@ -100,6 +104,7 @@ def robot_of(place: Place, spec: RobotSpec, mechanism: Mechanism) -> SceneModel:
 
 
 def load_object(place: Place, spec: ObjectSpec) -> SceneModel:
+    """Build an object from its table: a primitive, a mesh, terrain or a model file."""
     kind = _source(place, spec, ("box", "sphere", "cylinder", "capsule", "mesh", "terrain", *MODEL_FILES))
     if kind in MODEL_FILES:
         mechanism = _with_mass(place, _load_file(place, spec, kind), spec.mass)

@@ -1,4 +1,4 @@
-"""The [robot.link] table: what the way between a robot and its controller does to packets."""
+"""The [robot.link] table: how the network between a robot and its controller delays and loses packets."""
 
 import math
 from typing import Annotated
@@ -31,6 +31,7 @@ class NetworkSpec(Table, kw_only=True):
 
 
 def check_network(place: Place, link: NetworkSpec, dt: float, watchdog: float) -> None:
+    """Refuse bursts that cannot be, and warn of rounded delays and of those that trip the watchdog."""
     for here, way in ((place / "sensor", link.sensor), (place / "command", link.command)):
         for key, seconds in (("delay", way.delay), ("jitter", way.jitter)):
             if not math.isclose(whole := ticks(seconds, dt) * dt, seconds, rel_tol=1e-6):

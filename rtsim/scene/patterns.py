@@ -14,7 +14,10 @@ Patterns = Name | Annotated[list[Name], Meta(min_length=1, max_length=1000)]
 
 
 def matching(place: Place, kind: str, patterns: Patterns, names: Sequence[str]) -> list[str]:
-    """In the order of `names`. A pattern that matches nothing is an error; an exact name is no pattern."""
+    """The names that match any of the patterns, in the order of `names`.
+
+    A pattern that matches nothing is an error. One that equals a name selects only that, even with `*` in it.
+    """
     found: set[str] = set()
     for pattern in [patterns] if isinstance(patterns, str) else patterns:
         matches = [pattern] if pattern in names else [name for name in names if fnmatchcase(name, pattern)]

@@ -11,11 +11,12 @@ from rtsim.scene.drives import by_joint
 from rtsim.scene.models import SceneModel
 from rtsim.scene.schema import RobotSpec
 
-# A moving link that is longer than this, and thinner than a hundredth of air, has the wrong unit.
+# A moving link that is longer than this, at under a hundredth of the density of air, has the wrong unit.
 LONGEST, THINNEST = 5.0, 0.01  # m; kg/m^3 of its bounding box
 
 
 def warn_of_pitfalls(model: SceneModel, *, has_ground: bool) -> None:
+    """Warn of a floating model with no shape, of unused velocity limits, and of meshes in millimetres."""
     spec, mechanism = model.spec, model.mechanism
     if has_ground and mechanism.floats and not any(link.shapes for link in mechanism.links):
         advice = '; meshes = "boxes" stands in for its meshes' if spec.meshes == "ignore" else ""

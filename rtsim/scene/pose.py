@@ -16,6 +16,7 @@ WIDEST_GAP = 1e-4  # m
 
 
 def with_loops(place: Place, mechanism: Mechanism, specs: list[LoopSpec]) -> Mechanism:
+    """The mechanism with the scene's closed loops added to those of its file."""
     names = [link.name for link in mechanism.links]
     for index, spec in enumerate(specs):
         (place / f"loop[{index}].links").require_known("link", spec.links, names)
@@ -30,6 +31,7 @@ def with_loops(place: Place, mechanism: Mechanism, specs: list[LoopSpec]) -> Mec
 
 
 def starting_pose(place: Place, mechanism: Mechanism, given: Mapping[str, float]) -> dict[str, float]:
+    """Each joint's starting position, by name. Raises if one is out of range, or a loop cannot close."""
     pose = {}
     for joint in mechanism.joints:
         q = given.get(joint.name, joint.home)
@@ -65,7 +67,7 @@ def _gaps(mechanism: Mechanism, pose: dict[str, float]) -> Array:
 
 
 def _joints_around(mechanism: Mechanism, loop: Loop) -> set[str]:
-    """With leaders in place of their followers."""
+    """The moving joints on the path between a loop's two links, with leaders in place of followers."""
     inboard = {link.name: link.joint for link in mechanism.links}
     around: dict[str, Joint] = {}
     for name in loop.links:
@@ -77,7 +79,7 @@ def _joints_around(mechanism: Mechanism, loop: Loop) -> set[str]:
 
 
 def _closed(mechanism: Mechanism, pose: dict[str, float], given: Mapping[str, float]) -> dict[str, float]:
-    """Moves the loops' joints that the scene leaves open."""
+    """Close the loops by moving those of their joints whose position the scene does not give."""
     from scipy.optimize import least_squares
 
     in_loops = set().union(*(_joints_around(mechanism, loop) for loop in mechanism.loops))

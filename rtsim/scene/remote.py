@@ -28,7 +28,7 @@ class RemoteSpec(Table, kw_only=True):
     event: Annotated[list[RemoteEvent], Meta(max_length=MAX_EVENTS)] = []
 
     def chord(self, job: str) -> tuple[str, ...]:
-        """The buttons of "stop" or "rearm": by default the one of that name, if there is one."""
+        """The buttons to be held together for "stop" or "rearm". By default, the button of that name."""
         given: str | list[str] | None = getattr(self, job)
         if given is None:
             return (job,) if job in self.buttons else ()
@@ -40,6 +40,7 @@ def listed(names: str | list[str]) -> tuple[str, ...]:
 
 
 def check_remote(place: Place, remote: RemoteSpec) -> None:
+    """Refuse unknown or repeated names, and a re-arm that would also press the stop."""
     (place / "axes").require_distinct("axis", remote.axes)
     (place / "buttons").require_distinct("button", remote.buttons)
     for job in ("stop", "rearm"):

@@ -21,7 +21,7 @@ class Timed(Table, kw_only=True):
 class Window(NamedTuple):
     """The fault acts on the steps that start at the ticks `begin` to `end - 1`."""
 
-    number: int  # of the windows before it
+    number: int  # how many windows came before it
     begin: int
     end: int
 
@@ -43,14 +43,17 @@ def uniform(*key: object) -> float:
 
 
 def geometric(chance: float, draw: float) -> int:
-    """The tries up to and with the first success, from a uniform draw. Its mean is 1 / chance."""
+    """Turn a uniform draw into the number of tries up to and including the first success.
+
+    The mean is 1 / chance.
+    """
     if chance >= 1:
         return 1
     return 1 + int(min(math.log1p(-draw) / math.log1p(-chance), NEVER)) if chance > 0 else NEVER
 
 
 class Schedule:
-    """The windows of the scene's fault number `index`. `window` is all of its state."""
+    """When the fault number `index` acts, as a series of windows. `window` is all of its state."""
 
     def __init__(self, timed: Timed, dt: float, seed: int, index: int) -> None:
         self.index = index
@@ -62,18 +65,21 @@ class Schedule:
         self.first = self.window = self._window(0, ticks(timed.start, dt))
 
     def is_active(self, tick: int) -> bool:
-        """Move on to the window that holds this tick, or else the next. Ticks may not go back."""
+        """Whether the fault acts on the step from this tick.
+
+        It advances `window`, so ticks may not go back.
+        """
         while tick >= self.window.end:
             self.window = self._window(self.window.number + 1, self.window.end)
         return tick >= self.window.begin
 
     def stop(self, tick: int) -> None:
-        """For good, before the step from this tick."""
+        """End the fault for good, before the step from this tick."""
         acted = self.is_active(tick) and self.window.begin < tick
         self.window = Window(self.window.number + acted, NEVER, NEVER)
 
     def draw(self, purpose: object) -> float:
-        """A uniform number of the present window, as for the direction of a random push."""
+        """A uniform random number that is fixed for the present window, such as for a push's direction."""
         return uniform(self._seed, self.index, self.window.number, purpose)
 
     def report(self, run_ticks: int) -> dict[str, object] | None:

@@ -14,6 +14,8 @@ LONGEST_DELAY = 10_000  # ticks
 
 
 class SensorSpec(Table, kw_only=True):
+    """The keys that every sensor on a link has."""
+
     name: Name
     link: str
     position: Vector = ORIGIN
@@ -53,6 +55,7 @@ def sampling(rate: float | None, delay: float | None, dt: float) -> tuple[int, i
 
 
 def check_sampling(place: Place, rate: float | None, delay: float | None, dt: float) -> None:
+    """Refuse a delay that is too long, and warn where a rate or a delay is rounded to ticks."""
     period, ticks = sampling(rate, delay, dt)
     if ticks > LONGEST_DELAY:
         raise (place / "delay").error(f"more than the limit of {LONGEST_DELAY} ticks")

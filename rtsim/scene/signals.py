@@ -24,7 +24,10 @@ _MAX_COMPARED = 3000  # names, in the search for the near ones
 
 
 class Signal(NamedTuple):
-    """`g1.imu.chest.gyro.x` is the owner g1, the group imu, the item chest, the quantity gyro, the part x."""
+    """A signal's name in its parts.
+
+    `g1.imu.chest.gyro.x` is the owner g1, the group imu, the item chest, the quantity gyro and the part x.
+    """
 
     owner: str
     group: str  # "", "imu", "wrench", "link", or a quantity of joints
@@ -43,12 +46,14 @@ class Signal(NamedTuple):
 
 
 class Selection(NamedTuple):
+    """A check, with the signals that its pattern matches."""
+
     spec: CheckSpec
     signals: list[Signal]
 
 
 def select_signals(scene: "Scene") -> list[Selection]:
-    """Raise for a check that names nothing, or could never fail."""
+    """Match each check with its signals. Raises for one that matches none, or could never fail."""
     place, specs, dt = Place(scene.path), scene.spec.check, scene.spec.dt
     if not specs:
         return []

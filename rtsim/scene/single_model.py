@@ -18,7 +18,7 @@ from rtsim.scene.schema import RobotSpec
 
 
 def load_alone(path: Path, base: Literal["fixed", "floating"] | None = None) -> SceneModel:
-    """As a robot. If its meshes are not at hand, boxes stand in for them."""
+    """Load a model file as a robot. If its meshes are missing, boxes stand in for them."""
     kind = format_of(path)
     meshes: Meshes = "hull"
     try:
@@ -41,7 +41,7 @@ def load_alone(path: Path, base: Literal["fixed", "floating"] | None = None) -> 
 
 
 def starting_frames(model: SceneModel) -> dict[str, Transform]:
-    """Of each link, in the world."""
+    """Each link's frame in the world at the start."""
     mechanism = model.mechanism
     root = Transform(rotation_from_quaternion(mechanism.orientation), mechanism.position)
     pose = dict(zip((joint.name for joint in model.joints), model.pose, strict=True))

@@ -20,6 +20,7 @@ IMAGES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".pgm")
 
 
 def load_terrain(place: Place, spec: TerrainSpec) -> HeightField:
+    """Build a height field from the heights in the scene or in a file, or from random ones."""
     if spec.heights is None:
         return HeightField(_random_heights(place, spec), spec.size)
     if (spec.cell, spec.roughness, spec.seed) != (None, None, None):

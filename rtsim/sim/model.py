@@ -18,12 +18,16 @@ STATE = ("q", "dq", "position", "orientation", "velocity", "angular_velocity")
 
 
 class ImuReading(NamedTuple):
+    """The orientation in the world (w, x, y, z); then rad/s and m/s² in the IMU's own frame."""
+
     orientation: Array
     gyro: Array
     accel: Array
 
 
 class EncoderReading(NamedTuple):
+    """The joints' positions and speeds as measured, with the encoders' errors and delay."""
+
     q: Array
     dq: Array
 
@@ -48,7 +52,11 @@ def _numbers(name: str, value: ArrayLike, size: int, *, one_for_all: bool = Fals
 
 
 class Model:
-    """Every array that it returns is a copy. To change the state, assign a whole array."""
+    """A robot or an object of a `Simulation`. Arrays by joint follow the order of `joint_names`.
+
+    Every array that it returns is a copy. To change the state, assign a whole array to `q`, `dq`, `position`,
+    `orientation`, `velocity` or `angular_velocity`.
+    """
 
     _is_built = False
 
@@ -120,7 +128,12 @@ class Model:
         kp: ArrayLike | None = None,
         kd: ArrayLike | None = None,
     ) -> None:
-        """Drive the joints with tau + kp (q - their q) + kd (dq - their dq), until the next call."""
+        """Drive the joints with `tau + kp (q - their q) + kd (dq - their dq)`, until the next call.
+
+        The torque is clipped to each joint's effort. Each argument is a number for each joint, or one number
+        for all, and one that is left out is zero. Raises rtsim.UsageError for a wrong length, a number that
+        is not finite, a negative gain, or `kp` without `q`.
+        """
         command = np.zeros(self._command.shape)
         for row, name, value in zip(command, COMMAND_ROWS, (tau, q, dq, kp, kd), strict=True):
             if value is not None:
@@ -144,18 +157,22 @@ class Model:
 
     @property
     def lower(self) -> Array:
+        """Each joint's lowest position, or minus infinity."""
         return self._lower.copy()
 
     @property
     def upper(self) -> Array:
+        """Each joint's highest position, or infinity."""
         return self._upper.copy()
 
     @property
     def effort(self) -> Array:
+        """The largest torque or force of each joint's drive, or infinity."""
         return self._effort.copy()
 
     @property
     def q(self) -> Array:
+        """The joints' true positions, in radians or metres. `encoders` gives the measured ones."""
         return self._q.copy()
 
     @q.setter
@@ -164,6 +181,7 @@ class Model:
 
     @property
     def dq(self) -> Array:
+        """The joints' true speeds, in rad/s or m/s."""
         return self._dq.copy()
 
     @dq.setter
@@ -172,16 +190,17 @@ class Model:
 
     @property
     def tau(self) -> Array:
-        """What the drives delivered in the last step."""
+        """The torques or forces that the drives delivered in the last step."""
         return self._readings.tau.copy()
 
     @property
     def temperature(self) -> Array:
-        """Of each joint's motor, in °C."""
+        """The temperature of each joint's motor, in °C."""
         return np.array(self._engine.arrays["motors"]["temperature"][self._visible])
 
     @property
     def position(self) -> Array:
+        """Where the root link's origin is in the world."""
         return np.array(self._tree["position"])
 
     @position.setter
@@ -190,6 +209,7 @@ class Model:
 
     @property
     def orientation(self) -> Array:
+        """The root link's orientation in the world, as a unit quaternion (w, x, y, z)."""
         return np.array([self._tree["quaternion_w"], *self._tree["quaternion_v"]])
 
     @orientation.setter
@@ -203,6 +223,7 @@ class Model:
 
     @property
     def velocity(self) -> Array:
+        """The velocity of the root link's origin, in world axes."""
         return np.array(self._tree["velocity"])
 
     @velocity.setter
@@ -211,6 +232,7 @@ class Model:
 
     @property
     def angular_velocity(self) -> Array:
+        """The root link's angular velocity, in world axes."""
         return np.array(self._tree["angular_velocity"])
 
     @angular_velocity.setter
@@ -229,10 +251,11 @@ class Model:
         return np.array(readings.reshape(len(names), -1)[names.index(name)])
 
     def encoders(self) -> EncoderReading:
-        """The joints as a sensor packet gives them. `q` and `dq` are the true values."""
+        """The joints' positions and speeds as a sensor packet gives them, errors included."""
         return EncoderReading(self._readings.q.copy(), self._readings.dq.copy())
 
     def imu(self, name: str) -> ImuReading:
+        """The reading of one of `imu_names`, as a sensor packet gives it."""
         reading = self._reading("IMU", name, self.imu_names, self._readings.imu)
         return ImuReading(reading[:4], reading[4:7], reading[7:])
 
@@ -249,9 +272,10 @@ class Model:
         position: ArrayLike | None = None,
         duration: float | None = None,
     ) -> None:
-        """Push a link, by default the root at its centre of mass, in world axes.
+        """Push a link with a force and a torque in world axes.
 
-        It holds for `duration` seconds, or until the next call for the same link.
+        `link` is the root by default. `position` is in the link's frame, and is its centre of mass by
+        default. The push lasts for `duration` seconds, or until the next call for the same link.
         """
         keys = {"force": force, "torque": torque, "link": link, "position": position, "duration": duration}
         self._events.push({self._role: self.name, **keys})

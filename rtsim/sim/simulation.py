@@ -27,7 +27,11 @@ TICKS_PER_CALL = 1000  # Ctrl-C is heard only between calls
 
 
 class Simulation:
-    """Make one with `from_file`. `sim[name]` is a robot or an object, and iterating gives the names."""
+    """The physics of a scene, which advances only when you call `step`. Make one with `from_file`.
+
+    `sim[name]` is a robot or an object, and iterating gives their names. There is no server, so the scene's
+    simulated network, limits and remote do nothing.
+    """
 
     def __init__(self, _scene: Scene, _on_compile: Callable[[], None] = lambda: None) -> None:
         engine = self._engine = Engine(_scene, _on_compile)
@@ -40,7 +44,10 @@ class Simulation:
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str]) -> Self:
-        """Load a scene file, or a built-in scene by name."""
+        """Load a scene file, or a built-in scene by name. Raises rtsim.Error if it cannot be used.
+
+        The first scene that a machine loads compiles the physics, which takes up to a minute.
+        """
         scene = load_scene(find_scene(os.fspath(path)))
         warn_of_no_server(scene)
         sim = cls(scene)
@@ -58,9 +65,11 @@ class Simulation:
         return iter(self._models)
 
     def step(self, ticks: int = 1) -> None:
-        """If the state blows up or contacts run out of room, it raises, and keeps the last good state.
+        """Advance by this many ticks, under the commands that are in force.
 
-        A check that fails raises CheckError after its step.
+        If the state blows up, it raises rtsim.DivergenceError and keeps the last good state. If the contacts
+        run out of room, it does the same with another rtsim.Error. A check that fails raises rtsim.CheckError
+        after its step.
         """
         if type(ticks) is not int or not 0 <= ticks <= TICKS_PER_CALL:
             self._step_in_pieces(ticks)
@@ -94,7 +103,10 @@ class Simulation:
         self.step(rest)
 
     def start_fault(self, kind: str, **keys: object) -> int:
-        """Takes the keys of a [[fault]] table, with times counted from now. Returns the fault's number."""
+        """Start a fault, and return its number for `stop_fault`.
+
+        `keys` are those of a scene's [[fault]] table, with times counted from now.
+        """
         return self._events.request({"kind": kind, **keys})
 
     def stop_fault(self, number: int) -> None:
@@ -103,6 +115,7 @@ class Simulation:
             raise UsageError(f"no fault has the number {number!r}")
 
     def snapshot(self) -> Snapshot:
+        """Copy everything that changes, so that `restore` can go on from here bit for bit."""
         commanded = [name for name, model in self._models.items() if model._was_commanded]
         checks = "" if self._checks is None else self._checks.snapshot().hex()
         return take(self._engine, {"events": self._events.state(), "commanded": commanded, "checks": checks})
@@ -118,10 +131,12 @@ class Simulation:
 
     @property
     def dt(self) -> float:
+        """The seconds in one tick."""
         return self._engine.dt
 
     @property
     def time(self) -> float:
+        """The simulated seconds since the start."""
         return self._engine.time
 
     @property

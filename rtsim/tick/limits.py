@@ -13,6 +13,8 @@ _RECOVERY_SLACK = 0.02  # rad or m; more than an encoder's noise
 
 
 class Breach(NamedTuple):
+    """Which limit was passed, by which joint (None for tilt), and by how much."""
+
     limit: str
     joint: str | None
     value: float
@@ -20,6 +22,8 @@ class Breach(NamedTuple):
 
 
 class LimitCheck:
+    """Compares one robot's readings, and the command in force, with its limits."""
+
     def __init__(self, robot: Description, limits: Limits, readings: Readings, dt: float) -> None:
         self._limits, self._readings, self._dt = limits, readings, dt
         sizes = [limits.speed, limits.torque, limits.torque, limits.torque_rate]
@@ -66,6 +70,7 @@ class LimitCheck:
         return self.tilt_breach()
 
     def tilt_breach(self) -> Breach | None:
+        """The breach of the tilt limit alone, which also forbids a re-arm."""
         if self._limits.tilt is None:
             return None
         w, x, y, z = self._readings.imu[:4].tolist()
@@ -75,7 +80,11 @@ class LimitCheck:
 
     @np.errstate(all="ignore")
     def _predict(self) -> None:
-        """In place, on views made beforehand: at this size NumPy's overhead is the whole cost."""
+        """Compute the commanded torque and its rate.
+
+        This works in place, on views made beforehand, because at this size NumPy's overhead is the whole
+        cost.
+        """
         torque, rate, previous = self._spring, self._rows[_RATE], self._rows[_COMMANDED]
         np.subtract(self._targets, self._motion, self._pulls)
         self._pulls *= self._gains
@@ -89,7 +98,7 @@ class LimitCheck:
         self._has_previous = True
 
     def _close_in(self) -> None:
-        """Follow each stray joint inward, until the bounds are the limits again."""
+        """Tighten the bounds behind each joint that is coming back into range, until they are the limits."""
         q, limits = self._readings.q, self._limits
         lower, upper = self._lower[_POSITION], self._upper[_POSITION]
         np.fmax(lower, np.fmin(limits.lower, q - _RECOVERY_SLACK), out=lower)

@@ -1,4 +1,7 @@
-"""The simulated link to a controller. It counts in ticks and draws from seeded streams, never the clock."""
+"""The simulated network to a controller.
+
+It counts in ticks and draws from seeded streams, never the clock.
+"""
 
 import heapq
 import random
@@ -18,7 +21,7 @@ _SPARE_PLACES = 64
 
 
 class Direction(Generic[T]):
-    """One direction."""
+    """The packets in flight one way, with their delay, loss and reordering."""
 
     def __init__(self, spec: DirectionSpec, outages: Sequence[Schedule], dt: float, seed: str) -> None:
         self.lost = 0
@@ -49,7 +52,7 @@ class Direction(Generic[T]):
         self.advance(0)
 
     def advance(self, tick: int) -> None:
-        """Call on every tick."""
+        """Move on to this tick. Call it on every tick."""
         self._tick = tick
         while tick >= self._next_burst_change:
             self._in_burst = not self._in_burst
@@ -68,7 +71,7 @@ class Direction(Generic[T]):
         self.advance(tick)
 
     def loses_next(self) -> bool:
-        """Ask once for each packet, and `put` it if the answer is no."""
+        """Decide whether the next packet is lost. Call it once for each packet, and `put` one that is not."""
         spec = self._spec
         by_chance = self._in_burst if spec.burst else spec.loss > 0 and self._draw() < spec.loss
         lost = by_chance or self._in_outage or len(self._queue) >= self._capacity
@@ -76,6 +79,7 @@ class Direction(Generic[T]):
         return lost
 
     def put(self, packet: T) -> None:
+        """Send a packet on its way."""
         self._count += 1
         if self._held is None and self._spec.reorder and self._draw() < self._spec.reorder:
             self._held = self._count, packet
@@ -101,6 +105,8 @@ class Direction(Generic[T]):
 
 
 class Network:
+    """Both directions between one robot and its controller, and the faults that cut them."""
+
     def __init__(
         self, spec: NetworkSpec, faults: Sequence[tuple[NetworkFault, Schedule]], dt: float, seed: str
     ) -> None:
@@ -112,17 +118,19 @@ class Network:
         return [schedule for fault, schedule in self.faults if fault.effect(schedule).direction == direction]
 
     def start(self, fault: NetworkFault, schedule: Schedule, tick: int) -> None:
+        """Add a fault while the run is going on."""
         self.faults.append((fault, schedule))
         self._review(tick)
 
     def stop(self, number: int, tick: int) -> None:
+        """End the fault of this number for good, if it is one of this network's."""
         for _, schedule in self.faults:
             if schedule.index == number:
                 schedule.stop(tick)
         self._review(tick)
 
     def forget_ended(self, tick: int) -> int:
-        """Of the faults that were started. Returns how many of them are left."""
+        """Drop the faults that were added by `start` and are over. Return how many added ones remain."""
         self.faults[self._of_scene :] = [
             (fault, each)
             for fault, each in self.faults[self._of_scene :]
@@ -139,15 +147,17 @@ class Network:
         self.command.advance(tick)
 
     def counts(self) -> dict[str, dict[str, int]]:
+        """The report's `link`."""
         ways = {"sensor": self.sensor, "command": self.command}
         return {name: {"lost": way.lost, "reordered": way.reordered} for name, way in ways.items()}
 
     def faults_that_acted(self, run_ticks: int) -> list[dict[str, object]]:
+        """The entries of the report's `faults`, for the scene's own faults on this network."""
         return report_faults(self.faults[: self._of_scene], run_ticks)
 
 
 def network_of(scene: SceneSpec, robot: RobotSpec, *, even_if_ideal: bool = False) -> Network | None:
-    """None for an ideal link, which then costs nothing."""
+    """A robot's simulated network, or None for an ideal one, which then costs nothing."""
     faults = [
         (fault, Schedule(fault, scene.dt, scene.seed, index))
         for index, fault in enumerate(scene.fault)

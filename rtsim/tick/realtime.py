@@ -14,6 +14,8 @@ _MCL_CURRENT, _MCL_FUTURE = 1, 2
 
 @dataclass(frozen=True)
 class RealTime:
+    """The options --priority, --cpu and --lock-memory."""
+
     priority: int | None = None
     cpu: int | None = None
     lock_memory: bool = False

@@ -12,12 +12,12 @@ class Robot(ABC):
 
     description: Description
     readings: Readings
-    with_held: Readings | None = None  # for the limits: its q, dq and tau go on with the held joints
+    with_held: Readings | None = None  # for the limits: q, dq and tau with the held joints appended
     buttons: int = 0  # bit i is `description.buttons[i]`
     # A short cause, such as "stale-state". While it is set, the robot is in safe mode with this reason and
     # cannot be re-armed. It fails the run.
     trouble: str | None = None
-    link: Network | None = None  # a simulated way between it and its controller
+    link: Network | None = None  # the simulated network between it and its controller
 
     @abstractmethod
     def drive(self, command: Array) -> None:

@@ -13,6 +13,8 @@ ROUNDING = 1e-6  # ticks
 
 
 class Safety:
+    """The state machine of waiting, active and safe mode, with the watchdog, the limits and the latch."""
+
     def __init__(self, robot: Robot, dt: float, statistics: RobotStatistics) -> None:
         self.mode, self.reason = WAITING, ""
         self.latched = False  # in safe mode until an operator re-arms
@@ -23,7 +25,7 @@ class Safety:
         self.watchdog_ticks = robot.description.watchdog / dt
         self.rearms = 0
         self.command = np.zeros((len(COMMAND_ROWS), len(robot.description.joints)))  # the one in force
-        self.drives = 0  # how many have been
+        self.drives = 0  # how many commands have been put in force
         self._robot = robot
         self._description = description = robot.description
         self._statistics = statistics
@@ -39,6 +41,7 @@ class Safety:
         self._trouble: str | None = None
 
     def require_armed(self) -> None:
+        """Raise PacketError if the robot is read-only or latched, and so takes no command."""
         if self._description.read_only:
             raise PacketError("read-only", f"{self._description.name} is served read-only")
         if self.latched:
@@ -66,10 +69,11 @@ class Safety:
         self.drives += 1
 
     def feed(self) -> None:
+        """Restart the watchdog."""
         self._fed_at = self.fair_ticks
 
     def check_inputs(self) -> None:
-        """On every tick, also before the first command: the back end's trouble, and the remote."""
+        """React to the back end's trouble and the remote's buttons. Call it on every tick, from the first."""
         robot = self._robot
         if robot.trouble != self._trouble:
             self._trouble = robot.trouble
@@ -83,7 +87,7 @@ class Safety:
                 self.rearm()
 
     def check_command(self) -> None:
-        """Right before each step: the watchdog and the limits."""
+        """Enter safe mode if the watchdog has run out or a limit is breached. Call it before each step."""
         if self.mode != ACTIVE:
             return
         silence = self.fair_ticks - self._fed_at
@@ -95,11 +99,12 @@ class Safety:
             self._fail("limit", _describe(breach), **breach._asdict())
 
     def release(self, reason: str) -> None:
-        """The controller is gone. Only a real robot then needs an operator."""
+        """Enter safe mode because the controller is gone. Only a real robot is latched by that."""
         if self.mode == ACTIVE:
             self._enter_safe_mode(reason, latch=not self._description.simulated)
 
     def stop(self) -> None:
+        """The operator's stop: enter safe mode, and latch it."""
         if not self.latched:
             self._enter_safe_mode("stop", latch=True)
 

@@ -35,6 +35,7 @@ class Latency:
             self.longest = seconds
 
     def include(self, other: "Latency") -> None:
+        """Add all of another distribution's samples to this one."""
         if other._histogram.get_total_count():
             self._histogram.add(other._histogram)
             self.longest = max(self.longest, other.longest)
@@ -58,7 +59,7 @@ class Latency:
 
 @dataclass
 class RobotStatistics:
-    """Of one robot's exchange with its controllers."""
+    """The counts of one robot's exchange with its controllers."""
 
     received: int = 0
     rejected: int = 0
@@ -74,6 +75,7 @@ class RobotStatistics:
     listener: Callable[[str, dict[str, object]], None] | None = None  # it hears of every event
 
     def note(self, time: float, event: str, **details: object) -> None:
+        """Record a change of safe mode. The report keeps only the first ones."""
         if self.listener is not None:
             self.listener(event, details)
         if len(self.events) < _MAX_EVENTS:
@@ -86,6 +88,7 @@ class RobotStatistics:
 
     @staticmethod
     def total(links: Iterable["RobotStatistics"]) -> "RobotStatistics":
+        """The sums of the counts and the round trips of several robots, without their events."""
         total = RobotStatistics()
         for link in links:
             total.received += link.received

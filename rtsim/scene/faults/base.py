@@ -22,6 +22,8 @@ class Target(NamedTuple):
 
 
 class Targets(NamedTuple):
+    """Everything in a scene that a fault can act on."""
+
     robots: Mapping[str, Target]
     objects: Mapping[str, Target]
     has_ground: bool
@@ -51,7 +53,7 @@ class Fault(Timed, kw_only=True, tag_field="kind"):
         (place / "robot").require_known("robot", [self.robot], names)
 
     def effect(self, schedule: Schedule) -> Effect:
-        """What it does in the schedule's present window. It has been checked."""
+        """What it does during the schedule's present window. Call this only after `check`."""
         raise NotImplementedError(f"{type(self).__name__} has no effect")
 
     @classmethod

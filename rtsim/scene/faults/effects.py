@@ -17,6 +17,8 @@ class Wrench(NamedTuple):
 
 
 class PointMass(NamedTuple):
+    """A mass fixed to a link, at `position` in its frame or else at its centre of mass."""
+
     model: str
     link: str
     position: Vector | None
@@ -41,7 +43,7 @@ class JointLock(NamedTuple):
 
 
 class SensorError(NamedTuple):
-    """`numbers` are places within the reading of each of `sensors`."""
+    """A corruption of readings. `numbers` are the indices that it affects in each sensor's reading."""
 
     robot: str
     sensor_kind: str  # "joints", "imu" or "force_sensor"
@@ -53,6 +55,8 @@ class SensorError(NamedTuple):
 
 
 class Outage(NamedTuple):
+    """Every packet in one direction is lost."""
+
     robot: str
     direction: Literal["sensor", "command"]
 

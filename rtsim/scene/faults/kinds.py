@@ -51,7 +51,7 @@ def check_fault(place: Place, fault: Fault, targets: Targets) -> None:
 
 
 def report_faults(faults: Sequence[tuple[Fault, Schedule]], run_ticks: int) -> list[dict[str, object]]:
-    """The report's `faults`: those of these that acted."""
+    """The entries of the report's `faults`, for those of these faults that acted."""
     return [
         {**keys, "kind": fault.kind, "robot": fault.robot}
         for fault, schedule in faults

@@ -6,6 +6,8 @@ from rtsim.scene.schedule import Schedule
 
 
 class NetworkFault(Fault):
+    """A fault that the simulated network carries out, so it needs a server."""
+
     def effect(self, schedule: Schedule) -> Outage:
         raise NotImplementedError(f"{type(self).__name__} has no effect")
 

@@ -28,6 +28,8 @@ Values = Number | Annotated[list[Number], Meta(min_length=3, max_length=3)]
 
 
 class PhysicalFault(Fault):
+    """A fault that the simulation carries out."""
+
     def effect(self, schedule: Schedule) -> effects.PhysicalEffect:
         raise NotImplementedError(f"{type(self).__name__} has no effect")
 
@@ -52,7 +54,7 @@ def _first_joint(targets: Targets, **more: object) -> Keys | None:
 
 
 class BodyFault(PhysicalFault, kw_only=True):
-    """It acts on a link of a robot or an object."""
+    """A fault that acts on a link of a robot or an object."""
 
     object: Name | None = None
     link: str | None = None  # never None once checked
@@ -60,6 +62,7 @@ class BodyFault(PhysicalFault, kw_only=True):
 
     @property
     def where(self) -> tuple[str, str, Vector | None]:
+        """The model, the link and the position, with which its effect begins."""
         return str(self.robot or self.object), str(self.link), self.position
 
     def check(self, place: Place, targets: Targets) -> None:
@@ -113,7 +116,7 @@ class Payload(BodyFault, tag="payload", kw_only=True):
 
 
 class FrictionChange(PhysicalFault, tag="friction", kw_only=True):
-    """Of the ground, unless it names a model."""
+    """Changes the friction of the ground, or of the model that it names."""
 
     friction: NonNegative
     kinetic_friction: NonNegative | None = None
@@ -150,7 +153,9 @@ class FrictionChange(PhysicalFault, tag="friction", kw_only=True):
 
 
 class MotorFault(PhysicalFault, kw_only=True):
-    joints: Patterns  # whole names once checked
+    """A fault that acts on the drives of some joints."""
+
+    joints: Patterns  # `check` expands the patterns into names
 
     def check(self, place: Place, targets: Targets) -> None:
         super().check(place, targets)
@@ -184,7 +189,9 @@ class LockedMotor(MotorFault, tag="motor-locked"):
 
 
 class SensorFault(PhysicalFault, kw_only=True):
-    joints: Patterns | None = None  # whole names once checked
+    """A fault that corrupts the readings of some encoders, an IMU or a force sensor."""
+
+    joints: Patterns | None = None  # `check` expands the patterns into names
     imu: Name | None = None
     force_sensor: Name | None = None
     channel: Channel | None = None
@@ -195,11 +202,12 @@ class SensorFault(PhysicalFault, kw_only=True):
 
     @property
     def channels(self) -> list[str]:
-        """All that its kind of sensor has."""
+        """The names of all channels of its kind of sensor."""
         return [name for name, (owner, _) in CHANNELS.items() if owner == self.sensor_kind]
 
     @property
     def where(self) -> tuple[str, str, list[str], list[int]]:
+        """The robot, the kind of sensor, the sensors and the indices, with which its effect begins."""
         sensors = list(self.joints or [str(self.imu or self.force_sensor)])
         channels = [self.channel] if self.channel else self.channels
         return str(self.robot), self.sensor_kind, sensors, [n for each in channels for n in CHANNELS[each][1]]
@@ -229,6 +237,8 @@ class StuckSensor(SensorFault, tag="sensor-stuck"):
 
 
 class ShiftedSensor(SensorFault, kw_only=True):
+    """A fault that adds `value` to one channel."""
+
     value: Values
 
     def check(self, place: Place, targets: Targets) -> None:

@@ -46,7 +46,10 @@ class _State(msgspec.Struct):
 
 
 class _Mean:
-    """Of the last values. It is found by a running sum, which starts afresh once in each window."""
+    """The mean of the last values.
+
+    Its running sum starts afresh in each window, so rounding cannot add up.
+    """
 
     def __init__(self, read: Read, length: int) -> None:
         self.read, self.length = read, length
@@ -102,7 +105,7 @@ class _Check:
         self._ticks.append(tick)
         for name, read, trace in self.watched:
             trace.append(value := read())
-            if low <= value <= high:  # a NaN is not
+            if low <= value <= high:  # false for a NaN
                 if out_since:
                     out_since.pop(name, None)
             elif tick - out_since.setdefault(name, tick) >= self._patience:
@@ -178,6 +181,7 @@ class Checks:
         self.updates: list[Callable[[], None]] = []  # of signals that have a memory of their own
 
     def connect(self, offer: Offer) -> None:
+        """Have the checks watch every signal for which `offer` returns a reader."""
         for check in self._all:
             check.connect(offer)
         self._connected = [check for check in self._all if check.watched]
@@ -198,17 +202,19 @@ class Checks:
         return failure
 
     def report(self) -> list[dict[str, Any]]:
+        """The entries of the report's `checks`."""
         return [check.report() for check in self._all]
 
     def traces(self) -> list[Trace]:
+        """The last values that each failed check saw, for the plots."""
         return [check.trace() for check in self._all if check.violation is not None]
 
     def snapshot(self) -> bytes:
-        """Without the checks on timing, which belong to one run on one clock."""
+        """The checks' state. Those on timing are left out, since they belong to one run on one clock."""
         return msgspec.msgpack.encode([check.state() for check in self._repeatable])
 
     def restore(self, snapshot: bytes) -> None:
-        """A check that the snapshot does not have starts afresh."""
+        """Go back to a `snapshot`. A check that is not in it starts afresh."""
         try:
             states = msgspec.msgpack.decode(snapshot, type=list[_State]) if snapshot else []
             for check in self._repeatable:

@@ -27,14 +27,17 @@ _OFFSETS = {"gyro": 4, "accel": 7, "force": 0, "torque": 3}
 
 
 def view(array: NDArray[Any]) -> Any:
+    """The array as a memoryview, which shows later changes to it."""
     return array.data
 
 
 def number(array: NDArray[Any], index: int) -> Read:
+    """A reader of one element of the array."""
     return partial(view(array).__getitem__, index)
 
 
 def part_of(vector: ReadSeveral, part: str) -> Read:
+    """A reader of a vector's "x", "y" or "z", or of its length if `part` is empty."""
     if not part:
         return lambda: math.hypot(*vector())
     axis = "xyz".index(part)
@@ -42,10 +45,12 @@ def part_of(vector: ReadSeveral, part: str) -> Read:
 
 
 def part_of_stored(vector: NDArray[Any], part: str) -> Read:
+    """As `part_of`, but faster, for a vector that lies in an array."""
     return number(vector, "xyz".index(part)) if part else part_of(view(vector).tolist, part)
 
 
 def angle(quaternion: ReadSeveral, which: str) -> Read:
+    """A reader of a quaternion's "tilt", "roll", "pitch" or "yaw"."""
     formula = _ANGLES[which]
     return lambda: formula(*quaternion())
 
@@ -53,6 +58,7 @@ def angle(quaternion: ReadSeveral, which: str) -> Read:
 def from_sensor(
     imus: Sequence[str], force_sensors: Sequence[str], readings: Readings, signal: Signal
 ) -> Read | None:
+    """A reader of an IMU's or a force sensor's signal, or None for any other signal."""
     if signal.group == "imu" and signal.item in imus:
         reading = readings.imu[IMU_WIDTH * imus.index(signal.item) :]
     elif signal.group == "wrench" and signal.item in force_sensors:
@@ -65,6 +71,7 @@ def from_sensor(
 
 
 def from_real_robot(robot: Description, readings: Readings, signal: Signal) -> Read | None:
+    """A reader of a signal that a real robot measures, or None for any other signal."""
     if signal.owner != robot.name:
         return None
     if signal.group in ("q", "dq", "tau") and signal.item in robot.joints:

@@ -30,7 +30,10 @@ class _Success:
 
 
 def connect_timing(checks: Checks, run: RunStatistics, *, lockstep: bool, answering: set[str]) -> None:
-    """`answering` are the robots whose commands each answer one sensor packet."""
+    """Connect the checks on the loop's timing.
+
+    `answering` names the robots whose commands each answer a sensor packet, and so have a round trip.
+    """
     checks.connect(partial(_reader, run, lockstep, answering, checks.updates))
 
 
