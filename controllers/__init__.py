@@ -35,4 +35,5 @@ DEMO: str = "walk"
 
 
 def motion_file(name: str) -> Path:
+    """The settings for `keyframes` of one of MOTIONS."""
     return Path(__file__).parent / "motions" / f"{name}.toml"

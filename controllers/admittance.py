@@ -24,6 +24,8 @@ HAND_SIZE = 0.1  # m: the lever that makes turning comparable with moving
 
 
 class Config(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
+    """The keys of `rtsim control admittance --config`. docs/controllers.md describes them."""
+
     mass: Mass = 4.0
     damping: Damping = 40.0
     angular_damping: Annotated[float, Meta(ge=0.5, le=100)] | None = None
@@ -56,6 +58,8 @@ READY = {
 
 
 class Hand:
+    """Makes one limb follow the force that its wrist's sensor feels."""
+
     def __init__(self, config: Config, rig: Rig, robot: Description, limb: Limb) -> None:
         model, self._config = rig.model, config
         self._point = model.links.index(limb.point)
@@ -82,6 +86,8 @@ class Hand:
 
 
 class Admittance(Rig):
+    """Hands that move at `force / damping`. `model` is "arm" or "humanoid", by default whichever fits."""
+
     def __init__(self, config: Config, robot: Description, model: str | None = None) -> None:
         model = model or ("humanoid" if "neck_yaw" in robot.joints else "arm")
         super().__init__(Linkage(model), robot, READY)

@@ -35,7 +35,7 @@ DEFAULT_PERIOD = 0.004  # a whole number of ticks at 250, 500, 1000 and 2000 Hz
 
 LEG_KP = (800.0, 2000.0, 2000.0, 2000.0, 100.0, 100.0)
 LEG_KD = (20.0, 60.0, 60.0, 60.0, 4.0, 4.0)
-# How much of its error the centre of mass is allowed by the joint targets. At 0 the whole body tips with it
+# The share of the centre of mass's error that the joint targets follow. At 0 the whole body tips with it
 # and the free foot lands early; at 1 the legs' stiffness no longer helps to bring it back.
 GIVE = 0.7
 FALLEN_TILT = 0.8  # rad
@@ -44,7 +44,7 @@ _UPRIGHT = np.eye(3)
 
 
 class Balancer(Controller):
-    """A controller that only has to say where the centre of mass and the feet should be."""
+    """The base of the controllers that balance. A subclass only plans the centre of mass and the feet."""
 
     def __init__(self, robot: Description) -> None:
         self.body = body = Body(robot)

@@ -89,6 +89,7 @@ class Controller(ABC):
     _start_time = 0.0
 
     def command(self, sensors: Sensors) -> Command:
+        """The answer to one sensor packet. It calls `start` whenever needed, and then `step`."""
         # A robot that is waiting or safe is not following us. Starting afresh on each such packet means that
         # the command which does take over asks for the pose that the robot is in, not one from before.
         if sensors.episode != self._episode or sensors.mode != "active":
@@ -97,7 +98,10 @@ class Controller(ABC):
         return self.step(sensors, sensors.time - self._start_time)
 
     def steer(self, forward: float, left: float, turn: float) -> None:  # noqa: B027
-        """The operator's sticks, each from -1 to 1. Called before each command, if the robot has a remote."""
+        """Take the operator's sticks, each from -1 to 1.
+
+        On a robot with a remote, this precedes each command.
+        """
 
     @abstractmethod
     def start(self, sensors: Sensors) -> None:
@@ -114,6 +118,7 @@ class SetupError(rtsim.Error):
 
 @contextmanager
 def setting_up() -> Iterator[None]:
+    """Turn any rtsim.Error in this block into a SetupError, for which `rtsim control` exits 2."""
     try:
         yield
     except rtsim.Error as error:
@@ -142,12 +147,13 @@ def drive(
 
 
 def read_sticks(axes: Mapping[str, float]) -> list[float]:
+    """The remote's axes as forward, leftward and turning left, each from -1 to 1."""
     values = (sign * axes.get(name, 0.0) for name, sign in STICKS)
     return [min(max(value, -1.0), 1.0) if abs(value) > DEAD_ZONE else 0.0 for value in values]
 
 
 def find(wanted: Iterable[str], offered: Sequence[str], kind: str, robot: Description) -> NDArray[np.intp]:
-    """The place of each wanted name among the robot's joints or sensors."""
+    """The index of each wanted name among those offered. Raises rtsim.Error, naming any that are missing."""
     names = list(wanted)
     if missing := [name for name in names if name not in offered]:
         raise rtsim.Error(

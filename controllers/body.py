@@ -46,7 +46,7 @@ class Hinges:
 
 
 class Posture(NamedTuple):
-    """Where things are, in world axes and from the pelvis."""
+    """The legs' axes and origins, and the centre of mass, in world axes and relative to the pelvis."""
 
     axes: Array  # (2, 6, 3)
     origins: Array  # (2, 6, 3)
@@ -153,7 +153,10 @@ class Body:
         )
 
     def leg_angles(self, ankles: Array, yaws: Sequence[float]) -> Array:
-        """Inverse kinematics for level feet, given from an upright pelvis. Out of reach, a leg points."""
+        """Inverse kinematics for level feet, with the ankles given from an upright pelvis.
+
+        A leg that cannot reach its ankle's place points toward it.
+        """
         thigh, shin = self._thigh, self._shin
         angles = []
         for (x, y, z), yaw in zip((ankles - self._offsets[:, 0]).tolist(), yaws, strict=True):

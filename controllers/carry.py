@@ -28,12 +28,14 @@ LOOSE_KD = 0.3  # N m s/rad
 
 LENGTH = 1.1  # m from the wrist to the user; only the speed of levelling depends on it
 LEVELLING = 4.0  # 1/s
-ALIGNING = 0.25  # of that: a user who holds the board's heading must be able to overrule it
+ALIGNING = 0.25  # a share of LEVELLING: a user who holds the board's heading must be able to overrule it
 NEAREST = 0.3  # m from the wrist to the arm's axis; nearer, the wrist could not bend enough
 LOWEST = 0.5  # m
 
 
 class Config(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
+    """The keys of `rtsim control carry --config`. docs/controllers.md describes them."""
+
     mass: Mass = 4.0
     damping: Damping = 40.0
     max_speed: Speed = 0.5
@@ -42,6 +44,8 @@ class Config(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
 
 
 class Carry(Rig):
+    """Reaches around the board, closes the fingers, and from then on follows the user."""
+
     def __init__(self, config: Config, robot: Description) -> None:
         super().__init__(Linkage("arm"), robot, BEFORE)
         model, self._config = self.model, config

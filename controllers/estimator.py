@@ -13,7 +13,10 @@ MIN_LOAD = 1.0  # N, so that the plan decides while the sensors feel nothing
 
 
 class Estimator:
-    """Takes the feet that bear weight to be where they belong, so that a slip is never chased."""
+    """Tracks the centre of mass's `error` and `velocity_error` on the floor, as complex numbers.
+
+    It assumes that the feet that bear weight are where the plan has them, so it never tries to undo a slip.
+    """
 
     def __init__(self, body: Body) -> None:
         self._body = body

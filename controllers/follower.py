@@ -1,4 +1,4 @@
-"""What a hand feels, and how a limb's joints give it the velocity that is wished of it."""
+"""The force on a hand, and the joint motion that gives the hand a desired velocity."""
 
 import math
 from collections.abc import Sequence
@@ -33,11 +33,11 @@ class Wrist:
         self._masses = model.masses * model.moved_by[:, own_joint]
 
     def load(self, link: int, mass: float) -> None:
-        """It also carries this point mass, at the link's centre."""
+        """Count a point mass at this link's centre as part of what the sensor carries."""
         self._masses[link] += mass
 
     def felt(self, measured: Measured, about: Array) -> tuple[Array, Array]:
-        """The force from outside, and its torque about a point."""
+        """The external force with the carried weight taken out, and its torque about a point."""
         placement = measured.placement
         force, torque = measured.wrench[self._sensor].reshape(2, 3) @ placement.rotations[self._link].T
         torque += cross(placement.origins[self._link] - about, force)
@@ -47,9 +47,9 @@ class Wrist:
 
 
 class Follower:
-    """Joint targets whose hand approaches the wished velocity with a lag, as a damped mass does.
+    """Moves joint targets so that the hand approaches a desired velocity with a lag, like a damped mass.
 
-    Its memory is of the velocity that the joints could give, so nothing builds up against a limit.
+    It remembers the velocity that the joints could really give, so nothing builds up against a limit.
     """
 
     def __init__(self, rig: Rig, joints: Sequence[int], lag: float) -> None:
@@ -70,11 +70,15 @@ class Follower:
         self._velocity: Array | float = 0.0
 
     def follow(self, measured: Measured, command: Command, task: Array, wish: Array, elapsed: float) -> None:
-        """`task` (joints, k) says how each of the robot's joints adds to `wish`, which is in m/s."""
+        """Write this limb's part of `command`, for the desired velocity `wish` in m/s.
+
+        `task` is the transposed Jacobian: a row for each of the robot's joints, and a column for each entry
+        of `wish`.
+        """
         q, jacobian = measured.q[self.joints], task[self.joints].T
         self._q = np.clip(self._q + elapsed * self._dq, q - LEASH, q + LEASH)
 
-        # Homing goes with the wish, so a hand that is left alone keeps the whole limb still.
+        # Homing is in proportion to the hand's speed, so a limb that is left alone stays still.
         homing = (self._ready - self._q) * np.linalg.norm(wish[:3]) / HOMING
         fresh = 1 - math.exp(-elapsed / self._lag)
         velocity = self._velocity + fresh * (wish - self._velocity)
@@ -94,10 +98,11 @@ class Follower:
 
 
 def beyond_noise(vector: Array, threshold: float) -> Array:
-    """Nothing up to the threshold and all from twice that, so that it takes no speed from a real push."""
+    """A dead zone: zero up to the threshold, and the whole vector from twice that."""
     size = float(np.linalg.norm(vector))
     return vector if size >= 2 * threshold else vector * max(size / threshold - 1, 0.0)
 
 
 def at_most(vector: Array, size: float) -> Array:
+    """The vector, shortened to this length if it is longer."""
     return vector * (size / max(float(np.linalg.norm(vector)), size))

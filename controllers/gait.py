@@ -73,7 +73,7 @@ def _pair(side: int, this: Foot, other: Foot) -> Feet:
 
 
 class Preview:
-    """The target at each instant of a run of phases. Time may skip, but not go back."""
+    """The preview controller: it turns a series of phases into a target for any instant."""
 
     def __init__(self, phases: Iterator[Phase], height: float) -> None:
         self._source = phases
@@ -83,6 +83,7 @@ class Preview:
         self._begin(0.0, com=0j)
 
     def at(self, time: float) -> Target:
+        """The target at this time. Time may skip ahead, but not go back."""
         while time >= self._began + self._phases[0].duration:
             duration = self._phases[0].duration
             com = sum(self._components(duration)) / 2

@@ -25,12 +25,16 @@ from .base import (
 
 
 class Config(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
+    """The keys of `rtsim control hold --config`. docs/controllers.md describes them."""
+
     pose: dict[str, Number] = {}
     kp: Gain | dict[str, Gain] = {}
     kd: Gain | dict[str, Gain] = {}
 
 
 class Hold(Controller):
+    """Moves gently to the configured pose, and holds it. Other joints stay where they were measured."""
+
     def __init__(self, config: Config, robot: Description) -> None:
         self._posed = find(config.pose, robot.joints, "joint", robot)
         self._pose = np.array(list(config.pose.values()))

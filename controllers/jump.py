@@ -24,12 +24,16 @@ LEAN = {"humanoid": 0.85, "biped": 1.27}
 
 
 class Config(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
+    """The keys of `rtsim control jump --config`. docs/controllers.md describes them."""
+
     height: Annotated[float, Meta(ge=0.02, le=0.15)] = 0.08
     jumps: Annotated[int, Meta(ge=0)] = 1
     period: Period = DEFAULT_PERIOD
 
 
 class Jump(Balancer):
+    """Plans the height of the centre of mass through the bend, the flight and the landing."""
+
     def __init__(self, config: Config, robot: Description) -> None:
         super().__init__(robot)
         self._config = config

@@ -35,6 +35,8 @@ KD_PER_KP = 0.06
 
 
 class Config(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
+    """The keys of a motion's file. docs/controllers.md describes them."""
+
     robot: Literal["humanoid", "arm"] = "humanoid"
     keyframes: list[Keyframe] = msgspec.field(name="keyframe")
     period: Period = DEFAULT_PERIOD
@@ -45,6 +47,11 @@ class Config(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
 
 
 class Keyframes(Controller):
+    """Plans the whole motion at once, and plays it with stiff drives.
+
+    Raises rtsim.Error if it cannot be made.
+    """
+
     def __init__(self, config: Config, robot: Description) -> None:
         model = Linkage(config.robot)
         order = model.places(robot, "motion").argsort()

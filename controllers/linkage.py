@@ -24,7 +24,10 @@ class Placement(NamedTuple):
 
 
 class Linkage:
-    """Links are in the file's order, parents first. A mimic joint's follower counts as fixed."""
+    """The kinematics and masses of the built-in robot of this name.
+
+    Links are in the file's order, parents first. A mimic joint's follower counts as fixed.
+    """
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -64,7 +67,7 @@ class Linkage:
         self.rest_pose = np.array([scene["pose"].get(joint, 0.0) for joint in self.joints])
 
     def places(self, robot: Description, user: str) -> NDArray[np.intp]:
-        """Where each joint is in the packets of a robot, which must have these joints and no others."""
+        """The index of each joint in a robot's packets. Raises unless it has exactly these joints."""
         try:
             places = find(self.joints, robot.joints, "joint", robot)
         except rtsim.Error as error:

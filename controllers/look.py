@@ -22,11 +22,13 @@ STICK_YAW, STICK_PITCH = 1.2, 0.5  # rad for a full stick
 
 
 class Config(admittance.Config, kw_only=True):
+    """The keys of `admittance`, and what the head looks at."""
+
     target: Literal["user", "ahead", "left_hand", "right_hand"] | Vector = "user"
 
 
 class Look(admittance.Admittance):
-    """`see` gives the user's hand in the pelvis's frame, or None."""
+    """`Admittance` with a head that follows. `see` gives the user's hand in the pelvis's frame, or None."""
 
     def __init__(
         self, config: Config, robot: Description, see: Callable[[], Array | None] = lambda: None

@@ -49,9 +49,11 @@ class Network:
         self.forget()
 
     def forget(self) -> None:
+        """Set the recurrent state back to zeros."""
         self._state = self._blank_state
 
     def infer(self, observation: Array) -> Array:
+        """The actions for one observation. This advances the recurrent state."""
         feed = {self._input: observation.astype(np.float32).reshape(self._input_shape), **self._state}
         try:
             actions, *state = self._session.run(self._outputs, feed)

@@ -40,7 +40,7 @@ IMU_TERMS = ("gyro", "accel", "gravity")
 
 
 class Term(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
-    """A run of numbers in the observation."""
+    """One part of the observation vector."""
 
     term: Literal["gyro", "accel", "gravity", "velocity", "q", "dq", "actions", "phase"]
     scale: Number | list[Number] = 1.0
@@ -55,6 +55,8 @@ class Term(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
 
 
 class Config(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
+    """The keys of `rtsim control policy --config`. docs/controllers.md describes them."""
+
     onnx: str
     joints: Annotated[list[str], Meta(min_length=1)]
     observation: Annotated[list[Term], Meta(min_length=1)]
@@ -80,12 +82,15 @@ class Config(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
 
 
 def load_network(config: Config, folder: Path) -> Network:
+    """Open the ONNX file, relative to `folder`, and check its sizes against the config."""
     joints = len(config.joints)
     observations = sum(term.size(joints) for term in config.observation)
     return Network(folder / config.onnx, config.state, observations, joints)
 
 
 class Policy(Controller):
+    """Moves to the rest pose if need be, and then infers new joint targets once in each period."""
+
     def __init__(self, config: Config, robot: Description, network: Network) -> None:
         self.velocity = np.array(config.velocity)  # forward, leftward, turning; may be changed at any time
         self._config = config

@@ -48,7 +48,7 @@ class Measured(NamedTuple):
 
 
 class Rig(Controller):
-    """Bears the robot's own weight, brings it to the pose `ready`, and from then on lets `move` lead."""
+    """Compensates gravity, brings the robot to the pose `ready`, and from then on calls `move`."""
 
     def __init__(self, model: Linkage, robot: Description, ready: dict[str, float]) -> None:
         self.model = model
@@ -68,11 +68,12 @@ class Rig(Controller):
         self._kd = KD_PER_KP * self._kp
 
     def pose(self, base: Array, changes: dict[str, float]) -> Array:
+        """The pose `base`, with these joints changed by name."""
         return np.array([changes.get(name, q) for name, q in zip(self.model.joints, base, strict=True)])
 
     @abstractmethod
     def begin(self, q: Array) -> Array:
-        """Forget the past, and return the pose from which `move` is to lead a robot that is now at `q`."""
+        """Forget the past. Return the pose at which `move` takes over a robot that is now at `q`."""
 
     @abstractmethod
     def move(self, measured: Measured, command: Command, time: float, elapsed: float) -> None:

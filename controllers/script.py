@@ -60,7 +60,10 @@ def support_path(keyframes: list[Keyframe], start: Array) -> Array:
 
 
 def goals(model: Linkage, keyframe: Keyframe, before: Goal, placement: Placement) -> list[Goal]:
-    """The way from one keyframe to the next. A link that is named for the first time starts where it is."""
+    """The goal at each sample from one keyframe to the next.
+
+    A link that is named for the first time starts where it is.
+    """
     at, force = (_by_link(model, table, MIRROR) for table in (keyframe.at, keyframe.force))
     turn = _by_link(model, keyframe.turn, -MIRROR)
     if keyframe.height is not None and (not model.floats or 0 in at | before.at):

@@ -17,6 +17,8 @@ REST = 0.5  # s of standing before each round
 
 
 class Config(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
+    """The keys of `rtsim control squat --config`. docs/controllers.md describes them."""
+
     depth: Annotated[float, Meta(ge=0, le=0.2)] = 0.15
     squat_times: list[Duration] = msgspec.field(default_factory=lambda: [2.0])
     sway: Annotated[float, Meta(ge=0, le=0.1)] = 0.07
@@ -26,6 +28,8 @@ class Config(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
 
 
 class Squat(Balancer):
+    """Plans rounds of squats and sways, with both feet on the floor."""
+
     def __init__(self, config: Config, robot: Description) -> None:
         super().__init__(robot)
         self._rounds = config.rounds

@@ -10,11 +10,12 @@ from .body import ANKLE, Body, Posture, cross
 from .estimator import Estimator
 from .target import GRAVITY, Feet, Foot, Target, in_space, on_floor
 
-CAPTURE_GAIN = 2.0  # centre of pressure's shift over the capture point's error; 1 would only just not fall
+CAPTURE_GAIN = 2.0  # the centre of pressure's shift per error of the capture point; it must exceed 1
 SOLE_MARGIN = 0.01  # m that the centre of pressure keeps from the sole's edge
 
 
 def torques(body: Body, target: Target, posture: Posture, pelvis: Array, estimate: Estimator) -> Array:
+    """Feed-forward torques for all joints, which carry the robot and steer it back to the target."""
     lift, height = GRAVITY + float(target.acceleration[2]), float(target.com[2])
     if lift <= 0:
         return np.zeros_like(body.standing_pose)

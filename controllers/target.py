@@ -27,6 +27,8 @@ Feet = tuple[Foot, Foot]
 
 
 class Target(NamedTuple):
+    """Where the centre of mass and the feet should be, and how the centre of mass should move."""
+
     com: Array
     velocity: Array
     acceleration: Array
@@ -35,6 +37,7 @@ class Target(NamedTuple):
     pitch: float = 0.0  # of the trunk; only for legs that neither turn nor spread
 
     def ankles(self, body: Body) -> Array:
+        """The positions of the ankles, left and then right."""
         ankles = []
         for foot in self.feet:
             ankle = foot.centre - cmath.rect(body.sole_ahead, foot.yaw)
@@ -43,12 +46,15 @@ class Target(NamedTuple):
 
 
 def standing_feet(body: Body) -> Feet:
+    """The feet side by side about the origin."""
     return Foot(1j * body.half_width, 0.0), Foot(-1j * body.half_width, 0.0)
 
 
 def on_floor(vector: Array) -> complex:
+    """A vector's x and y, as a complex number."""
     return complex(vector[0], vector[1])
 
 
 def in_space(point: complex, z: float = 0.0) -> Array:
+    """A point of the floor as a vector, at height `z`."""
     return np.array([point.real, point.imag, z])

@@ -60,6 +60,8 @@ UP = np.array([0.0, 0.0, 1.0])
 
 
 class Config(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
+    """The keys of `rtsim control trot --config`. docs/controllers.md describes them."""
+
     velocity: (
         tuple[
             Annotated[float, Meta(ge=-FASTEST[0], le=FASTEST[0])],
@@ -73,6 +75,8 @@ class Config(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
 
 
 class Trot(Controller):
+    """Trots at `velocity`, which may be changed at any time."""
+
     def __init__(self, config: Config, robot: Description) -> None:
         model = Linkage("quadruped")
         self._joints = find(model.joints, robot.joints, "joint", robot)
@@ -207,7 +211,7 @@ def _reach(q: Array) -> tuple[Array, Array]:
 
 
 def _angles(feet: Array) -> Array:
-    """The twelve angles that put the feet there, from their hips. Out of reach, a leg points."""
+    """The twelve angles that put the feet there, from their hips. A leg too short points there."""
     x, y, z = feet.T
     below = np.hypot(y, z)
     bend = np.arccos(np.minimum(np.hypot(x, below) / (2 * SEGMENT), 0.98))

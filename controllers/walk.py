@@ -19,6 +19,8 @@ SHORTEST, LONGEST, SHARPEST = -0.2, 0.3, 0.3
 
 
 class Config(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
+    """The keys of `rtsim control walk --config`. docs/controllers.md describes them."""
+
     steps: Annotated[int, Meta(ge=0)] | None = None
     step_length: Annotated[float, Meta(ge=SHORTEST, le=LONGEST)] | None = None
     turn: Annotated[float, Meta(ge=-SHARPEST, le=SHARPEST)] = 0.0
@@ -27,6 +29,8 @@ class Config(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
 
 
 class Walk(Balancer):
+    """Walks with `stride`, which may be changed at any time. Call `command` with each sensor packet."""
+
     def __init__(self, config: Config, robot: Description) -> None:
         super().__init__(robot)
         self._config = config

@@ -27,7 +27,7 @@ UP = np.array([0.0, 0.0, 1.0])
 
 
 class Plan(NamedTuple):
-    """One row for each sample."""
+    """A planned motion, with one row for each sample."""
 
     times: Array
     q: Array
@@ -42,7 +42,7 @@ class Sample(NamedTuple):
 
 
 def plan(model: Linkage, keyframes: list[Keyframe]) -> Plan:
-    """Raises rtsim.Error for a keyframe that the robot cannot reach."""
+    """Sample the keyframes, and solve for angles and torques. Raises rtsim.Error for one out of reach."""
     placement = model.place(model.rest_position, np.eye(3), model.rest_pose)
     goal = Goal(model.rest_pose, float(model.rest_position[2]))
     feet = [model.links.index(foot) for foot in FEET] if model.floats else []
@@ -105,7 +105,7 @@ def _loads(model: Linkage, path: list[Sample]) -> Array:
 
 
 def _shares(centres: Array, support: Array) -> Array:
-    """Of the weight, between feet with these centres. One is free before the other has it right overhead."""
+    """Each foot's share of the weight. One is unloaded before the support is right over the other."""
     left, right = centres[:, :2]
     along = (support - right) @ (left - right) / max((left - right) @ (left - right), 1e-9)
     share = min(max((along - 0.15) / 0.7, 0.0), 1.0)
@@ -193,7 +193,7 @@ def _planned_forces(model: Linkage, goal: Goal) -> Array:
 def joint_torques(
     placement: Placement, jacobians: tuple[Array, Array], loads: Array, support: Array, feet: list[int]
 ) -> Array:
-    """What the joints must deliver. The feet bear what is left over."""
+    """The joint torques that give each link its force in `loads`. The feet bear the rest at `support`."""
     moves, turns = jacobians
     torques: Array = np.einsum("lmi,li->m", moves, loads)
     if feet:

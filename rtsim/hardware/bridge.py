@@ -27,7 +27,10 @@ _LARGEST = 1e6  # keeps a command, and the torque that it asks for, finite as fl
 
 
 class Bridge(Backend, Robot):
-    """Its own arrays have the driven joints in packet order, then the held ones."""
+    """Serves one real robot: each step reads its device, and writes the command or the safe gains.
+
+    The bridge's own arrays have the driven joints in packet order, and then the held ones.
+    """
 
     def __init__(self, address: Address, model: SceneModel | None = None, *, read_only: bool = False) -> None:
         if sys.platform != "linux":
@@ -115,6 +118,7 @@ class Bridge(Backend, Robot):
         self.step()
 
     def step(self) -> None:
+        """One cycle: read the state, look for trouble and write. Raises if the robot or the guard is lost."""
         try:
             self._read()
             now = time.monotonic()
@@ -141,7 +145,7 @@ class Bridge(Backend, Robot):
         return True
 
     def _look_for_trouble(self, now: float) -> None:
-        self._first_cycle = min(self._first_cycle, now)  # the pause before it is not the robot's silence
+        self._first_cycle = min(self._first_cycle, now)  # time before the first cycle is not silence
         if self._last_write is not None and now - self._last_write >= self._watchdog:
             self._stalled_until = now + self._watchdog  # the guard has been damping
         if now < self._stalled_until:
@@ -161,9 +165,10 @@ class Bridge(Backend, Robot):
         self._commands += 1
 
     def _within_effort(self) -> Array:
-        """The command in the device's order. Its motors close the loop, so tau and both gains are scaled.
+        """The command in the device's order, scaled so that no joint is asked for more than its effort.
 
-        Each cycle starts with cold caches, in which plain Python beats a row of NumPy calls.
+        The motors close the loop themselves, so tau and both gains are scaled. Each cycle starts with cold
+        caches, in which plain Python is faster than a row of NumPy calls.
         """
         if self._prepared is None:
             self._prepared = self._command.T.tolist(), self._command.take(self._to_device, axis=1)
@@ -175,6 +180,7 @@ class Bridge(Backend, Robot):
         return command
 
     def close(self) -> None:
+        """Damp the robot until it is at rest, and release it. If that fails, the guard takes over."""
         with self._resources:
             guard = self._guard
             if guard is None or self._last_write is None:
@@ -196,7 +202,7 @@ class Bridge(Backend, Robot):
 
 
 def _lock(address: Address) -> socket.socket:
-    """A name that the kernel frees only when both the bridge and its guard have ended."""
+    """Claim the robot with an abstract socket, which is freed once the bridge and its guard have ended."""
     path = Path(address.interface)
     place = f"{path.resolve() if '/' in address.interface else path} {address.domain}"
     lock = socket.socket(socket.AF_UNIX)

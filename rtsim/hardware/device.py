@@ -24,7 +24,7 @@ _BUILT_IN = {
 
 @dataclass(frozen=True)
 class Address:
-    """Which robot, as the command line gave it."""
+    """Which robot to connect to, from the command line's KIND, --interface, --domain and --config."""
 
     kind: str
     interface: str
@@ -33,9 +33,12 @@ class Address:
 
 
 class Device(ABC):
-    """One robot's wire. The bridge makes one, and its guard makes a second in another process.
+    """The connection to one real robot. Subclass it to add a family of hardware.
 
-    The constructor connects and sets the attributes. Only `write` and `release` may move anything.
+    The constructor connects, and sets at least `dt`, the seconds in a cycle, and `joints`. Only `write` and
+    `release` may move anything. `read` and `write` must return within about a cycle, and raise `rtsim.Error`
+    or `OSError` for a failure. The bridge's guard makes a second instance in another process, so the
+    connection must not be exclusive.
     """
 
     dt: float
@@ -71,18 +74,22 @@ class Device(ABC):
         """
 
     def release(self) -> None:  # noqa: B027
-        """The last `write`, which carried the safe gains, has been made."""
+        """Leave the robot as it should stay. This follows the last `write`, and may take 2 s."""
 
     def close(self) -> None:  # noqa: B027
         """Disconnect."""
 
     def counts(self) -> Mapping[str, int]:
-        """For the report."""
+        """Counts of errors by name, for the report's `hardware`."""
         return {}
 
 
 class State:
-    """A device's measurements, in its own order. Write into the arrays; do not replace them."""
+    """A device's measurements, in the order of its own names. Write into the arrays; do not replace them.
+
+    `q`, `dq`, `tau`, `imu`, `wrench` and `axes` are flat, and laid out as in a sensor packet. Bit i of
+    `buttons` is the device's `buttons[i]`.
+    """
 
     def __init__(self, device: Device) -> None:
         sizes = [len(device.joints)] * 3 + [10 * len(device.imus), 6 * len(device.force_sensors)]
@@ -93,11 +100,12 @@ class State:
 
 
 def read_finite(device: Device, state: State) -> bool:
+    """Read the device, and return whether that gave a new state with only finite numbers."""
     return device.read(state) and math.isfinite(sum(state.numbers.data))
 
 
 def device_class(kind: str) -> type[Device]:
-    """A plugin cannot replace a built-in kind."""
+    """The class of a built-in kind of robot, or else of an installed plugin's."""
     if kind in _BUILT_IN:
         point = EntryPoint(kind, _BUILT_IN[kind], ENTRY_POINT_GROUP)
     elif kind in (plugins := entry_points(group=ENTRY_POINT_GROUP)).names:

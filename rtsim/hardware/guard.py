@@ -37,7 +37,7 @@ _LONGEST_SETTLING = 5.0
 
 
 class Orders(NamedTuple):
-    """The gains are in the device's order."""
+    """What the guard needs to damp the robot by itself. The gains are in the device's order."""
 
     address: Address
     watchdog: float
@@ -46,7 +46,7 @@ class Orders(NamedTuple):
 
 
 class Damper:
-    """Writes the safe gains, about the first position that it reads."""
+    """Writes the safe gains. Joints with a `safe_kp` are held at the first position that it reads."""
 
     def __init__(self, device: Device, orders: Orders) -> None:
         self._device, self._state = device, State(device)
@@ -55,9 +55,9 @@ class Damper:
         self._kp: Array | None = orders.safe_kp
 
     def cycle(self) -> bool:
-        """Return whether the robot was seen to move."""
+        """Read and write once, and return whether the robot was seen to move."""
         fresh = False
-        with contextlib.suppress(Exception):  # a robot that cannot be read may still hear
+        with contextlib.suppress(Exception):  # a robot that cannot be read may still take commands
             fresh = read_finite(self._device, self._state)
         if fresh and self._kp is not None:
             self._command[KP] = self._kp
@@ -89,7 +89,7 @@ def _stamp_in(descriptor: int) -> "memoryview[float]":
 
 
 class Guard:
-    """The bridge's side. `lock` stays open for as long as the guard lives."""
+    """The bridge's handle on the guard's process, which keeps the descriptor `lock` open while it lives."""
 
     def __init__(self, kind: str, lock: int) -> None:
         memory = os.memfd_create("rtsim-guard")
@@ -102,7 +102,7 @@ class Guard:
         os.close(memory)
 
     def brief(self, orders: Orders) -> None:
-        """Return once the guard is connected to the robot."""
+        """Send the guard its orders, and return once it is connected to the robot."""
         process = self._process
         assert process.stdin is not None and process.stdout is not None
         with contextlib.suppress(BrokenPipeError):
@@ -114,16 +114,18 @@ class Guard:
             raise UsageError(f"the guard process did not start: {answer.decode().strip() or 'no answer'}")
 
     def stamp(self, now: float) -> None:
+        """Show that the bridge is alive. The guard damps the robot one watchdog time after the last stamp."""
         self._stamp[0] = now
 
     def stand_down(self) -> None:
+        """Tell the guard that the robot is damped already, so that it writes nothing."""
         self._stamp[0] = _OFF_DUTY
 
     def is_alive(self) -> bool:
         return self._process.poll() is None
 
     def close(self) -> None:
-        """Unless it was stood down, the guard now damps the robot."""
+        """End the guard. Unless `stand_down` was called, it first damps the robot."""
         if self._stamp[0] == _OFF_DUTY:
             self._process.kill()
         try:

@@ -22,7 +22,10 @@ _MIN_CYCLES_IN_WATCHDOG = 3
 def match_joints(
     model: SceneModel, robot: str, joints: Collection[str], aliases: Mapping[str, str]
 ) -> dict[str, int]:
-    """From the real robot's name for a joint to its index in `model.joints`. Each driven one must exist."""
+    """Map the real robot's name for each joint to its index in `model.joints`.
+
+    Raises if the robot lacks a joint that the scene drives.
+    """
     matched: dict[str, int] = {}
     for index, joint in enumerate(model.joints):
         name = joint.name if joint.name in joints else aliases.get(joint.name)
@@ -35,7 +38,10 @@ def match_joints(
 
 
 class Wiring:
-    """`order` lists the device's joints: the driven ones, then the held. `effort` and `gains` follow it."""
+    """How a device's joints and sensors correspond to those of the scene's robot.
+
+    `order` lists the device's joints: the driven ones, then the held ones. `effort` and `gains` follow it.
+    """
 
     def __init__(self, kind: str, device: Device, model: SceneModel | None, read_only: bool) -> None:
         names = list(device.joints)
@@ -98,5 +104,5 @@ class Wiring:
 
 
 def _imu_names(device: Device, in_scene: Sequence[str]) -> tuple[str, ...]:
-    """IMUs go by position, since each scene names its own."""
+    """Name the device's IMUs as the scene does. They are matched by order, since each scene names its own."""
     return (*in_scene, *device.imus[len(in_scene) :])[: len(device.imus)]

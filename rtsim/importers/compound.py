@@ -1,4 +1,4 @@
-"""Joints of several freedoms, as chains of simple joints with massless links between them."""
+"""Joints of several degrees of freedom, as chains of simple joints with massless links between them."""
 
 from dataclasses import replace
 
@@ -21,15 +21,20 @@ def _hinge(joint: Joint, label: str, axis: Array) -> Joint:
 
 
 def ball(joint: Joint) -> list[Joint]:
+    """Three hinges, about x, y and z."""
     return [_hinge(joint, f"r{label}", axis) for label, axis in _AXES.items()]
 
 
 def floating(joint: Joint) -> list[Joint]:
+    """Three slides, and then three hinges."""
     return [*(_slide(joint, label, axis) for label, axis in _AXES.items()), *ball(joint)]
 
 
 def planar(joint: Joint) -> list[Joint]:
-    """The joint's axis is the plane's normal. With it along z, the slides are along x and y."""
+    """Two slides in the plane whose normal is the joint's axis, and a hinge about that axis.
+
+    If the axis is z, the slides are along x and y.
+    """
     first = np.eye(3)[(np.argmax(np.abs(joint.axis)) + 1) % 3]
     first = first - joint.axis * (first @ joint.axis)
     first /= np.linalg.norm(first)
@@ -38,11 +43,12 @@ def planar(joint: Joint) -> list[Joint]:
 
 
 def at_one_point(joints: list[Joint]) -> list[Joint]:
+    """Keep only the first joint's origin, so that all of them act at one point."""
     return [joints[0], *(replace(joint, origin=Transform()) for joint in joints[1:])]
 
 
 def chained(joints: list[Joint], link: Link) -> list[Link]:
-    """The links that these joints carry, of which `link` is the last. Each origin follows the one before."""
+    """Put these joints in series, and return the links that they carry, of which `link` is the last."""
     links, parent = [], joints[0].parent
     for joint in joints[:-1]:
         links.append(Link(f"{joint.name}:link", Inertia(), joint=replace(joint, parent=parent)))

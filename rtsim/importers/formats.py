@@ -13,10 +13,12 @@ MODEL_SUFFIXES = (".urdf", ".xacro", ".xml", ".mjcf", ".sdf")
 
 
 def format_of(path: Path) -> str:
+    """Tell "mjcf" from "urdf" by the root element, since both may end in .xml."""
     return "mjcf" if Element.parse(path).tag == "mujoco" else "urdf"
 
 
 def load_model(kind: str, path: Path, options: ImportOptions) -> Mechanism:
+    """Read a file of this format. Raises FileError, and warns of what is not simulated."""
     if kind == "urdf":
         mechanism = load_urdf(path, options)
     else:

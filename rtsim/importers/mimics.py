@@ -12,9 +12,9 @@ SLACK = 1e-6
 
 
 def resolve_mimics(joints: list[Joint], place_of: Callable[[str], Reporter]) -> list[Joint]:
-    """Each follower then names a joint that follows no other, and has no limits of its own.
+    """Flatten chains of mimic joints, so that each follows a joint that follows no other.
 
-    Its limits pass to its leader, because two stops on one motion would fight each other.
+    A follower's limits pass to its leader, because two stops on one motion would fight each other.
     """
     given = {joint.name: joint for joint in joints}
     resolved = dict(given)

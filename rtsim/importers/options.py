@@ -21,6 +21,8 @@ WITHOUT_MESHES = 'to do without meshes, set meshes = "boxes" or "ignore" in the 
 
 @dataclass(frozen=True)
 class ImportOptions:
+    """The scene's keys that change how a model's file is read."""
+
     meshes: Meshes = "hull"
     packages: Mapping[str, Path] = field(default_factory=dict)
     xacro_args: Mapping[str, str] = field(default_factory=dict)
@@ -30,7 +32,7 @@ class ImportOptions:
         return self.meshes in ("hull", "decompose")
 
     def stand_in(self, inertia: Inertia, place: Reporter) -> tuple[Geometry, ...]:
-        """What takes the place of all the meshes of one link."""
+        """The shapes that replace a link's meshes when those are not read: one box, or none."""
         if self.meshes != "boxes":
             return ()
         if inertia.mass == 0:

@@ -25,11 +25,15 @@ class MissingFileError(FileError):
 
 @dataclass
 class Packages:
+    """Resolves the paths and package names in one model's file. docs/models.md gives the rules."""
+
     model: Path
     given: Mapping[str, Path] = field(default_factory=dict)
     _found: dict[str, Path | None] = field(default_factory=dict)
 
     def file(self, reference: str, place: Reporter) -> Path:
+        """The file that a reference such as `package://NAME/mesh.stl` means. Raises MissingFileError."""
+
         def search() -> str:
             path = self._file(reference, place)
             return str(path.absolute() if embedded.is_collecting() else path)
@@ -54,6 +58,7 @@ class Packages:
         raise MissingFileError(_absence(folder / text))
 
     def folder(self, name: str) -> Path | None:
+        """The folder of the package of this name, if it can be found."""
         if name not in self._found:
             self._found[name] = self.given.get(name) or next(
                 filter(os.path.isdir, self._candidates(name)), None
@@ -95,6 +100,7 @@ class Packages:
 
 
 def no_package(name: str) -> str:
+    """The message for a package that cannot be found."""
     return f'no package {name!r} is found; give its folder in the scene, as packages = {{ {name} = "PATH" }}'
 
 

@@ -32,12 +32,15 @@ def _explained(fault: str) -> str:
 
 @dataclass(frozen=True)
 class Element:
+    """An XML element, with the file and the link or joint that its messages should name."""
+
     path: Path
     node: etree._Element
     owner: str = ""  # such as "link 'foot'"
 
     @classmethod
     def parse(cls, path: Path, most_mib: int = MAX_MIB) -> "Element":
+        """Read a file's root element. Raises FileError for bad XML, and past the limits of size and depth."""
         return cls.from_bytes(path, read_bytes(path, most_mib))
 
     @classmethod
@@ -69,9 +72,11 @@ class Element:
 
     @property
     def tag(self) -> str:
+        """The tag without its namespace or prefix."""
         return self.node.tag.rpartition("}")[2].rpartition(":")[2]
 
     def named(self) -> "Element":
+        """The same element, with its `name` in every message about it or its children."""
         return Element(self.path, self.node, f"{self.tag} {self.text('name')!r}")
 
     def _placed(self, message: str) -> str:
@@ -89,6 +94,7 @@ class Element:
         return [child for child in children if tag in ("*", child.tag)]
 
     def named_children(self, tag: str) -> dict[str, "Element"]:
+        """The children with this tag, by their `name`, which must be unique."""
         named: dict[str, Element] = {}
         for child in self.children(tag):
             name = child.text("name")
@@ -98,6 +104,7 @@ class Element:
         return named
 
     def optional(self, tag: str) -> "Element | None":
+        """The only child with this tag, or None. A second one is an error."""
         found = self.children(tag)
         if len(found) > 1:
             raise found[1].error(f"more than one <{tag}>")
@@ -110,12 +117,14 @@ class Element:
         return found
 
     def text(self, attribute: str) -> str:
+        """The value of an attribute, which must be there and not be empty."""
         value = self.node.get(attribute, "").strip()
         if not value:
             raise self.error(f"<{self.tag}> needs the attribute {attribute!r}")
         return value
 
     def numbers(self, attribute: str, count: int, default: list[float] | None = None) -> list[float]:
+        """An attribute of exactly `count` numbers. Without a `default`, it is required."""
         if default is not None and self.node.get(attribute) is None:
             return default
         text = self.text(attribute)
@@ -133,7 +142,7 @@ class Element:
         return self.numbers(attribute, 1, None if default is None else [default])[0]
 
     def bound(self, attribute: str, default: float) -> float:
-        """Exporters write infinity, or the largest number that they have, for no bound."""
+        """A number that may be infinite. Exporters write infinity, or a huge number, for no bound."""
         text = self.node.get(attribute, "").strip()
         is_number = _NUMBER.fullmatch(text) or _INFINITY.fullmatch(text)
         if is_number and abs(float(text)) >= UNBOUNDED:
@@ -141,6 +150,7 @@ class Element:
         return self.number(attribute, default)
 
     def amount(self, attribute: str, default: float | None = None, slack: float = 0.0) -> float:
+        """A number that may not be negative. One within `slack` below zero counts as zero."""
         value = self.number(attribute, default)
         if value < -slack:
             raise self.error(f"<{self.tag}> {attribute} is negative ({value:g})")

@@ -19,12 +19,15 @@ _ROUNDING = 1e-6  # ticks
 
 @dataclass(frozen=True, repr=False)
 class Recording:
-    """A table is a dict of arrays with a row for each entry of its `time`."""
+    """A recorded run, as `read` returns it. docs/recording.md lists the columns.
+
+    A table is a dict of arrays, with a row for each entry of its `time`. `sensors` and `commands` have a
+    table for each robot, and `state` has one for each robot and object. `joints` names the columns of the
+    arrays by joint, with a robot's driven joints first, and `links` names the indices in `contacts`.
+    """
 
     dt: float
-    joints: dict[
-        str, list[str]
-    ]  # by robot or object, the columns of `state`; a robot's driven ones are first
+    joints: dict[str, list[str]]
     links: dict[str, list[str]]
     sensors: dict[str, Named]
     commands: dict[str, Named]
@@ -44,7 +47,7 @@ def commands_of(block: Block, robot: RobotFacts) -> Named:
 
 
 def _completed(table: Named, keys: tuple[str, ...]) -> Named:
-    """A message has no field for what a robot has none of."""
+    """Add an empty column for each of `keys` that the messages lack, as for a robot with no IMU."""
     return table | {key: np.zeros((len(table["index"]), 0)) for key in keys if key not in table}
 
 
@@ -54,7 +57,11 @@ def require_ticks(reader: Reader) -> None:
 
 
 def read(path: str | os.PathLike[str], start: float = -math.inf, end: float = math.inf) -> Recording:
-    """Read a recording, or its part from `start` to `end` seconds."""
+    """Read a recording into NumPy arrays, or only its part from `start` to `end` seconds.
+
+    Times are simulated, and run on through all episodes. A file that was cut short is read as far as it goes,
+    and a damaged one raises rtsim.Error.
+    """
     reader = Reader(Path(path))
     require_ticks(reader)
     manifest, dt = reader.manifest, reader.manifest.dt

@@ -26,7 +26,7 @@ _LENGTH_DELIMITED = 2
 
 
 def identifiers(names: Iterable[str]) -> list[str]:
-    """Distinct names that Protobuf allows, as like the given ones as can be."""
+    """Turn names into distinct ones that Protobuf allows, changing them as little as possible."""
     found, taken = list[str](), set[str]()
     for name in names:
         word = re.sub(r"^(?![A-Za-z])", "n", re.sub(r"\W", "_", name, flags=re.ASCII))
@@ -38,7 +38,10 @@ def identifiers(names: Iterable[str]) -> list[str]:
 
 
 def schema(package: str, name: str, shape: Mapping[str, Shape], list_of: str | None = None) -> bytes:
-    """With `list_of`, the message is one repeated field of that name, whose items have the shape."""
+    """A serialised FileDescriptorSet for a message of this shape.
+
+    With `list_of`, the message is one repeated field of that name, whose items have the shape.
+    """
     file = FileDescriptorProto(name=f"{package}.{name}.proto", package=package)
 
     def define(type_name: str, members: Mapping[str, Shape]) -> DescriptorProto:
@@ -70,7 +73,10 @@ def _varint(number: int) -> bytes:
 
 
 class Codec:
-    """A column is all the numbers under one field, `depth` levels down. A list's items count as messages."""
+    """Converts between the messages of one schema and columns of numbers.
+
+    A column is all the numbers under one field, `depth` levels down. A list's items count as messages.
+    """
 
     def __init__(self, schema: bytes, depth: int = 1) -> None:
         file = FileDescriptorSet.FromString(schema).file[0]
@@ -112,7 +118,7 @@ class Codec:
         return bytes(template), leaves
 
     def encode(self, columns: Columns, count: int) -> bytes:
-        """The messages, one after another."""
+        """Encode `count` rows, and return the messages end to end. Each is `size` bytes long."""
         rows = np.tile(self._template, (count, 1))
         for path, (places, dtype, _) in self._columns.items():
             values = np.ascontiguousarray(columns[path], dtype).reshape(count, len(places) // dtype.itemsize)
@@ -120,6 +126,7 @@ class Codec:
         return rows.tobytes()
 
     def decode(self, messages: Sequence[bytes]) -> Columns:
+        """The columns of these messages. Raises ValueError if they are not laid out as `encode` does it."""
         rows = np.frombuffer(b"".join(messages), np.uint8).reshape(-1, self.size)
         if (rows[:, self._is_framing] != self._template[self._is_framing]).any():
             raise ValueError(f"a message of {self.name} is not laid out as rtsim writes it")

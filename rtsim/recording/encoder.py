@@ -28,7 +28,7 @@ class McapMessage(NamedTuple):
 
 @dataclass
 class MessageBatch:
-    """Consecutive records, all of one segment."""
+    """The messages of consecutive records, all within one segment: the span from one snapshot to the next."""
 
     begins_segment: bool
     messages: list[McapMessage]
@@ -55,6 +55,7 @@ class MessageEncoder:
         self._last_tick, self._last_origins = -2, np.zeros(0)
 
     def batches(self, records: Iterator[tuple[int, bytes]]) -> Iterator[MessageBatch]:
+        """Encode the ring's records, and begin a new batch at each segment."""
         by_kind = defaultdict[int, list[bytes]](list)
         for kind, payload in records:
             if kind == Kind.SEGMENT and by_kind:

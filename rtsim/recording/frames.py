@@ -1,4 +1,4 @@
-"""A tick as raw bytes, which is all that the loop has time for, and its way to named columns.
+"""The layouts of the ring's records. The loop has time only to copy a tick as raw bytes.
 
 These layouts pass only between the processes of one run. None of them reaches a file.
 """
@@ -13,7 +13,9 @@ from rtsim.protocol.robot import Readings
 
 
 class Kind(IntEnum):
-    SEGMENT = 0  # about a second begins, with a snapshot if there is a simulation
+    """The kinds of record in the ring."""
+
+    SEGMENT = 0  # it begins about a second of ticks, and holds a snapshot if there is a simulation
     TICK = 1
     COMMAND = 2
     ANSWER = 3

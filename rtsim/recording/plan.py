@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 @dataclass
 class RecorderSetup:
+    """What the recorder's process needs to decode the ring and write the files."""
+
     settings: RecordingSettings
     manifest: Manifest
     files: Files
@@ -44,6 +46,7 @@ def version() -> str:
 
 
 def machine() -> str:
+    """The architecture and the processor's name, which a replay quotes if it differs."""
     cpus = Path("/proc/cpuinfo")
     lines = cpus.read_text().splitlines() if cpus.exists() else []
     name = next((line.partition(":")[2].strip() for line in lines if line.startswith("model name")), "")
@@ -51,6 +54,7 @@ def machine() -> str:
 
 
 def manifest_of(descriptions: Sequence[Description], dt: float, scene: "Scene | None") -> Manifest:
+    """The manifest of a run that starts now. `scene` is None on hardware."""
     robots = []
     for robot in descriptions:
         names = (robot.joints, robot.imus, robot.force_sensors, robot.axes, robot.buttons)

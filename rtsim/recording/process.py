@@ -52,7 +52,7 @@ def _record(ring: Ring, encoder: MessageEncoder, store: Store) -> None:
 
 
 def _discard(ring: Ring) -> None:
-    """So that a lockstep run does not wait for room."""
+    """Empty the ring after a failure, so that a lockstep run does not wait for room."""
     while not _has_ended(_POLL_SECONDS):
         head = ring.head
         while ring.tail != head:

@@ -57,6 +57,8 @@ _DAMAGE = (
 
 
 class ChunkPlace(NamedTuple):
+    """Which ticks an MCAP chunk holds, and where it lies in the file."""
+
     first: int  # values of `index`, both included
     last: int
     offset: int
@@ -81,10 +83,12 @@ class Block:
             return index, columns
 
     def table(self, topic: str) -> Named:
+        """The columns of a Protobuf topic."""
         index, columns = self._decoded(topic)
         return {"index": index} | {path[-1]: values for path, values in columns.items()}
 
     def states(self) -> dict[str, Named]:
+        """The true state's table for each model, by name."""
         names = [model.name for model in self._reader.manifest.models]
         if not names:
             return {}
@@ -97,11 +101,14 @@ class Block:
         return dict(zip(names, tables.values(), strict=False))
 
     def documents(self, topic: str, kind: Any) -> list[tuple[int, Any]]:
+        """The messages of a JSON topic, decoded as `kind`, each with its tick."""
         with self._reader.explaining():
             return [(tick, msgspec.json.decode(data, type=kind)) for tick, data in self.messages[topic]]
 
 
 class Reader:
+    """Opens a recording and reads its manifest. The ticks are read only on demand."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.is_whole = False  # known once the blocks have been read to their end
@@ -117,6 +124,7 @@ class Reader:
 
     @contextmanager
     def explaining(self) -> Iterator[None]:
+        """Turn whatever a damaged or unreadable file raises in this block into a FileError."""
         try:
             yield
         except Error:
@@ -145,6 +153,7 @@ class Reader:
             raise FileError(f"{self.path}: an MCAP file, but not a recording that rtsim wrote")
 
     def files(self) -> Files:
+        """The embedded scene, and every file that it read."""
         with self.explaining():
             return archive.unpack(self._attachments[FILES])
 
@@ -193,7 +202,7 @@ class Reader:
         return messages
 
     def blocks(self, first: float = -math.inf, last: float = math.inf) -> Iterator[Block]:
-        """What lies between two values of `index`, both included."""
+        """The messages between two values of `index`, both included, one chunk at a time."""
         with self.explaining():
             for place, file in self._chunks():
                 if first <= place.last and place.first <= last:
@@ -216,7 +225,7 @@ class Reader:
         return block
 
     def chunks(self) -> list[ChunkPlace]:
-        """For reading in any order. Their contents are not read."""
+        """List the chunks without decoding them, so that `block_at` can read them in any order."""
         with self.explaining():
             return [place for place, _ in self._chunks()]
 

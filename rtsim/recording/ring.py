@@ -15,7 +15,7 @@ _MAX_TAKEN = 1 << 20  # at once, so that room is given back steadily
 
 
 def shared_memory(size: int) -> int:
-    """A descriptor. The memory has no name, so nothing is left behind however the processes end."""
+    """Create memory, and return its descriptor. It has no name, so no crash leaves it behind."""
     if sys.platform == "linux":
         descriptor = os.memfd_create("rtsim-ring")
     else:
@@ -27,6 +27,8 @@ def shared_memory(size: int) -> int:
 
 
 class Ring:
+    """A queue of records for one writer and one reader. `head` and `tail` count bytes put and taken."""
+
     def __init__(self, descriptor: int) -> None:
         # Every page is mapped now, not in some tick.
         flags = mmap.MAP_SHARED | getattr(mmap, "MAP_POPULATE", 0)
@@ -48,7 +50,7 @@ class Ring:
 
     @property
     def saved(self) -> int:
-        """The ticks that the reader has dealt with for good."""
+        """How many ticks the reader has written out."""
         return self._words[_SAVED]
 
     @saved.setter
@@ -56,7 +58,7 @@ class Ring:
         self._words[_SAVED] = ticks
 
     def put(self, kind: int, payload: bytes) -> bool:
-        """Return whether there was room."""
+        """Append a record, or return false if there is no room for it."""
         words, record = self._words, _PREFIX.pack(kind, len(payload)) + payload
         head, length = words[_HEAD], len(record)
         if head + length - words[_TAIL] > self.size:
@@ -71,7 +73,7 @@ class Ring:
         return True
 
     def take(self, head: int) -> Iterator[tuple[int, bytes]]:
-        """Some of the records before `head`, oldest first."""
+        """Yield the oldest records before `head`, up to about 1 MiB. Their room is freed after the last."""
         tail = self._words[_TAIL]
         end = min(head, tail + _MAX_TAKEN)
         while tail < end:

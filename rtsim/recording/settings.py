@@ -20,10 +20,11 @@ class RecordingSettings:
         return self.cap is None and self.black_box is None
 
     def sibling(self, kind: str, number: int) -> Path:
+        """The path of a "part" or a "failure" file, such as run.part-0001.mcap."""
         return self.path.with_name(f"{self.path.stem}.{kind}-{number:04d}{self.path.suffix}")
 
     def siblings(self, kind: str) -> dict[int, str]:
-        """Those that are on the disk, by number."""
+        """The "part" or "failure" files that are on the disk, by number."""
         if self.keeps_everything:
             return {}
         path = self.path
@@ -32,6 +33,7 @@ class RecordingSettings:
         return dict(sorted((int(match[1]), name) for match, name in found if match))
 
     def check(self) -> None:
+        """Refuse a path beside which parts cannot be put, or would mix with an earlier run's."""
         if not self.keeps_everything and self.path.exists() and not self.path.is_file():
             raise UsageError(f"--record: {self.path} must be a plain file, since others are put beside it")
         if earlier := [*self.siblings("failure").values(), *self.siblings("part").values()]:

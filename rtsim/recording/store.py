@@ -32,6 +32,7 @@ class Disk:
         self.old_parts = deque[tuple[Path, int]]()
 
     def reserve(self, size: int) -> None:
+        """Make room for this many more bytes. Raises OSError if deleting old parts is not enough."""
         while self.used + size > self.cap:
             if not self.old_parts:
                 raise OSError(errno.EDQUOT, f"it does not fit under the cap of {self.cap / 1e6:g} MB")
@@ -106,7 +107,7 @@ class File:
 
 
 class Store:
-    """Any of its methods may raise OSError, after which it is of no more use."""
+    """Writes batches to the files that the settings ask for. After an OSError, it is of no more use."""
 
     def __init__(self, plan: RecorderSetup) -> None:
         self._plan, self._settings = plan, plan.settings

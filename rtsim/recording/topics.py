@@ -31,7 +31,7 @@ class Topic(NamedTuple):
 
 
 def depth_of(topic: str) -> int:
-    """How far down a message its columns are."""
+    """How many levels of fields down a topic's columns are; see `Codec`."""
     return 2 if topic in (STATE, CONTACTS) else 1
 
 
@@ -95,6 +95,7 @@ def _json(name: str, **types: str) -> Topic:
 
 
 def topics_of(manifest: Manifest) -> dict[str, Topic]:
+    """The schema of every topic that a recording of this run has, by the topic's name."""
     when = {"episode": "integer", "tick": "integer"}
     topics = {
         TIMING: _protobuf("rtsim", "Timing", _TIMING | {"overruns": INTEGER}),

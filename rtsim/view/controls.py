@@ -47,6 +47,8 @@ def _add_gantry(page: Page, run: Attachment, robot: str, lift: float) -> None:
 
 
 class Controls:
+    """The buttons and tabs that act on a run."""
+
     def __init__(self, page: Page, run: Attachment) -> None:
         self._page, self._run, self._frame = page, run, run.frame()
         self._touch: Manipulation | None = None
@@ -94,7 +96,7 @@ class Controls:
                         self._remotes.append(_Remote(page, run, robot))
 
     def _stop(self) -> None:
-        """In a thread of viser's, so that it waits behind no drawing."""
+        """This runs in viser's own thread, so that a stop never waits for drawing."""
         try:
             self._run.stop()
         except Error as error:
@@ -110,6 +112,7 @@ class Controls:
         assign(self._speed, label)
 
     def follow(self, frame: Frame) -> None:
+        """Update the controls from a new frame, and let go after a reset or when no page is open."""
         before, self._frame = self._frame.health, frame
         self._rearm.visible = "rearm" in self._run.actions and any(
             each.latched for each in frame.robots.values()

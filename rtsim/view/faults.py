@@ -13,6 +13,8 @@ from rtsim.view.page import Page
 
 
 class Faults:
+    """The tab from which faults are started and ended."""
+
     def __init__(self, page: Page, run: Attachment) -> None:
         assert page.world.scene is not None  # only a simulation takes faults
         self._run, self._examples = run, examples(page.world.scene.fault_targets)

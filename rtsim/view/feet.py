@@ -12,12 +12,15 @@ _STATES = ("on a point", "on an edge", "flat")
 
 
 class Footing(NamedTuple):
+    """How a foot stands, in words, with its total force and its centre of pressure."""
+
     state: str
     force: Array
     centre: Array | None = None  # of pressure
 
 
 def footing(link: int, contacts: Contacts) -> Footing:
+    """Work out how this link stands, from the contact points on it."""
     side = contacts.sides(link, link + 1)
     touching = side != 0
     points, forces = contacts.position[touching], (contacts.force * side[:, None])[touching]

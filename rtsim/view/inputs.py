@@ -12,16 +12,21 @@ Callback = Callable[[Any], Coroutine[Any, Any, None]]
 
 
 def assign(handle: Any, value: object) -> None:
-    """mypy takes viser's `value` for read-only."""
+    """Set a viser control's value, which mypy wrongly takes for read-only."""
     handle.value = value
 
 
 class Inputs:
+    """A queue of the user's actions, from viser's thread to the view's own."""
+
     def __init__(self) -> None:
         self._jobs = queue.SimpleQueue[Job]()
 
     def later(self, job_for: Callable[[Any], Job | None]) -> Callback:
-        """A callback for viser. `job_for` reads the event at once, since its target changes with the next."""
+        """Make a callback for viser that queues a job.
+
+        `job_for` reads the event at once, since the event's target changes with the next one.
+        """
 
         async def callback(event: Any) -> None:
             if job := job_for(event):
@@ -36,13 +41,15 @@ class Inputs:
         button.on_click(self.later(lambda event: act))
 
     def chosen(self, group: viser.GuiButtonGroupHandle, **acts: Job) -> None:
+        """Queue the action whose keyword is the label of the button that was clicked."""
         group.on_click(self.later(lambda event: acts.get(event.target.value)))
 
     def changed(self, handle: viser.GuiInputHandle[Any], act: Job) -> None:
-        """By a user, and not by an assignment here."""
+        """Queue `act` when a user changes the control, but not when this program assigns to it."""
         handle.on_update(self.later(lambda event: None if event.client_id is None else act))
 
     def waiting(self) -> list[Job]:
+        """Take all queued jobs, oldest first."""
         return [self._jobs.get() for _ in range(self._jobs.qsize())]
 
     @property

@@ -20,6 +20,8 @@ _RATE_SECONDS = 1.0
 
 
 class Moments:
+    """Turns a run's frames into `Moment`s. It keeps the last second of frames, for the rates."""
+
     def __init__(self, world: PosedScene) -> None:
         self._world, self._recent = world, deque[Frame]()
         self._links = {

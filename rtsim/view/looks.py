@@ -1,4 +1,4 @@
-"""What a model's file says that it looks like. A link whose looks cannot be read is left out."""
+"""The visuals of a model's file. A link whose visuals cannot be read is left out."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -40,6 +40,8 @@ def _recorded_or_on_disk(read: Callable[[], T]) -> T:
 
 
 class Looks:
+    """Reads and caches visuals. `troubles` says why any could not be read."""
+
     def __init__(self, shapes: ShapeMeshes) -> None:
         self._shapes = shapes
         self._meshes: dict[tuple[Path, tuple[float, ...]], list[Part]] = {}
@@ -47,6 +49,7 @@ class Looks:
         self.troubles: list[str] = []
 
     def of(self, model: SceneModel) -> ByLink:
+        """The parts to draw for each link of this model, by the link's name."""
         spec, folder, options = model.spec, model.place.path.parent, model.options
         key = repr((spec.urdf, spec.mjcf, options))
         try:

@@ -54,6 +54,8 @@ class _Lines:
 
 
 class Marks:
+    """The overlay of points and lines. Each `show_` method replaces one kind of mark."""
+
     def __init__(self, scene: viser.SceneApi, size: float, weight: float) -> None:
         """`size` and `weight` are those of the main model: its weight is drawn half as long as it is."""
         self._metres_per_newton, self._longest = size / 2 / weight, _LONGEST_ARROW * size / 2
@@ -102,6 +104,7 @@ class Marks:
         self._plumb.show(np.reshape(list(zip(centres, below, strict=True)), (-1, 2, 3)))
 
     def show_outer_loads(self, moment: Moment) -> None:
+        """Draw pushes, springs, gantry bands and probes."""
         self._ropes.show(np.reshape(moment.ropes, (-1, 2, 3)))
         pushes = np.reshape(moment.pushes, (-1, 2, 3))
         self._pushes.show(self._arrows(pushes[:, 0], -_PUSH_SCALE * pushes[:, 1]))

@@ -22,7 +22,10 @@ class Contacts(NamedTuple):
     slides: NDArray[np.bool_] = np.zeros(0, bool)
 
     def sides(self, first: int, end: int) -> Array:
-        """1 or -1 for each point whose force, or its opposite, acts on these links from outside."""
+        """For each point, the sign with which its force acts on the links `first` to `end - 1`.
+
+        It is 0 for a point that is not on these links, or is between two of them.
+        """
         own, other = ((first <= links) & (links < end) for links in (self.link, self.other))
         sides: Array = own.astype(float) - other
         return sides
@@ -35,7 +38,7 @@ class RobotState(NamedTuple):
 
 
 class Health(NamedTuple):
-    """None is not known."""
+    """How well the loop keeps time. A value that is not known is None."""
 
     real_time_factor: float | None
     lateness: float | None
@@ -46,6 +49,8 @@ class Health(NamedTuple):
 
 @dataclass(frozen=True)
 class Moment:
+    """Everything that the page draws of one instant."""
+
     time: float
     episode: int
     health: Health

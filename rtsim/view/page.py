@@ -1,4 +1,4 @@
-"""The page as far as it only shows: the scene, the marks, the health and the plots."""
+"""The part of the page that only displays: the scene, the marks, the health and the plots."""
 
 import math
 import time
@@ -68,6 +68,7 @@ class Page:
         return self._tabs.add_tab(name)
 
     def tell(self, trouble: str) -> None:
+        """Show an error to the user, or clear it with an empty text."""
         self._trouble.content = status.remark(trouble)
 
     def _label(self, link: int) -> str:
@@ -96,6 +97,7 @@ class Page:
             self.stage.centre_on(self.stage.origin + share * (target - self.stage.origin))
 
     def show(self, moment: Moment) -> None:
+        """Add a moment to the plots, and draw it if any browser is connected."""
         self.plots.add(moment)
         self.poses = moment.poses
         if not self.server.get_clients():

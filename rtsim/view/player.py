@@ -53,6 +53,7 @@ class Player:
         self._button.label = "Pause" if is_playing else "Play"
 
     def advance(self) -> None:
+        """Move on by the wall time that has passed, if playing, and show that tick."""
         timeline = self._timeline
         if self._is_playing:
             seconds, self._moved_at = time.monotonic() - self._moved_at, time.monotonic()

@@ -65,6 +65,7 @@ class Plots:
         self.draw()
 
     def restart(self, moments: Iterable[Moment]) -> None:
+        """Replace the history, as after a jump in a replay."""
         self._moments.clear()
         for _, values in self._chosen.values():
             values.clear()
@@ -72,6 +73,7 @@ class Plots:
             self.add(moment)
 
     def add(self, moment: Moment) -> None:
+        """Append a moment. One that is earlier than the last starts the plot afresh."""
         if self._moments and moment.time <= self._moments[-1].time:
             if moment.time == self._moments[-1].time:
                 return

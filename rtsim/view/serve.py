@@ -26,7 +26,7 @@ _REST = 3  # times as long as it has worked
 def load_world(
     manifest: Manifest, files: embedded.Files, scene_path: str | None
 ) -> tuple[PosedScene, list[ByLink], list[str]]:
-    """With each model's looks, and what kept any from being read."""
+    """Load the scene from a run's files. Also return each model's visuals, and why any are missing."""
     with embedded.reading_from(files), warnings.catch_warnings(action="ignore", category=ModelWarning):
         scene = None if scene_path is None else load_scene(Path(scene_path))
         world = PosedScene(scene, manifest)
@@ -54,7 +54,10 @@ def open_page(
 
 
 def keep_showing(page: Page, show: Callable[[], None], goes_on: Callable[[], bool]) -> None:
-    """A refusal stays in the page until the next action, and a failure to show for as long as it lasts."""
+    """The view's main loop: act on the user's inputs, call `show`, and rest.
+
+    A refusal stays in the page until the next action, and a failure to show for as long as it lasts.
+    """
     has_failed = False
     while goes_on():
         began = time.monotonic()

@@ -26,7 +26,7 @@ _CORNERS = np.array(list(itertools.product((-0.5, 0.5), repeat=3)))
 
 @dataclass(frozen=True)
 class Part:
-    """Parts whose `mesh` is the same object are drawn in one call."""
+    """A mesh placed in a link. Parts whose `mesh` is the same object are drawn in one call."""
 
     mesh: trimesh.Trimesh
     frame: Transform = field(default_factory=Transform)  # in its link
@@ -45,7 +45,7 @@ class Part:
 
 
 def creased(vertices: Array, faces: NDArray[np.int64]) -> trimesh.Trimesh:
-    """The browser smooths across every shared vertex, so faces share none across a sharp edge."""
+    """A mesh with its vertices split along sharp edges, since the browser smooths across shared ones."""
     mesh = trimesh.Trimesh(vertices, faces)
     pairs = mesh.face_adjacency[mesh.face_adjacency_angles < _CREASE]
     count = len(mesh.faces)
@@ -118,7 +118,7 @@ def _terrain(terrain: HeightField) -> trimesh.Trimesh:
 
 
 class ShapeMeshes:
-    """It gives equal shapes the same mesh."""
+    """Makes the parts of collision shapes, and gives equal shapes the same mesh."""
 
     def __init__(self) -> None:
         self._hulls: dict[tuple[bytes, float], trimesh.Trimesh] = {}

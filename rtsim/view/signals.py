@@ -85,10 +85,12 @@ def _true(world: PosedScene, model: int) -> dict[str, Read]:
 
 
 def owners(world: PosedScene) -> list[str]:
+    """The names that a signal can begin with."""
     return list(dict.fromkeys([*(robot.name for robot in world.manifest.robots), *world.names, TIMING]))
 
 
 def signals_of(world: PosedScene, owner: str) -> dict[str, Read]:
+    """A reader for each signal of this owner, by the rest of its name."""
     found: dict[str, Read] = {}
     for number, robot in enumerate(world.manifest.robots):
         if robot.name == owner:

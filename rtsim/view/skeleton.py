@@ -21,10 +21,12 @@ class Poses(NamedTuple):
     position: Array
 
     def place(self, links: Indices | int, points: Array) -> Array:
+        """Take points from their links' frames to the world."""
         placed: Array = np.einsum("...ij,...j->...i", self.rotation[links], points) + self.position[links]
         return placed
 
     def within(self, links: Indices | int, points: Array) -> Array:
+        """Take points from the world to these links' frames."""
         local: Array = np.einsum("...ji,...j->...i", self.rotation[links], points - self.position[links])
         return local
 
@@ -73,7 +75,7 @@ class Skeleton:
         self._levels = [np.flatnonzero(depths == depth) for depth in range(1, depths.max(initial=0) + 1)]
 
     def poses(self, position: Array, rotation: Array, q: Array) -> Poses:
-        """From those of the roots."""
+        """Forward kinematics of all models, from their roots' poses and all joint positions."""
         values = np.append(q, 0.0)[self._columns, None]
         turned = self._mounts.rotation @ Rotation.from_rotvec(self._turns * values).as_matrix()
         poses = Poses(turned, self._mounts.place(np.arange(len(values)), self._slides * values))

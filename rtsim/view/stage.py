@@ -26,6 +26,8 @@ _STILL = 5  # decimals; what moves by less is not sent again
 
 
 class Instances(NamedTuple):
+    """All parts that share one mesh, with the link and the mounting of each."""
+
     handle: Handle
     links: Indices
     mounts: Poses
@@ -36,7 +38,7 @@ class Instances(NamedTuple):
 
 
 def linear(colours: Array) -> Array:
-    """viser takes the colours of a batch for linear light, which would make them pale."""
+    """Convert sRGB colours to the linear light that viser expects of a batch."""
     return np.clip(colours, 0.0, 1.0) ** 2.2
 
 
@@ -49,7 +51,7 @@ def _light(scene: viser.SceneApi) -> None:
 
 
 class Stage:
-    """To follow a robot, the world slides under the camera, which stays the user's to turn."""
+    """Draws the solids. To follow a robot it slides the world, so that the camera stays the user's."""
 
     def __init__(self, server: viser.ViserServer, world: PosedScene, looks: list[ByLink]) -> None:
         self._scene, self._world, self._looks = server.scene, world, looks

@@ -47,6 +47,7 @@ def foot_row(name: str, footing: Footing) -> Row:
 
 
 def table(rows: Iterable[Row]) -> str:
+    """The HTML of these rows, with names and values escaped."""
     cells = "".join(
         f'<tr><td style="opacity:0.7">{escape(name)}</td><td style="color:{colour}">{escape(value)}</td></tr>'
         for name, value, colour in rows
@@ -56,5 +57,6 @@ def table(rows: Iterable[Row]) -> str:
 
 
 def remark(text: str) -> str:
+    """The HTML of a warning in red, or nothing for an empty text."""
     style = f"padding:0 0.8em 0.6em;font-size:0.8em;color:{_RED};overflow-wrap:anywhere"
     return f'<div role="alert" style="{style}">{escape(text)}</div>' if text else ""

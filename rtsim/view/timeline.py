@@ -77,7 +77,7 @@ class _Chunk:
 
 
 class Timeline:
-    """Its unit is the recording's `index`: the tick, over all episodes."""
+    """Gives the moment at any `index` of a recording, which is the tick counted over all episodes."""
 
     def __init__(self, reader: Reader, world: PosedScene) -> None:
         require_ticks(reader)
@@ -111,5 +111,6 @@ class Timeline:
         return None
 
     def at(self, index: int) -> Moment:
+        """The moment at this index, or the last one before it if ticks were lost there."""
         with self._reader.explaining():
             return self._holding(index).moment(index, self._success)

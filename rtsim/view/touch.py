@@ -62,6 +62,8 @@ class _Gizmo:
 
 
 class Manipulation:
+    """The tab and the pointer's gestures that push, grab and probe."""
+
     def __init__(self, page: Page, run: Attachment) -> None:
         self._page, self._run, self._skeleton = page, run, page.world.skeleton
         self._dragged: Hand | None = None
@@ -82,6 +84,7 @@ class Manipulation:
         page.stage.on_movable = self._listen
 
     def follow(self) -> None:
+        """Remove any handle whose hand the run has made let go."""
         self._handle.follow()
         self._probe.follow()
 

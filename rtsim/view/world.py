@@ -16,6 +16,8 @@ _FOOT_HEIGHT = 0.02  # m above the robot's lowest point, in its starting pose
 
 
 class PosedScene:
+    """The models to draw, their skeleton, and their poses at the start."""
+
     def __init__(self, scene: Scene | None, manifest: Manifest) -> None:
         """A real robot's scene only lends it a model, and it may have none."""
         self.scene, self.manifest, self.shapes = scene, manifest, ShapeMeshes()
@@ -65,7 +67,10 @@ class PosedScene:
         return self.outline(0)
 
     def sensed(self, robots: list[RobotState]) -> Poses:
-        """Nothing measures where a real robot is, so a floating one stays in place, on its lowest point."""
+        """A real robot's poses, from its encoders and its first IMU.
+
+        Nothing measures where it is, so a floating robot stays in place, standing on its lowest point.
+        """
         if not self.models:
             return self.start
         (model,), (robot,), (state,) = self.models, self.manifest.robots, robots

@@ -24,6 +24,8 @@ class Reply(NamedTuple):
 
 
 class Bus:
+    """One serial port with a chain of servos on it."""
+
     def __init__(self, path: str, baud: int) -> None:
         self._port, self._protocol = PortHandler(path), PacketHandler(2.0)
         if not self._port.setBaudRate(baud):
@@ -49,13 +51,14 @@ class Bus:
         return replies
 
     def write(self, item: Item, values: Mapping[int, int]) -> None:
-        """No servo replies to this."""
+        """Write a value to each servo, by its ID. No servo replies, so this proves nothing."""
         layout = struct.Struct("<B" + item.format)
         data = list(b"".join(layout.pack(*each) for each in values.items()))
         with self._talking():
             self._protocol.syncWriteTxOnly(self._port, item.address, layout.size - 1, data, len(data))
 
     def get(self, item: Item, ids: Sequence[int], seconds: float) -> dict[int, int]:
+        """Read one value from every servo, with retries. Raises if one does not answer."""
         for _ in range(_TRIES):
             replies = self.read(item, ids, seconds)
             if len(replies) == len(ids):
@@ -63,7 +66,7 @@ class Bus:
         raise Error(f"the servo with ID {ids[len(replies)]} does not answer")
 
     def ensure(self, item: Item, values: Mapping[int, int], seconds: float) -> None:
-        """Write until it reads back."""
+        """Write these values until they read back. Raises if they never do."""
         for _ in range(_TRIES):
             self.write(item, values)
             replies = self.read(item, list(values), seconds)

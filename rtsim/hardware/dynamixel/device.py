@@ -24,6 +24,8 @@ _HOLD_ANGLE = 0.5  # the error in radians at which the default hold_kp asks for 
 
 
 class Servo(msgspec.Struct, forbid_unknown_fields=True):
+    """One [[servo]] table of the --config file."""
+
     joint: Name
     id: Annotated[int, Meta(ge=0, le=252)]
     zero: Number = 0.0
@@ -100,6 +102,7 @@ class Dynamixel(Device):
         return table.MODELS[number]
 
     def claim(self, watchdog: float) -> None:
+        """Refuse if a servo reports a hardware error, and choose the servos' own bus watchdog."""
         errors = self._bus.get(table.HARDWARE_ERROR, self._ids, _SECONDS_TO_ANSWER + self.dt)
         for joint, error in zip(self.joints, errors.values(), strict=True):
             if error:
@@ -137,6 +140,7 @@ class Dynamixel(Device):
         return True
 
     def write(self, command: Array) -> None:
+        """Compute each joint's torque from the last reading, and send it as a current."""
         if not self._is_engaged and not self._has_alert and not self._missed.any():
             self._engage()
         tau, q, dq, kp, kd = command

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 
 class Item(NamedTuple):
+    """An entry of the control table."""
+
     address: int
     format: str  # for `struct`, little-endian
 

@@ -48,12 +48,13 @@ _ON_A_NETWORK = "<General><Interfaces><NetworkInterface name={name}/></Interface
 
 
 def configuration(interface: str) -> str:
-    """A real robot is discovered by multicast. On loopback nothing may leave the machine."""
+    """Cyclone's XML for one interface. A real robot needs multicast, but nothing may leave loopback."""
     body = _ON_LOOPBACK if interface == LOOPBACK else _ON_A_NETWORK.format(name=quoteattr(interface))
     return f'<CycloneDDS><Domain Id="any">{body}</Domain></CycloneDDS>'
 
 
 def idl_struct(name: str, fields: dict[str, Any]) -> Any:
+    """Make a DDS type with this dotted name, and with the annotations that the vendor's types have."""
     made = make_idl_struct(name.rpartition(".")[2], name, fields)
     return annotations.final(annotations.autoid("sequential")(made))
 
@@ -77,7 +78,7 @@ class _Received:
 
 @functools.cache
 def raw_type(kind: np.dtype[Any]) -> Any:
-    """Discovery sees the whole type, while a sample is only its `data`."""
+    """A DDS type that discovery sees in full, but whose samples are raw bytes in `data`."""
     made = _idl_type(kind)
     made.serialize = lambda self, **options: self.data
     made.deserialize = _Received
@@ -91,6 +92,8 @@ def _domain(interface: str, domain: int) -> Any:
 
 
 class Participant:
+    """This process's presence in one DDS domain, on one network interface."""
+
     def __init__(self, interface: str, domain: int | None) -> None:
         names = [name for _, name in socket.if_nameindex()]
         if interface not in names:
@@ -107,22 +110,24 @@ class Participant:
             raise UsageError(f"cannot start DDS on {self.place}; is it up, with an IPv4 address?") from None
 
     def reader(self, topic: str, kind: Any, depth: int = 1) -> Any:
-        """Best effort, which matches a writer of either reliability."""
+        """Make a reader. It is best effort, which matches a writer of either reliability."""
         qos = Qos(Policy.Reliability.BestEffort, Policy.History.KeepLast(depth))
         return DataReader(self._participant, Topic(self._participant, topic, kind), qos)
 
     def writer(self, topic: str, kind: Any) -> Any:
-        """Reliable, which matches a reader of either reliability, but it never waits for one."""
+        """Make a writer. It is reliable, which matches a reader of either kind, but it never blocks."""
         qos = Qos(Policy.Reliability.Reliable(max_blocking_time=0), Policy.History.KeepLast(1))
         return DataWriter(self._participant, Topic(self._participant, topic, kind), qos)
 
 
 class Subscription:
+    """Receives a topic's messages as bytes, and keeps the last `depth` of them."""
+
     def __init__(self, participant: Participant, topic: str, kind: np.dtype[Any], depth: int = 1) -> None:
         self._reader = participant.reader(topic, raw_type(kind), depth)
 
     def take(self) -> bytes | None:
-        """The oldest message that is kept: at a depth of one, the newest that has come."""
+        """The oldest message that is kept, or None. At a depth of one, that is the newest to arrive."""
         while samples := self._reader.take():
             if isinstance(samples[0], _Received):  # else the notice that a writer has left
                 return samples[0].data
@@ -130,6 +135,8 @@ class Subscription:
 
 
 class Publication:
+    """Sends bytes that are encoded already."""
+
     def __init__(self, participant: Participant, topic: str, kind: np.dtype[Any]) -> None:
         self._writer = participant.writer(topic, raw_type(kind))
         self._sample = object.__new__(raw_type(kind))
@@ -143,6 +150,7 @@ class Publication:
 
 
 def try_write(writer: Any, sample: Any) -> bool:
+    """Write a sample, and return whether DDS accepted it."""
     try:
         writer.write(sample)
     except DDSException:
@@ -151,6 +159,7 @@ def try_write(writer: Any, sample: Any) -> bool:
 
 
 def wait_for(condition: Callable[[], object], seconds: float) -> bool:
+    """Poll until `condition` is true, and return whether that happened in time."""
     deadline = time.monotonic() + seconds
     while not condition():
         if time.monotonic() > deadline:

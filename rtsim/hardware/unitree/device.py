@@ -94,6 +94,7 @@ class Unitree(Device):
         return f"no {self._model.name} publishes {where}; check the kind, the interface and the domain"
 
     def claim(self, watchdog: float) -> None:
+        """Get ready to write, unless the robot's own motion service or another program commands it."""
         rivals = Subscription(self._participant, robots.COMMAND_TOPIC, self._model.command)
         listening_until = time.monotonic() + _SECONDS_OF_LISTENING
         service = SwitcherClient(self._participant).active_service(_SECONDS_TO_ANSWER)

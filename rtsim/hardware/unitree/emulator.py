@@ -35,14 +35,14 @@ _REMARKS = {
 
 
 def require_no_robot(participant: Participant) -> None:
-    """A program that drives a real robot must never be fed a simulated one's state."""
+    """Refuse if a robot's state is on the wire, since its program must never get a simulated one's."""
     listeners = [Subscription(participant, robots.STATE_TOPIC, kind) for kind in (HG_STATE, GO_STATE)]
     if wait_for(lambda: any(listener.take() for listener in listeners), _SECONDS_OF_LISTENING):
         raise UsageError(f"a robot or a simulator is on {participant.place} already; choose another --domain")
 
 
 def adapt(scene: Scene, model: robots.UnitreeModel) -> Scene:
-    """Put every joint that the real robot has on the wire: holding is the job of whoever drives it."""
+    """The scene with every joint that the real robot has made driven, since the vendor's wire holds none."""
     if len(scene.spec.robots) != 1:
         raise Place(scene.path).error(f"--as needs a scene with one robot, not {len(scene.spec.robots)}")
     robot, *objects = scene.models
@@ -62,6 +62,8 @@ def adapt(scene: Scene, model: robots.UnitreeModel) -> Scene:
 
 
 class Emulator(Exchange):
+    """Publishes a simulated robot as LowState, and applies the LowCmd that it receives."""
+
     def __init__(
         self,
         robot: Robot,
@@ -155,7 +157,7 @@ class Emulator(Exchange):
             self.statistics.received += self.begun
 
     def _obey(self, data: bytes) -> str | None:
-        """Return why it is rejected, if it is."""
+        """Put a command in force. Return why it was rejected, or None."""
         if not self._command.decode(data):
             return "malformed"
         if self._check_crc and not self._command.has_valid_crc():
@@ -194,7 +196,10 @@ class Emulator(Exchange):
         self._switcher.serve_one()
 
     def remarks(self) -> list[str]:
-        """This interface has no error message, so the user is told instead of the program."""
+        """Warnings about rejected commands.
+
+        This interface has no error packet, so the user is told instead.
+        """
         return [f"{count} commands {_REMARKS[cause]}" for cause, count in self._counts.items() if count]
 
 

@@ -84,12 +84,12 @@ def _mirrored_crc(data: bytes | bytearray) -> int:
 
 
 def crc(data: bytes | bytearray) -> int:
-    """CRC-32/MPEG-2 over little-endian words from their top bit down, which is zlib's CRC in a mirror."""
+    """Unitree's CRC: CRC-32/MPEG-2 over little-endian words. It is zlib's CRC with all bits reversed."""
     return int.from_bytes(_mirrored_crc(data).to_bytes(4, "little").translate(_REVERSED_BITS), "big")
 
 
 def _numbers(kind: np.dtype[Any], offset: int = 0) -> Iterator[tuple[int, int]]:
-    """The offset and size of each."""
+    """The offset and size of each number in a struct, however deeply it is nested."""
     if kind.subdtype is not None:
         for start in range(offset, offset + kind.itemsize, kind.base.itemsize):
             yield from _numbers(kind.base, start)
@@ -135,7 +135,7 @@ class Message:
         return XCDR1_LITTLE_ENDIAN + self._payload.pack(*self._struct.unpack(self.image))
 
     def decode(self, data: bytes) -> bool:
-        """Return false, and change nothing, if the size or the encoding is another."""
+        """Take in bytes from the wire. Return false, and change nothing, for a wrong size or encoding."""
         header = len(XCDR1_LITTLE_ENDIAN)
         if len(data) != header + self._payload.size or data[:2] != XCDR1_LITTLE_ENDIAN[:2]:
             return False
@@ -150,7 +150,7 @@ class Message:
         return _offset(self._kind, field) // 4
 
     def motor_indices(self, field: str, members: Sequence[str], slots: Sequence[int]) -> NDArray[np.intp]:
-        """Into `floats`: a row for each member of a motor's struct, and a column for each slot."""
+        """Indices into `floats`: a row for each member of a motor's struct, and a column for each slot."""
         motor = self._kind[field].base
         offsets = [[slot * motor.itemsize + _offset(motor, name) for slot in slots] for name in members]
         return self.index(field) + np.array(offsets, np.intp) // 4

@@ -33,6 +33,8 @@ ALIASES = {
 
 @dataclass(frozen=True)
 class UnitreeModel:
+    """A kind of robot: its message types, and the motor slot of each joint."""
+
     name: str
     command: np.dtype[Any]
     state: np.dtype[Any]
@@ -42,6 +44,7 @@ class UnitreeModel:
 
     @property
     def is_hg(self) -> bool:
+        """Whether it uses the messages of `unitree_hg`, and not those of `unitree_go`."""
         return self.command is HG_COMMAND
 
 

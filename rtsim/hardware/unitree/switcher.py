@@ -41,12 +41,14 @@ def _name_in(text: str) -> str | None:
 
 
 class SwitcherClient:
+    """The bridge's side, which asks a robot about its motion service."""
+
     def __init__(self, participant: Participant) -> None:
         self._responses = participant.reader(_RESPONSES, _Response, _QUEUED)
         self._requests = participant.writer(_REQUESTS, _Request)
 
     def call(self, api: int, parameter: str, seconds: float) -> tuple[int, str] | None:
-        """The answer's code and data. The request is repeated, since discovery may swallow the first."""
+        """Return the answer's code and data, or None. It repeats the request, as discovery may drop one."""
         identity = _Identity(time.monotonic_ns(), api)
         request = _Request(_RequestHeader(identity, _Lease(0), _Policy(0, False)), parameter, [])
         deadline = time.monotonic() + seconds
@@ -59,12 +61,14 @@ class SwitcherClient:
         return None
 
     def active_service(self, seconds: float) -> str | None:
-        """Its name, which is empty once it is released, or None if the robot does not say."""
+        """The motion service's name, which is empty once it is released. None if the robot does not say."""
         answer = self.call(CHECK_MODE, "{}", seconds)
         return _name_in(answer[1]) if answer is not None and answer[0] == SUCCESS else None
 
 
 class SwitcherServer:
+    """The emulator's side, which answers as a robot would. `service` is the one that is selected."""
+
     def __init__(self, participant: Participant) -> None:
         self.service = ""
         self._requests = participant.reader(_REQUESTS, _Request, _QUEUED)

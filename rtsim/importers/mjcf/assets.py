@@ -23,7 +23,10 @@ _FOLDER_KEYS = ("meshdir", "assetdir")
 
 
 def collect_assets(spec: Any, roots: Iterable[Element]) -> None:
-    """An asset may be beside any of the files, in any of their asset folders."""
+    """Read every file that could be one of the model's assets, so that a recording embeds it.
+
+    An asset may be beside any of the XML files, in any of their asset folders.
+    """
     folders, inner = set[Path](), {""}
     for root in roots:
         folders.add(root.path.parent)
@@ -38,7 +41,7 @@ def collect_assets(spec: Any, roots: Iterable[Element]) -> None:
 
 @contextmanager
 def on_disk(path: Path) -> Iterator[Path]:
-    """Where the file can be opened: as it is, unless it comes from a recording."""
+    """Yield a path that MuJoCo can open. A recording's files are first unpacked into a temporary folder."""
     if (files := embedded.given()) is None:
         yield path
         return

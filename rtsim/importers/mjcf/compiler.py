@@ -1,4 +1,4 @@
-"""Has the mujoco package compile an MJCF file, within limits and without what only shows."""
+"""Compiling an MJCF file with the mujoco package, within limits of size and without its visuals."""
 
 # Unlike Path, os.path does not raise on a name that is too long or forbidden.
 # ruff: noqa: PTH100, PTH110, PTH113
@@ -37,7 +37,7 @@ _FINITE = (
 def compile_mjcf(
     path: Path, options: ImportOptions, *, keep_visuals: bool = False
 ) -> tuple[Any, Any, set[int]]:
-    """The mujoco module, the model, and the bodies whose collision meshes were left out."""
+    """Return the mujoco module, the compiled model, and the bodies whose collision meshes were left out."""
     with on_disk(path) as file:
         return _compile(file, options, keep_visuals)
 

@@ -10,7 +10,7 @@ from rtsim.importers.mjcf.model import Compiled
 
 
 class Drives(NamedTuple):
-    """By MuJoCo's joint index."""
+    """What the actuators add to the joints. The arrays go by MuJoCo's joint index."""
 
     effort: Array
     armature: Array
@@ -19,6 +19,7 @@ class Drives(NamedTuple):
 
 
 def read_drives(file: Compiled) -> Drives:
+    """Sum the actuators of each joint, and warn of those that are not plain motors."""
     m, mujoco = file.model, file.mujoco
     ranges, armature, damping = np.zeros((m.njnt, 2)), np.zeros(m.njnt), np.zeros(m.njnt)
     powered, servos, others = set(), [], []

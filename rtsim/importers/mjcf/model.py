@@ -11,6 +11,8 @@ _TYPES = {"geom": ("geom_type", "mjtGeom"), "joint": ("jnt_type", "mjtJoint"), "
 
 
 class Compiled:
+    """MuJoCo's compiled model, with the `bodies` that rtsim takes from it."""
+
     def __init__(self, mujoco: Any, model: Any, place: Place) -> None:
         self.mujoco, self.model, self.place = mujoco, model, place
         self.collides = (model.geom_contype | model.geom_conaffinity) != 0
@@ -21,6 +23,7 @@ class Compiled:
         self.floats = self._is_free(self.bodies[0])
 
     def name(self, kind: str, index: int) -> str:
+        """The name of a body, joint or other element. One without a name gets one such as `joint#2`."""
         known = getattr(self.mujoco.mjtObj, f"mjOBJ_{kind.upper()}")
         try:
             return self.mujoco.mj_id2name(self.model, known, index) or f"{kind}#{index}"
@@ -30,12 +33,13 @@ class Compiled:
             ) from None
 
     def kind(self, of: str, index: int) -> str:
+        """The type of a "geom", "joint" or "eq" in lower case, such as "hinge"."""
         array, enum = _TYPES[of]
         name: str = getattr(self.mujoco, enum)(getattr(self.model, array)[index]).name
         return name.partition("_")[2].lower()
 
     def geoms_of(self, body: int) -> list[int]:
-        """Those that rtsim lets collide."""
+        """The geoms of this body that become collision shapes."""
         geoms = np.flatnonzero((self.model.geom_bodyid == body) & self.collides).tolist()
         return [geom for geom in geoms if self.kind("geom", geom) in SHAPES]
 

@@ -23,6 +23,7 @@ from rtsim.mechanism.tree import Geometry, Inertia, Joint, Link, Loop, Mechanism
 
 
 def load_mjcf(path: Path, options: ImportOptions) -> Mechanism:
+    """Read an MJCF file. Raises FileError, and warns of what is not simulated."""
     mujoco, model, bare = compile_mjcf(path, options)
     file = Compiled(mujoco, model, Place(path))
     root, drives = file.bodies[0], read_drives(file)
@@ -68,6 +69,7 @@ def _link(file: Compiled, body: int, options: ImportOptions, lacks_a_mesh: bool)
 
 
 def geom_shapes(file: Compiled, geom: int, options: ImportOptions) -> list[Geometry]:
+    """A geom's convex shapes, in its own frame."""
     size = file.model.geom_size[geom].tolist()
     match file.kind("geom", geom):
         case "sphere":
@@ -86,6 +88,7 @@ def geom_shapes(file: Compiled, geom: int, options: ImportOptions) -> list[Geome
 
 
 def mesh_triangles(file: Compiled, mesh: int) -> tuple[Array, NDArray[np.int64]]:
+    """A mesh's vertices, and its faces as indices into them."""
     m = file.model
     vertices = m.mesh_vert[m.mesh_vertadr[mesh] :][: m.mesh_vertnum[mesh]].astype(np.float64)
     return vertices, m.mesh_face[m.mesh_faceadr[mesh] :][: m.mesh_facenum[mesh]].astype(np.int64)
@@ -134,7 +137,7 @@ def _freedoms(file: Compiled, index: int, parent: str, origin: Transform, drives
 
 
 def _couple(file: Compiled, joints: dict[str, Joint]) -> tuple[Loop, ...]:
-    """Gives the loops, and turns the joints that follow others into mimics."""
+    """Read the equalities: return the loops, and turn the `joints` that follow others into mimics."""
     m, loops = file.model, []
     for index in np.flatnonzero(m.eq_active0).tolist():
         kind, place = file.kind("eq", index), file.place / f"equality {file.name('equality', index)!r}"

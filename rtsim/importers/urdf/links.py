@@ -18,6 +18,7 @@ LARGEST_SIZE = 1e9
 
 
 def pose_of(element: Element) -> tuple[Array, Array]:
+    """The position and the quaternion of an element's <origin>."""
     origin, zero = element.optional("origin"), [0.0] * 3
     xyz, rpy = (origin.numbers(key, 3, zero) if origin else zero for key in ("xyz", "rpy"))
     return np.array(xyz), quaternion_from_rpy(*rpy)
@@ -29,6 +30,7 @@ def origin_of(element: Element) -> Transform:
 
 
 def read_link(element: Element, options: ImportOptions, packages: Packages) -> Link:
+    """Read a <link>, with its inertia and its collision shapes."""
     inertial = element.optional("inertial")
     inertia = _inertia(inertial) if inertial else Inertia()
     shapes: list[Geometry] = []
@@ -70,6 +72,7 @@ def _inertia(inertial: Element) -> Inertia:
 
 
 def primitive(shape: Element) -> solids.Solid:
+    """Read a <box>, <sphere>, <cylinder> or <capsule>."""
     match shape.tag:
         case "box":
             size = shape.numbers("size", 3)

@@ -22,6 +22,7 @@ JOINT_TYPES = ("revolute", "continuous", "prismatic", "fixed", "floating", "plan
 
 
 def load_urdf(path: Path, options: ImportOptions) -> Mechanism:
+    """Read a URDF or xacro file. Raises FileError, and warns of what is not simulated."""
     robot, packages = Element.parse(path), Packages(path, options.packages)
     if robot.tag != "robot":
         advice = "; give an MJCF file as mjcf" if robot.tag == "mujoco" else ""
@@ -59,6 +60,7 @@ def _end(joint: Element, side: str) -> str:
 
 
 def _only_releases_its_child(root: Link, inboard: dict[str, Element]) -> bool:
+    """Whether the root is only a stand-in for the world, with one floating joint to the real base."""
     kinds = [joint.text("type") for joint in inboard.values() if _end(joint, "parent") == root.name]
     return kinds == ["floating"] and not root.shapes and (root.name == "world" or root.inertia.mass == 0)
 

@@ -29,7 +29,7 @@ _READ = {
 
 
 def warn_of_strays(robot: Element) -> None:
-    """Once for each kind, at its first place."""
+    """Warn once of each kind of element or attribute that is not read, at its first place."""
     found = defaultdict(list)
     for what, element in _strays(robot):
         found[what].append(element)

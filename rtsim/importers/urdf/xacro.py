@@ -41,6 +41,7 @@ def is_xacro(root: Element) -> bool:
 
 
 def expand(packages: Packages, arguments: Mapping[str, str]) -> Element:
+    """Expand the model's file with these arguments. While a recording is read, take its stored result."""
     question = ["expansion", dict(arguments), packages.folders_given()]
     text = embedded.answer(packages.model, [*question], lambda: _expansion(packages, arguments))
     root = Element.from_bytes(packages.model, text.encode())
