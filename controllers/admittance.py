@@ -10,7 +10,7 @@ from msgspec import Meta
 from .balance import DEFAULT_PERIOD, Period
 from .base import Array, Command, Description, drive
 from .body import SIDES, cross
-from .follower import HOMING, Follower, Wrist, at_most, beyond_noise
+from .follower import HOMING, Follower, Wrist, clip_norm, dead_zone
 from .linkage import Linkage
 from .rig import Measured, Rig
 
@@ -57,7 +57,7 @@ READY = {
 }
 
 
-class Hand:
+class CompliantLimb:
     """Makes one limb follow the force that its wrist's sensor feels."""
 
     def __init__(self, config: Config, rig: Rig, robot: Description, limb: Limb) -> None:
@@ -73,16 +73,16 @@ class Hand:
         config, point, placement = self._config, self._point, measured.placement
         force, torque = self._wrist.felt(measured, placement.centres[point])
         measured.pushes[point] = force
-        velocity = at_most(beyond_noise(force, config.threshold) / config.damping, config.max_speed)
+        velocity = clip_norm(dead_zone(force, config.threshold) / config.damping, config.max_speed)
         if config.angular_damping is None:
             # A hand that had to turn at a joint's limit turns back as it is moved on.
             miss = cross(placement.rotations[point].T, self._facing.T).sum(axis=0) / 2
             spin = miss * np.linalg.norm(velocity) / HOMING
         else:
-            spin = beyond_noise(torque, HAND_SIZE * config.threshold) / config.angular_damping
+            spin = dead_zone(torque, HAND_SIZE * config.threshold) / config.angular_damping
         task = np.hstack([measured.moves[point], HAND_SIZE * measured.turns[point]])
-        wish = np.concatenate([velocity, at_most(HAND_SIZE * spin, config.max_speed)])
-        self.follower.follow(measured, command, task, wish, elapsed)
+        desired = np.concatenate([velocity, clip_norm(HAND_SIZE * spin, config.max_speed)])
+        self.follower.follow(measured, command, task, desired, elapsed)
 
 
 class Admittance(Rig):
@@ -91,7 +91,7 @@ class Admittance(Rig):
     def __init__(self, config: Config, robot: Description, model: str | None = None) -> None:
         model = model or ("humanoid" if "neck_yaw" in robot.joints else "arm")
         super().__init__(Linkage(model), robot, READY)
-        self._hands = [Hand(config, self, robot, limb) for limb in LIMBS[model]]
+        self._hands = [CompliantLimb(config, self, robot, limb) for limb in LIMBS[model]]
 
     def begin(self, q: Array) -> Array:
         for hand in self._hands:

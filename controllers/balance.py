@@ -37,7 +37,7 @@ LEG_KP = (800.0, 2000.0, 2000.0, 2000.0, 100.0, 100.0)
 LEG_KD = (20.0, 60.0, 60.0, 60.0, 4.0, 4.0)
 # The share of the centre of mass's error that the joint targets follow. At 0 the whole body tips with it
 # and the free foot lands early; at 1 the legs' stiffness no longer helps to bring it back.
-GIVE = 0.7
+COMPLIANCE = 0.7
 FALLEN_TILT = 0.8  # rad
 
 _UPRIGHT = np.eye(3)
@@ -91,7 +91,9 @@ class Balancer(Controller):
 
         done, speed, _ = ease(time, self._approach)
         q, dq = self._ready.copy(), -speed * self._start_offset
-        planned, q[legs] = self._leg_angles(target, self._planned_legs, GIVE * done * self._estimator.error)
+        planned, q[legs] = self._leg_angles(
+            target, self._planned_legs, COMPLIANCE * done * self._estimator.error
+        )
         if elapsed > 0:
             dq[legs] += (planned - self._planned_legs) / elapsed
         self._planned_legs = planned

@@ -20,7 +20,7 @@ ROBOTS = ("humanoid", "biped")
 SIDES = ("left", "right")
 LEG_JOINTS = ("hip_yaw", "hip_roll", "hip_pitch", "knee", "ankle_pitch", "ankle_roll")
 KNEE, ANKLE = 3, 4
-LONGEST_REACH = 0.997  # of the straight leg, whose knee would need an infinite speed
+MAX_REACH = 0.997  # of the straight leg, whose knee would need an infinite speed
 
 _IDENTITY = np.eye(3)
 _LEVI_CIVITA = np.cross(_IDENTITY[:, None], _IDENTITY[None, :])
@@ -162,7 +162,7 @@ class Body:
         for (x, y, z), yaw in zip((ankles - self._offsets[:, 0]).tolist(), yaws, strict=True):
             ahead, aside = x * math.cos(yaw) + y * math.sin(yaw), y * math.cos(yaw) - x * math.sin(yaw)
             roll, below = math.atan2(aside, -z), math.hypot(aside, z)
-            reach = min(math.hypot(ahead, below), LONGEST_REACH * (thigh + shin))
+            reach = min(math.hypot(ahead, below), MAX_REACH * (thigh + shin))
             knee = math.acos(max((reach**2 - thigh**2 - shin**2) / (2 * thigh * shin), -1.0))
             hip = -math.atan2(ahead, below) - math.atan2(shin * math.sin(knee), thigh + shin * math.cos(knee))
             angles.append((yaw, roll, hip, knee, -hip - knee, -roll))

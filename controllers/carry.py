@@ -13,7 +13,7 @@ import numpy as np
 from .admittance import Damping, Mass, Speed, Threshold
 from .balance import DEFAULT_PERIOD, Period
 from .base import Array, Command, Description, drive, ease
-from .follower import MARGIN, Follower, Wrist, at_most, beyond_noise
+from .follower import MARGIN, Follower, Wrist, clip_norm, dead_zone
 from .linkage import Linkage
 from .rig import Measured, Rig
 from .whole_body import UP
@@ -81,25 +81,25 @@ class Carry(Rig):
             return
 
         # An empty hand stops where it is.
-        wish = self._wish(measured) if self._grips(measured.q) else np.zeros(3)
+        desired = self._desired_velocity(measured) if self._grips(measured.q) else np.zeros(3)
         pivot = measured.placement.origins[self._pivot]
         offset = pivot - measured.placement.centres[self._pivot]
         task = measured.moves[self._pivot] + np.cross(measured.turns[self._pivot], offset)
-        self._follower.follow(measured, command, task, wish, elapsed)
+        self._follower.follow(measured, command, task, desired, elapsed)
         self._loosen_wrist(measured, command)
 
-    def _wish(self, measured: Measured) -> Array:
+    def _desired_velocity(self, measured: Measured) -> Array:
         """The velocity that yields to a pull, levels the board and points it away from the arm."""
         config, placement = self._config, measured.placement
         pivot, board = placement.origins[self._pivot], placement.rotations[self._palm, :, 2]
         radius = max(math.hypot(pivot[0], pivot[1]), 1e-3)
         outward, across = np.array([[pivot[0], pivot[1], 0.0], [-pivot[1], pivot[0], 0.0]]) / radius
         force, _ = self._wrist.felt(measured, pivot)
-        out, aside = beyond_noise(np.array([outward, across]) @ force, config.threshold) / config.damping
+        out, aside = dead_zone(np.array([outward, across]) @ force, config.threshold) / config.damping
         out = max(out, self._levelling * (NEAREST - radius))
         up = self._levelling * max(LENGTH * board[2], LOWEST - pivot[2])
         aside += ALIGNING * self._levelling * (board @ across) * LENGTH * radius / (LENGTH + radius)
-        return at_most(out * outward + aside * across + up * UP, config.max_speed)
+        return clip_norm(out * outward + aside * across + up * UP, config.max_speed)
 
     def _loosen_wrist(self, measured: Measured, command: Command) -> None:
         """Yaw and pitch are free until near their limits. Roll keeps the board flat."""

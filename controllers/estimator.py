@@ -30,7 +30,7 @@ class Estimator:
         """`spin` is the pelvis's angular velocity in the plan's axes; `loads` the feet's upward forces."""
         fresh = 1 - math.exp(-elapsed / FILTER_TIME)
         self._loads += fresh * (np.maximum(loads, 0.0) - self._loads)
-        trust = (self._loads + MIN_LOAD) * [foot.most_load for foot in target.feet]
+        trust = (self._loads + MIN_LOAD) * [foot.max_load for foot in target.feet]
         error = velocity_error = 0j  # in the air there is nothing to measure from
         if total := trust.sum():
             trust /= total

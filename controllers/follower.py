@@ -69,26 +69,28 @@ class Follower:
         self._dq = np.zeros_like(self._q)
         self._velocity: Array | float = 0.0
 
-    def follow(self, measured: Measured, command: Command, task: Array, wish: Array, elapsed: float) -> None:
-        """Write this limb's part of `command`, for the desired velocity `wish` in m/s.
+    def follow(
+        self, measured: Measured, command: Command, task: Array, desired: Array, elapsed: float
+    ) -> None:
+        """Write this limb's part of `command`, for a `desired` velocity in m/s.
 
         `task` is the transposed Jacobian: a row for each of the robot's joints, and a column for each entry
-        of `wish`.
+        of `desired`.
         """
         q, jacobian = measured.q[self.joints], task[self.joints].T
         self._q = np.clip(self._q + elapsed * self._dq, q - LEASH, q + LEASH)
 
         # Homing is in proportion to the hand's speed, so a limb that is left alone stays still.
-        homing = (self._ready - self._q) * np.linalg.norm(wish[:3]) / HOMING
+        homing = (self._ready - self._q) * np.linalg.norm(desired[:3]) / HOMING
         fresh = 1 - math.exp(-elapsed / self._lag)
-        velocity = self._velocity + fresh * (wish - self._velocity)
+        velocity = self._velocity + fresh * (desired - self._velocity)
         matrix = np.vstack([jacobian, JOINT_WEIGHT * np.eye(len(q))])
         wanted = np.concatenate([velocity, JOINT_WEIGHT * (self._dq + fresh * (homing - self._dq))])
-        least = np.clip((self._lower - self._q) / BRAKING, -self._speed, 0.0)
-        most = np.clip((self._upper - self._q) / BRAKING, 0.0, self._speed)
+        min_dq = np.clip((self._lower - self._q) / BRAKING, -self._speed, 0.0)
+        max_dq = np.clip((self._upper - self._q) / BRAKING, 0.0, self._speed)
         dq = np.linalg.solve(matrix.T @ matrix, wanted @ matrix)
-        if (dq < least).any() or (dq > most).any():
-            dq = lsq_linear(matrix, wanted, (least, most), method="bvls").x
+        if (dq < min_dq).any() or (dq > max_dq).any():
+            dq = lsq_linear(matrix, wanted, (min_dq, max_dq), method="bvls").x
         self._dq, self._velocity = dq, jacobian @ dq
 
         # The spring is worked out here. In the drive, a target that moves in stairs would shake the hand in
@@ -97,12 +99,12 @@ class Follower:
         command.q[self.joints], command.dq[self.joints], command.kp[self.joints] = self._q, dq, 0.0
 
 
-def beyond_noise(vector: Array, threshold: float) -> Array:
+def dead_zone(vector: Array, threshold: float) -> Array:
     """A dead zone: zero up to the threshold, and the whole vector from twice that."""
     size = float(np.linalg.norm(vector))
     return vector if size >= 2 * threshold else vector * max(size / threshold - 1, 0.0)
 
 
-def at_most(vector: Array, size: float) -> Array:
+def clip_norm(vector: Array, size: float) -> Array:
     """The vector, shortened to this length if it is longer."""
     return vector * (size / max(float(np.linalg.norm(vector)), size))

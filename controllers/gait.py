@@ -55,15 +55,15 @@ def footsteps(body: Body, strides: Iterator[Stride | None], step_time: float) ->
                 heading += stride.turn
             outward = -1j if side else 1j
             stance = feet[1 - side]
-            landing = Foot(middle + outward * cmath.rect(body.half_width, heading), heading, most_load=0.0)
+            landing = Foot(middle + outward * cmath.rect(body.half_width, heading), heading, max_load=0.0)
             support = stance.centre + outward * cmath.rect(ZMP_INSET, stance.yaw)
-            lifted = _pair(side, feet[side]._replace(most_load=0.0), stance._replace(most_load=1.0))
+            lifted = _pair(side, feet[side]._replace(max_load=0.0), stance._replace(max_load=1.0))
             yield Phase(DOUBLE_SUPPORT * step_time if walking else SHIFT_TIME, (zmp, support), (feet, lifted))
             feet, zmp = _pair(side, landing, lifted[1 - side]), support
             yield Phase((1 - DOUBLE_SUPPORT) * step_time, (zmp, zmp), (lifted, feet), side)
         walking = stride is not None
         if not walking:
-            both = feet[0]._replace(most_load=1.0), feet[1]._replace(most_load=1.0)
+            both = feet[0]._replace(max_load=1.0), feet[1]._replace(max_load=1.0)
             yield Phase(SHIFT_TIME, (zmp, middle), (feet, both))
             feet, zmp = both, middle
 
@@ -135,13 +135,13 @@ def _foot(phase: Phase, side: int, time: float) -> Foot:
     s = time / phase.duration
     if side != phase.swinging:
         # Each foot can take everything by mid-phase, so the stabiliser has the most choice there.
-        load = max(start.most_load * min(2 - 2 * s, 1.0), end.most_load * min(2 * s, 1.0))
-        return start._replace(most_load=load)
+        load = max(start.max_load * min(2 - 2 * s, 1.0), end.max_load * min(2 * s, 1.0))
+        return start._replace(max_load=load)
     done, _, acceleration = ease(time, phase.duration)
     return Foot(
         centre=start.centre + done * (end.centre - start.centre),
         yaw=start.yaw + done * (end.yaw - start.yaw),
         height=FOOT_LIFT * math.sin(math.pi * s) ** 2,
-        most_load=0.0,
+        max_load=0.0,
         acceleration=acceleration * (end.centre - start.centre),
     )

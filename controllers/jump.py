@@ -66,7 +66,7 @@ class Jump(Balancer):
         if 0 < (flown := (time - self._takeoff) / self._flight) < 1:
             # The feet leave and meet the floor at no speed.
             lift = self._config.height * math.sin(math.pi * flown) ** 2
-            left, right = (foot._replace(height=lift, most_load=0.0) for foot in (left, right))
+            left, right = (foot._replace(height=lift, max_load=0.0) for foot in (left, right))
             acceleration[2] = -GRAVITY
         bend = self.body.standing_height - height[2] + left.height
         pitch = LEAN[self.body.name] * (math.sqrt(max(STRAIGHT + bend, 0.0)) - math.sqrt(STRAIGHT))

@@ -29,7 +29,7 @@ from .linkage import Linkage
 from .script import Keyframe
 from .whole_body import plan
 
-LONGEST = 120.0  # s
+MAX_DURATION = 120.0  # s
 KP_PER_EFFORT, KP_MAX = 20.0, 3000.0
 KD_PER_KP = 0.06
 
@@ -42,8 +42,10 @@ class Config(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
     period: Period = DEFAULT_PERIOD
 
     def __post_init__(self) -> None:
-        if not 0 < sum(keyframe.time for keyframe in self.keyframes) <= LONGEST:
-            raise ValueError(f"there must be a keyframe, and all together may take at most {LONGEST:g} s")
+        if not 0 < sum(keyframe.time for keyframe in self.keyframes) <= MAX_DURATION:
+            raise ValueError(
+                f"there must be a keyframe, and all together may take at most {MAX_DURATION:g} s"
+            )
 
 
 class Keyframes(Controller):

@@ -52,8 +52,8 @@ class Look(admittance.Admittance):
         aim = self._sticks + (0.0 if point is None else self._aim(measured, point))
         aim = np.clip(aim, self.lower[neck] + MARGIN, self.upper[neck] - MARGIN)
         if elapsed > 0:
-            fresh, most = 1 - math.exp(-elapsed / LAG), NECK_SPEED * elapsed
-            self._smoothed += np.clip(fresh * (aim - self._smoothed), -most, most)
+            fresh, max_change = 1 - math.exp(-elapsed / LAG), NECK_SPEED * elapsed
+            self._smoothed += np.clip(fresh * (aim - self._smoothed), -max_change, max_change)
             change = fresh * (self._smoothed - self._angles)
             self._angles += change
             command.dq[neck] = change / elapsed

@@ -10,7 +10,7 @@ import rtsim
 from .base import Array
 
 
-class Network:
+class PolicyNetwork:
     """Maps an observation to actions.
 
     `state` names, for each recurrent input, the output that feeds it. The observation goes to the one other

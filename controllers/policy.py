@@ -28,7 +28,7 @@ from .base import (
     rotation,
     setting_up,
 )
-from .network import Network
+from .network import PolicyNetwork
 
 Seconds = Annotated[float, Meta(ge=1e-4, le=1e3)]
 
@@ -81,17 +81,17 @@ class Config(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
                 raise ValueError(f"{name} has {len(values)} numbers; give one, or a list of {size}")
 
 
-def load_network(config: Config, folder: Path) -> Network:
+def load_network(config: Config, folder: Path) -> PolicyNetwork:
     """Open the ONNX file, relative to `folder`, and check its sizes against the config."""
     joints = len(config.joints)
     observations = sum(term.size(joints) for term in config.observation)
-    return Network(folder / config.onnx, config.state, observations, joints)
+    return PolicyNetwork(folder / config.onnx, config.state, observations, joints)
 
 
 class Policy(Controller):
     """Moves to the rest pose if need be, and then infers new joint targets once in each period."""
 
-    def __init__(self, config: Config, robot: Description, network: Network) -> None:
+    def __init__(self, config: Config, robot: Description, network: PolicyNetwork) -> None:
         self.velocity = np.array(config.velocity)  # forward, leftward, turning; may be changed at any time
         self._config = config
         self._network = network

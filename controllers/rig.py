@@ -31,7 +31,7 @@ from .whole_body import SOLE_DEPTH, UP, joint_torques
 
 # Nothing corrects the balance, so the legs and the waist must be much stiffer than gravity's pull.
 STANCE_KP_PER_EFFORT, STANCE_KP_MAX = 20.0, 3000.0
-LONGEST_STEP = 0.05  # s; the targets do not leap to make up for a longer gap between packets
+MAX_ELAPSED = 0.05  # s; the targets do not leap to make up for a longer gap between packets
 
 _YAW = Hinges(UP)
 
@@ -104,7 +104,7 @@ class Rig(Controller):
         done, speed, _ = ease(time, self._approach)
         travel, tau = self._to - self._from, np.zeros_like(q)
         command = Command(self._from + done * travel, speed * travel, tau, self._kp.copy(), self._kd.copy())
-        elapsed, self._time = min(time - self._time, LONGEST_STEP), time
+        elapsed, self._time = min(time - self._time, MAX_ELAPSED), time
         if time >= self._approach:
             self.move(measured, command, time - self._approach, elapsed)
         tau += self._bearing(placement, (moves, turns), measured.pushes)

@@ -53,7 +53,7 @@ def _distribute(body: Body, feet: Feet, pressure: complex) -> tuple[list[float],
     """Each foot's share of the force and its own centre of pressure, as near `pressure` as soles allow."""
     left, right = feet
     share = ((pressure - right.centre) / (left.centre - right.centre)).real
-    share = min(max(share, 1 - right.most_load), left.most_load)
+    share = min(max(share, 1 - right.max_load), left.max_load)
     offset = pressure - share * left.centre - (1 - share) * right.centre
     return [share, 1 - share], [foot.centre + _within_sole(body, foot, offset) for foot in feet]
 

@@ -19,7 +19,7 @@ class Foot(NamedTuple):
     centre: complex  # of the sole, which stays level
     yaw: float
     height: float = 0.0
-    most_load: float = 1.0  # the largest share of the floor's force that it may take
+    max_load: float = 1.0  # the largest share of the floor's force that it may take
     acceleration: complex = 0j
 
 

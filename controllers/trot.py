@@ -35,7 +35,7 @@ from .target import GRAVITY
 
 Mask = NDArray[np.bool_]
 
-FASTEST = (1.0, 0.4, 1.5)  # forward and leftward in m/s, turning in rad/s
+MAX_VELOCITY = (1.0, 0.4, 1.5)  # forward and leftward in m/s, turning in rad/s
 CRUISE = (0.5, 0.0, 0.0)  # with no remote
 ACCELERATION = np.array([1.0, 0.6, 2.5])
 STEP_TIME = 0.17  # s that a pair of feet swings, and then stands
@@ -64,9 +64,9 @@ class Config(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
 
     velocity: (
         tuple[
-            Annotated[float, Meta(ge=-FASTEST[0], le=FASTEST[0])],
-            Annotated[float, Meta(ge=-FASTEST[1], le=FASTEST[1])],
-            Annotated[float, Meta(ge=-FASTEST[2], le=FASTEST[2])],
+            Annotated[float, Meta(ge=-MAX_VELOCITY[0], le=MAX_VELOCITY[0])],
+            Annotated[float, Meta(ge=-MAX_VELOCITY[1], le=MAX_VELOCITY[1])],
+            Annotated[float, Meta(ge=-MAX_VELOCITY[2], le=MAX_VELOCITY[2])],
         ]
         | None
     ) = None
@@ -97,7 +97,11 @@ class Trot(Controller):
 
     def steer(self, forward: float, left: float, turn: float) -> None:
         x, y, yaw = self._unsteered
-        self.velocity = x + forward * FASTEST[0], y + left * FASTEST[1], yaw + turn * FASTEST[2]
+        self.velocity = (
+            x + forward * MAX_VELOCITY[0],
+            y + left * MAX_VELOCITY[1],
+            yaw + turn * MAX_VELOCITY[2],
+        )
 
     def start(self, sensors: Sensors) -> None:
         self._from, self._ready = sensors.q.copy(), sensors.q.copy()
@@ -120,7 +124,7 @@ class Trot(Controller):
 
         elapsed, self._time = min(time - self._time, STEP_TIME / 2), time
         moving = self._approach <= time < self._approach + self._duration
-        wanted = np.clip(self.velocity, np.negative(FASTEST), FASTEST) * moving
+        wanted = np.clip(self.velocity, np.negative(MAX_VELOCITY), MAX_VELOCITY) * moving
         wanted[:2] /= max(math.hypot(*wanted[:2]) * abs(wanted[2]) / MAX_CORNERING, 1.0)
         self._speed += np.clip(wanted - self._speed, -ACCELERATION * elapsed, ACCELERATION * elapsed)
         self._expected += (1 - math.exp(-elapsed / RESPONSE_TIME)) * (self._speed - self._expected)

@@ -15,15 +15,15 @@ from .target import Target
 
 STEP_LENGTH = 0.2  # m, with no remote
 FULL_STICK = Stride(length=0.2, turn=0.2, left=0.03)
-SHORTEST, LONGEST, SHARPEST = -0.2, 0.3, 0.3
+MIN_LENGTH, MAX_LENGTH, MAX_TURN = -0.2, 0.3, 0.3
 
 
 class Config(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
     """The keys of `rtsim control walk --config`. docs/controllers.md describes them."""
 
     steps: Annotated[int, Meta(ge=0)] | None = None
-    step_length: Annotated[float, Meta(ge=SHORTEST, le=LONGEST)] | None = None
-    turn: Annotated[float, Meta(ge=-SHARPEST, le=SHARPEST)] = 0.0
+    step_length: Annotated[float, Meta(ge=MIN_LENGTH, le=MAX_LENGTH)] | None = None
+    turn: Annotated[float, Meta(ge=-MAX_TURN, le=MAX_TURN)] = 0.0
     step_time: Annotated[float, Meta(ge=0.6, le=2.0)] = 0.7
     period: Period = DEFAULT_PERIOD
 
@@ -40,8 +40,8 @@ class Walk(Balancer):
 
     def steer(self, forward: float, left: float, turn: float) -> None:
         stride = Stride(
-            min(max((self._config.step_length or 0.0) + forward * FULL_STICK.length, SHORTEST), LONGEST),
-            min(max(self._config.turn + turn * FULL_STICK.turn, -SHARPEST), SHARPEST),
+            min(max((self._config.step_length or 0.0) + forward * FULL_STICK.length, MIN_LENGTH), MAX_LENGTH),
+            min(max(self._config.turn + turn * FULL_STICK.turn, -MAX_TURN), MAX_TURN),
             left * FULL_STICK.left,
         )
         self.stride = stride if any(stride) else None

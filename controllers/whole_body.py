@@ -26,7 +26,7 @@ MAX_MISS = 0.005  # m or rad
 UP = np.array([0.0, 0.0, 1.0])
 
 
-class Plan(NamedTuple):
+class Trajectory(NamedTuple):
     """A planned motion, with one row for each sample."""
 
     times: Array
@@ -35,13 +35,13 @@ class Plan(NamedTuple):
     up: Array  # the vertical, as the root link sees it
 
 
-class Sample(NamedTuple):
+class Waypoint(NamedTuple):
     q: Array
     placement: Placement
     goal: Goal
 
 
-def plan(model: Linkage, keyframes: list[Keyframe]) -> Plan:
+def plan(model: Linkage, keyframes: list[Keyframe]) -> Trajectory:
     """Sample the keyframes, and solve for angles and torques. Raises rtsim.Error for one out of reach."""
     placement = model.place(model.rest_position, np.eye(3), model.rest_pose)
     goal = Goal(model.rest_pose, float(model.rest_position[2]))
@@ -50,7 +50,7 @@ def plan(model: Linkage, keyframes: list[Keyframe]) -> Plan:
         goal.at = {foot: placement.centres[foot] for foot in feet}
         goal.turn = {link: np.eye(3) for link in (0, *feet)}
         keyframes = [*keyframes, Keyframe(time=SETTLING)]
-    start = Sample(model.rest_pose, placement, goal)
+    start = Waypoint(model.rest_pose, placement, goal)
     support = support_path(keyframes, (model.masses @ placement.centres)[:2] / model.mass)
 
     path = _follow(model, start, keyframes, support, _sway(support), feet)
@@ -62,7 +62,7 @@ def plan(model: Linkage, keyframes: list[Keyframe]) -> Plan:
         joint_torques(sample.placement, model.jacobians(sample.placement), loads, point, feet)
         for sample, loads, point in zip(path, _loads(model, path), support, strict=True)
     ]
-    return Plan(
+    return Trajectory(
         times=SAMPLE_TIME * np.arange(len(path), dtype=np.float64),
         q=np.array([sample.q for sample in path]),
         tau=np.array(tau),
@@ -71,8 +71,13 @@ def plan(model: Linkage, keyframes: list[Keyframe]) -> Plan:
 
 
 def _follow(
-    model: Linkage, start: Sample, keyframes: list[Keyframe], support: Array, balance: Array, feet: list[int]
-) -> list[Sample]:
+    model: Linkage,
+    start: Waypoint,
+    keyframes: list[Keyframe],
+    support: Array,
+    balance: Array,
+    feet: list[int],
+) -> list[Waypoint]:
     path = [start]
     for number, keyframe in enumerate(keyframes):
         try:
@@ -96,7 +101,7 @@ def _check_support(model: Linkage, before: Goal, goal: Goal, support: Array, fee
         raise rtsim.Error("`over` lies outside the feet, so the robot would fall")
 
 
-def _loads(model: Linkage, path: list[Sample]) -> Array:
+def _loads(model: Linkage, path: list[Waypoint]) -> Array:
     """The force that each link needs, as a point mass, beyond what the keyframes plan for it."""
     centres = np.array([sample.placement.centres for sample in path])
     accelerations = np.pad(np.diff(centres, 2, axis=0), ((1, 1), (0, 0), (0, 0))) / SAMPLE_TIME**2
@@ -112,7 +117,7 @@ def _shares(centres: Array, support: Array) -> Array:
     return np.array([share, 1 - share])
 
 
-def _zero_moment_points(model: Linkage, path: list[Sample], support: Array, feet: list[int]) -> Array:
+def _zero_moment_points(model: Linkage, path: list[Waypoint], support: Array, feet: list[int]) -> Array:
     points = []
     for sample, loads, point in zip(path, _loads(model, path), support, strict=True):
         centres = sample.placement.centres
@@ -132,7 +137,7 @@ def _sway(support: Array) -> Array:
     return np.asarray(path + fading * (support[0] - path[0]) + fading[::-1] * (support[-1] - path[-1]))
 
 
-def _reach(model: Linkage, before: Sample, goal: Goal, balance: Array, feet: list[int]) -> Sample:
+def _reach(model: Linkage, before: Waypoint, goal: Goal, balance: Array, feet: list[int]) -> Waypoint:
     """Damped least squares from the sample before. Joints that lead to no placed link follow the pose."""
     free = np.array([name not in SPARE for name in model.joints])
     free &= model.moved_by[[*goal.at, *goal.turn]].any(axis=0)
@@ -158,7 +163,7 @@ def _reach(model: Linkage, before: Sample, goal: Goal, balance: Array, feet: lis
         ends = (q == model.lower) | (q == model.upper)
         stops = "".join(f"; {model.joints[joint]} is at its limit" for joint in np.flatnonzero(ends))
         raise rtsim.Error(f"the robot cannot reach {worst}{stops}")
-    return Sample(q, placement, goal)
+    return Waypoint(q, placement, goal)
 
 
 def _tasks(

@@ -18,7 +18,7 @@ enum {
     POLLS_BETWEEN_PINGS = 5,
     BYE_LINGER_MS = 500,
     LONG_BACKLOG = 100,
-    LONGEST_DRAIN = 10000,
+    MAX_DRAINED = 10000,
     CUTS_TO_BLAME_KEYS = 3,
     KEY_LENGTH = 40,
     /* libzmq sends from our own buffers, or it would allocate for each packet. There are more of them than
@@ -176,7 +176,7 @@ static bool receive(rtsim_connection *c, rtsim_sensors *sensors, int flags) {
 
 static int drain(rtsim_connection *c, rtsim_sensors *sensors) {
     int count = 0;
-    while (count < LONGEST_DRAIN && receive(c, sensors, ZMQ_DONTWAIT)) count++;
+    while (count < MAX_DRAINED && receive(c, sensors, ZMQ_DONTWAIT)) count++;
     return count;
 }
 

@@ -22,7 +22,7 @@ static const double SEGMENT = 0.22, HEIGHT = 0.3065, WEIGHT = 14.8 * 9.81; /* m,
 static const double PERIOD = 0.004, CYCLE = 0.36, FOOT_LIFT = 0.06;
 static const double KP = 90.0, KD = 2.0;
 static const double FASTEST = 0.6, SHARPEST = 0.8, DEFAULT_SPEED = 0.3, DEAD_ZONE = 0.05;
-static const double ACCELERATION = 0.8, HEADING_GAIN = 3.0, MOST_HEADING_ERROR = 0.3;
+static const double ACCELERATION = 0.8, HEADING_GAIN = 3.0, MAX_HEADING_ERROR = 0.3;
 static const double GENTLE_SPEED = 0.5, FALLEN_TILT = 0.8;
 
 typedef struct {
@@ -98,7 +98,7 @@ static double steer(Trot *trot, const rtsim_sensors *sensors, double elapsed) {
     trot->stepping += clamp(moving - trot->stepping, elapsed / CYCLE);
     double yaw = yaw_of(&sensors->imu[0]);
     double error =
-        moving * clamp(remainder(trot->heading + turn * elapsed - yaw, 2 * M_PI), MOST_HEADING_ERROR);
+        moving * clamp(remainder(trot->heading + turn * elapsed - yaw, 2 * M_PI), MAX_HEADING_ERROR);
     trot->heading = yaw + error;
     return turn + HEADING_GAIN * error;
 }

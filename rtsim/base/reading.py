@@ -6,12 +6,12 @@ from rtsim.base import embedded
 from rtsim.base.errors import FileError
 
 
-def read_bytes(path: Path, most_mib: int) -> bytes:
+def read_bytes(path: Path, max_mib: int) -> bytes:
     """Read a user's file, from the disk or a recording. Raises FileError if it is unreadable or too large."""
 
     def from_disk() -> bytes:
         with path.open("rb") as file:
-            return file.read((most_mib << 20) + 1)
+            return file.read((max_mib << 20) + 1)
 
     try:
         content = embedded.content_of(path, from_disk)
@@ -19,15 +19,15 @@ def read_bytes(path: Path, most_mib: int) -> bytes:
         raise FileError(f"{path}: cannot read it: {error.strerror}") from None
     except ValueError as error:
         raise FileError(f"{str(path)!r}: cannot read it: {error}") from None
-    if len(content) > most_mib << 20:
-        raise FileError(f"{path}: larger than the limit of {most_mib} MiB")
+    if len(content) > max_mib << 20:
+        raise FileError(f"{path}: larger than the limit of {max_mib} MiB")
     return content
 
 
-def read_text(path: Path, most_mib: int) -> str:
+def read_text(path: Path, max_mib: int) -> str:
     """As `read_bytes`, decoded as UTF-8 with or without a byte order mark."""
     try:
-        return read_bytes(path, most_mib).decode("utf-8-sig")
+        return read_bytes(path, max_mib).decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise FileError(f"{path}: line {line}: not UTF-8 text; save the file as UTF-8") from None

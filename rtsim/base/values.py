@@ -15,7 +15,7 @@ Quaternion = tuple[Number, Number, Number, Number]
 ByJoint = NonNegative | dict[str, NonNegative]
 
 ORIGIN = (0.0, 0.0, 0.0)
-UNTURNED = (1.0, 0.0, 0.0, 0.0)
+IDENTITY_QUATERNION = (1.0, 0.0, 0.0, 0.0)
 
 
 class Table(Struct, kw_only=True, forbid_unknown_fields=True):

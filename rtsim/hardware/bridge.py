@@ -23,7 +23,7 @@ from rtsim.tick.robot import Robot
 _SECONDS_TO_FIRST_STATE = 5.0
 _SECONDS_BETWEEN_GUARD_CHECKS = 0.02
 _SECONDS_TO_RELEASE = 2.0
-_LARGEST = 1e6  # keeps a command, and the torque that it asks for, finite as float32
+_MAX_MAGNITUDE = 1e6  # keeps a command, and the torque that it asks for, finite as float32
 
 
 class Bridge(Backend, Robot):
@@ -95,7 +95,7 @@ class Bridge(Backend, Robot):
 
     def drive(self, command: Array) -> None:
         driven = self._command[:, : self._driven]
-        np.minimum(np.maximum(command, -_LARGEST), _LARGEST, out=driven)
+        np.minimum(np.maximum(command, -_MAX_MAGNITUDE), _MAX_MAGNITUDE, out=driven)
         self._prepared = None
 
     def set_mode(self, mode: str, reason: str) -> None:

@@ -33,7 +33,7 @@ _SECONDS_TO_START = 60.0
 _SECONDS_TO_EXIT = 10.0
 _STILL_SPEED = 0.2  # rad/s, above the noise of a joint at rest
 _STILL_SECONDS = 0.3
-_LONGEST_SETTLING = 5.0
+_MAX_SETTLING_SECONDS = 5.0
 
 
 class Orders(NamedTuple):
@@ -70,7 +70,7 @@ class Damper:
         """Damp until the robot has come to rest. Raises only if the last write has failed too."""
         began = moved = now = time.monotonic()
         failure: Exception | None = None
-        while now - moved < _STILL_SECONDS and now - began < _LONGEST_SETTLING:
+        while now - moved < _STILL_SECONDS and now - began < _MAX_SETTLING_SECONDS:
             try:
                 if self.cycle() or failure:
                     moved = now

@@ -15,7 +15,7 @@ from rtsim.base.reading import read_bytes
 MAX_MIB = 16
 MAX_ELEMENTS = 200_000
 MAX_DEPTH = 256
-LARGEST = 1e100
+MAX_MAGNITUDE = 1e100
 UNBOUNDED = 1e16
 _TOO_DEEP = f"its elements nest deeper than the limit of {MAX_DEPTH}"
 _NUMBER = re.compile(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?")
@@ -39,9 +39,9 @@ class Element:
     owner: str = ""  # such as "link 'foot'"
 
     @classmethod
-    def parse(cls, path: Path, most_mib: int = MAX_MIB) -> "Element":
+    def parse(cls, path: Path, max_mib: int = MAX_MIB) -> "Element":
         """Read a file's root element. Raises FileError for bad XML, and past the limits of size and depth."""
-        return cls.from_bytes(path, read_bytes(path, most_mib))
+        return cls.from_bytes(path, read_bytes(path, max_mib))
 
     @classmethod
     def from_bytes(cls, path: Path, content: bytes) -> "Element":
@@ -134,7 +134,7 @@ class Element:
         if len(words) != count or not all(_NUMBER.fullmatch(word) for word in words):
             raise self.error(f"{place}: must be {'a number' if count == 1 else f'{count} numbers'}")
         values = [float(word) for word in words]
-        if max(map(abs, values)) > LARGEST:
+        if max(map(abs, values)) > MAX_MAGNITUDE:
             raise self.error(f"{place}: is too large")
         return values
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtsim.base.arrays import Array
-from rtsim.interaction.frames import HandFrame, Load, ModelFrame, Patch, WorldState
+from rtsim.interaction.frames import HandFrame, Load, ManifoldFrame, ModelFrame, WorldState
 from rtsim.mechanism.transforms import quaternion_from_rotation
 from rtsim.protocol.manifest import Manifest
 
@@ -75,7 +75,7 @@ class WorldDecoder:
             )
         return models
 
-    def _patches(self, manifolds: NDArray[Any], points: NDArray[Any], origins: Array) -> list[Patch]:
+    def _patches(self, manifolds: NDArray[Any], points: NDArray[Any], origins: Array) -> list[ManifoldFrame]:
         firsts, ends = manifolds["first_point"], manifolds["end_point"]
         owner = np.repeat(np.arange(len(manifolds)), ends - firsts)
         axes, pressure = manifolds["frame"][:, :, :3], points["impulse"][:, 2]
@@ -98,7 +98,7 @@ class WorldDecoder:
             manifold, own = manifolds[index], first + np.flatnonzero(loaded[first:end])
             main = points[first + int(pressure[first:end].argmax())]
             patches.append(
-                Patch(
+                ManifoldFrame(
                     *self._names(manifold["body"], main["link"]),
                     *self._names(manifold["other"], main["other_link"]),
                     state=_STATES[states[index]],

@@ -23,7 +23,7 @@ class ModelFrame:
 
 
 @dataclass(frozen=True)
-class Patch:
+class ManifoldFrame:
     """A contact manifold: the points at which two bodies touch. The forces are those on `model`."""
 
     model: str
@@ -69,7 +69,7 @@ class WorldState:
     """The true state of a simulation, which a real robot cannot supply."""
 
     models: dict[str, ModelFrame]
-    patches: list[Patch]
+    patches: list[ManifoldFrame]
     hands: list[HandFrame]
     loads: list[Load]
 

@@ -23,7 +23,7 @@ A = TypeVar("A", bound=packets.Answer)
 
 _POLL_MS = 10
 _POLLS_BETWEEN_PINGS = 5
-_LONGEST_DRAIN = 10_000
+_MAX_DRAINED = 10_000
 _CHUNKS_ON_THE_WAY = 8
 _BYE_LINGER_MS = 200
 _EVENTS, _POLLIN, _NOBLOCK = int(zmq.EVENTS), int(zmq.POLLIN), int(zmq.NOBLOCK)
@@ -203,7 +203,7 @@ class Line:
         return False
 
     def _drain(self) -> None:
-        for _ in range(_LONGEST_DRAIN):
+        for _ in range(_MAX_DRAINED):
             if self._socket.closed or not int(self._socket.get(_EVENTS)) & _POLLIN:
                 return
             self._silent_polls = 0
@@ -233,7 +233,7 @@ def find_channel(endpoint: str, keys: tuple[bytes, bytes] | None, timeout: float
         line = Line(endpoint, keys, timeout)
         stack.callback(line.abandon)
         answer = line.locate()
-        if not isinstance(answer, packets.Elsewhere):
+        if not isinstance(answer, packets.RobotStatus):
             stack.pop_all()
             return line
     if answer.channel is None:

@@ -11,7 +11,7 @@ PROTOCOL = 1
 MAX_BYTES = 1 << 14  # of a packet to the run
 CHUNK_BYTES = 1 << 16
 MAX_HANDS = 8
-SLOWEST, FASTEST = 0.01, 100.0
+MIN_SPEED, MAX_SPEED = 0.01, 100.0
 WATCHING = ("stop",)  # the actions that every run takes
 
 Number = Annotated[float, Meta(ge=-1e6, le=1e6)]
@@ -131,7 +131,7 @@ class Step(Request, tag="step"):
 
 
 class Speed(Request, tag="speed"):
-    speed: Annotated[float, Meta(ge=SLOWEST, le=FASTEST)]
+    speed: Annotated[float, Meta(ge=MIN_SPEED, le=MAX_SPEED)]
 
 
 class Reset(Request, tag="reset"):
@@ -161,7 +161,7 @@ class Here(Answer, tag="channel"):
     """The channel's answer to Status."""
 
 
-class Elsewhere(Answer, tag="state"):
+class RobotStatus(Answer, tag="state"):
     """A robot's answer to Status."""
 
     channel: str | None = None
@@ -251,7 +251,7 @@ class Released(Packet, tag="released"):
     reason: str  # "silence" or "reset"
 
 
-FromRun = Here | Elsewhere | Welcome | Done | Refusal | Chunk | RawFrame | Reaction | Released | Bye
+FromRun = Here | RobotStatus | Welcome | Done | Refusal | Chunk | RawFrame | Reaction | Released | Bye
 
 _to_run = msgspec.msgpack.Decoder(ToRun)
 _from_run = msgspec.msgpack.Decoder(FromRun)

@@ -27,7 +27,7 @@ _POLLS_BETWEEN_PINGS = 5
 _SHORT_WAIT_SECONDS = 0.002
 _LONG_GAP_SECONDS = 0.1
 _LONG_BACKLOG = 100
-_LONGEST_DRAIN = 10_000  # packets; a robot run at high speed may send faster than they can be read
+_MAX_DRAINED = 10_000  # packets; a robot run at high speed may send faster than they can be read
 _BYE_LINGER_MS = 500
 # Plain integers: pyzmq's enums cost microseconds in every operation.
 _POLLIN, _NOBLOCK = int(zmq.POLLIN), int(zmq.NOBLOCK)
@@ -291,11 +291,11 @@ class Connection:
             self._ended = True
 
     def _drain(self) -> int:
-        for count in range(_LONGEST_DRAIN):
+        for count in range(_MAX_DRAINED):
             if self._ended or not zmq_poll(self._inbox, 0):
                 return count
             self._receive()
-        return _LONGEST_DRAIN
+        return _MAX_DRAINED
 
     def _catch_up(self) -> None:
         """Read on to the packet that the robot itself calls its newest.

@@ -21,8 +21,8 @@ def shared_memory(size: int) -> int:
     else:
         with tempfile.TemporaryFile() as file:
             descriptor = os.dup(file.fileno())
-    most = resource.getrlimit(resource.RLIMIT_FSIZE)[0]
-    os.ftruncate(descriptor, size if most == resource.RLIM_INFINITY else max(min(size, most), 2 * _START))
+    limit = resource.getrlimit(resource.RLIMIT_FSIZE)[0]
+    os.ftruncate(descriptor, size if limit == resource.RLIM_INFINITY else max(min(size, limit), 2 * _START))
     return descriptor
 
 

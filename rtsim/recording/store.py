@@ -121,9 +121,9 @@ class Store:
         self._main = self._open(self._settings.path)
         self._empty_size = self._main.size
         if self._empty_size * PARTS / 2 > self._disk.cap:
-            least = math.ceil(self._empty_size * PARTS / 2e4) / 100
+            min_cap = math.ceil(self._empty_size * PARTS / 2e4) / 100
             raise OSError(
-                errno.EDQUOT, f"each file embeds the scene, so the cap must be {least:g} MB or more"
+                errno.EDQUOT, f"each file embeds the scene, so the cap must be {min_cap:g} MB or more"
             )
 
     def _open(self, path: Path) -> File:

@@ -32,7 +32,7 @@ class RigidBody:
     mount: Transform
     members: list[Member] = field(default_factory=list)
     inertia: Inertia = field(default_factory=Inertia)
-    least_armature: float = 0.0
+    min_armature: float = 0.0
 
 
 def inertia_of(members: list[Member]) -> Inertia:
@@ -74,14 +74,14 @@ def _make_solvable(model: SceneModel, bodies: list[RigidBody]) -> None:
         if body.parent is not None and body.joint:
             carries[body.parent] |= carries[index]
             if not carries[index] and armature[body.joint.name] == 0:
-                body.least_armature = MIN_ARMATURE
+                body.min_armature = MIN_ARMATURE
                 model.place.warn(
                     f"joint {body.joint.name!r} moves no mass; it gets an armature of {MIN_ARMATURE}"
                 )
     root = bodies[0].inertia
     if model.mechanism.floats and len(bodies) == 1:
-        least, _, most = np.linalg.eigvalsh(root.moments)
-        if least <= 1e-12 * most:
+        smallest, _, largest = np.linalg.eigvalsh(root.moments)
+        if smallest <= 1e-12 * largest:
             model.place.warn(
                 f"it lacks rotational inertia; a radius of gyration of {MIN_GYRATION} m is added"
             )

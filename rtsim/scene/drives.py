@@ -101,7 +101,7 @@ def _what_is_wrong(joint: Joint, drive: DriveSpec) -> str | None:
     at_shaft = drive.rotor_inertia, drive.peak_torque, drive.no_load_speed, drive.rated_torque
     thermal = drive.thermal_time, drive.rated_temperature, drive.max_temperature
     if drive.gear_ratio and all(value is None for value in at_shaft):
-        return "gear_ratio has nothing to convert; give a figure of the motor, such as rotor_inertia"
+        return "gear_ratio has nothing to convert; give a parameter of the motor, such as rotor_inertia"
     if drive.backlash and joint.armature == 0:
         return "backlash needs a rotor; give rotor_inertia or armature"
     if (drive.no_load_speed or drive.rated_torque) and not 0 < joint.effort < math.inf:

@@ -57,9 +57,9 @@ def _within_limits(models: Iterable[SceneModel]) -> Iterator[SceneModel]:
         shapes = [shape for link in model.mechanism.links for shape in link.shapes]
         heights = sum(shape.heights.size for shape in shapes if isinstance(shape, HeightField))
         counts.update(links=len(model.mechanism.links), shapes=len(shapes), heights=heights)
-        for kind, most in MAX_IN_ALL.items():
-            if counts[kind] > most:
-                raise model.place.error(f"it brings the scene past the limit of {most} {kind}")
+        for kind, limit in MAX_IN_ALL.items():
+            if counts[kind] > limit:
+                raise model.place.error(f"it brings the scene past the limit of {limit} {kind}")
         yield model
 
 

@@ -12,7 +12,7 @@ from rtsim.scene.models import SceneModel
 from rtsim.scene.schema import RobotSpec
 
 # A moving link that is longer than this, at under a hundredth of the density of air, has the wrong unit.
-LONGEST, THINNEST = 5.0, 0.01  # m; kg/m^3 of its bounding box
+MAX_LENGTH, MIN_DENSITY = 5.0, 0.01  # m; kg/m^3 of its bounding box
 
 
 def warn_of_pitfalls(model: SceneModel, *, has_ground: bool) -> None:
@@ -26,7 +26,7 @@ def warn_of_pitfalls(model: SceneModel, *, has_ground: bool) -> None:
     still = {} if mechanism.floats else mechanism.rigid_root()
     if huge := [link.name for link in mechanism.links if link.name not in still and _is_huge(link)]:
         model.place.warn(
-            f"the shapes of {some(huge)} are over {LONGEST:g} m long and far lighter than air; "
+            f"the shapes of {some(huge)} are over {MAX_LENGTH:g} m long and far lighter than air; "
             "a mesh in millimetres needs a scale of 0.001"
         )
 
@@ -48,4 +48,6 @@ def _warn_of_ratings(model: SceneModel, spec: RobotSpec) -> None:
 
 def _is_huge(link: Link) -> bool:
     boxes = (np.ptp(shape.points, axis=0) for shape in link.shapes if isinstance(shape, Hull))
-    return any(sides.max() > LONGEST and 0 < link.inertia.mass < THINNEST * sides.prod() for sides in boxes)
+    return any(
+        sides.max() > MAX_LENGTH and 0 < link.inertia.mass < MIN_DENSITY * sides.prod() for sides in boxes
+    )

@@ -12,7 +12,7 @@ from rtsim.scene.schema import LoopSpec
 
 MAX_LOOPS = 100
 CLOSED = 1e-9  # m
-WIDEST_GAP = 1e-4  # m
+MAX_GAP = 1e-4  # m
 
 
 def with_loops(place: Place, mechanism: Mechanism, specs: list[LoopSpec]) -> Mechanism:
@@ -43,7 +43,7 @@ def starting_pose(place: Place, mechanism: Mechanism, given: Mapping[str, float]
     if mechanism.loops and np.abs(_gaps(mechanism, pose)).max() > CLOSED:
         pose = _closed(mechanism, pose, given)
         gaps = np.linalg.norm(_gaps(mechanism, pose), axis=1)
-        if gaps.max() > WIDEST_GAP:
+        if gaps.max() > MAX_GAP:
             first, second = mechanism.loops[gaps.argmax()].links
             cause = f"the loop of {first!r} and {second!r} stays open by {gaps.max():.3g} m"
             raise (place / "pose").error(f"{cause}; check its points, or give a pose in which it can close")

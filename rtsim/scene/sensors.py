@@ -7,10 +7,20 @@ import numpy as np
 from msgspec import Meta
 
 from rtsim.base.place import Place
-from rtsim.base.values import ORIGIN, UNTURNED, Name, NonNegative, Number, Positive, Quaternion, Table, Vector
+from rtsim.base.values import (
+    IDENTITY_QUATERNION,
+    ORIGIN,
+    Name,
+    NonNegative,
+    Number,
+    Positive,
+    Quaternion,
+    Table,
+    Vector,
+)
 
 Six = Annotated[list[Number], Meta(min_length=6, max_length=6)]
-LONGEST_DELAY = 10_000  # ticks
+MAX_DELAY = 10_000  # ticks
 
 
 class SensorSpec(Table, kw_only=True):
@@ -19,7 +29,7 @@ class SensorSpec(Table, kw_only=True):
     name: Name
     link: str
     position: Vector = ORIGIN
-    orientation: Quaternion = UNTURNED
+    orientation: Quaternion = IDENTITY_QUATERNION
     rate: Positive | None = None
     delay: NonNegative = 0.0
 
@@ -57,8 +67,8 @@ def sampling(rate: float | None, delay: float | None, dt: float) -> tuple[int, i
 def check_sampling(place: Place, rate: float | None, delay: float | None, dt: float) -> None:
     """Refuse a delay that is too long, and warn where a rate or a delay is rounded to ticks."""
     period, ticks = sampling(rate, delay, dt)
-    if ticks > LONGEST_DELAY:
-        raise (place / "delay").error(f"more than the limit of {LONGEST_DELAY} ticks")
+    if ticks > MAX_DELAY:
+        raise (place / "delay").error(f"more than the limit of {MAX_DELAY} ticks")
     if not math.isclose(ticks * dt, delay or 0.0, rel_tol=1e-6):
         (place / "delay").warn(f"no whole number of ticks, so it becomes {ticks * dt:g} s")
     if rate is not None and not math.isclose(period * dt * rate, 1, rel_tol=1e-3):

@@ -39,7 +39,7 @@ class LimitCheck:
         self._pulls = np.zeros_like(self._motion)
         self._spring, self._damper = self._pulls
         self._effort = np.append(robot.effort, np.zeros(len(limits.held)))
-        self._least_effort = -self._effort
+        self._min_torque = -self._effort
         self._watches_commands = bool(np.isfinite([limits.torque, limits.torque_rate]).any())
         self._has_previous = False
         self._recovering = False
@@ -91,7 +91,7 @@ class LimitCheck:
         torque += self._damper
         torque += self._tau
         np.minimum(torque, self._effort, out=torque)
-        np.maximum(torque, self._least_effort, out=torque)
+        np.maximum(torque, self._min_torque, out=torque)
         np.subtract(torque, previous if self._has_previous else torque, rate)
         rate /= self._dt
         previous[...] = torque

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 _LONGEST_NS = 24 * 3600 * 10**9
 _BINS_PER_DECADE = 10
-_SHORTEST_BIN_NS = 100
+_MIN_BIN_NS = 100
 _MAX_EVENTS = 100
 _MAX_FAILURES = 5
 _PERCENTILES = {"p50": 50.0, "p99": 99.0, "p999": 99.9}
@@ -44,14 +44,14 @@ class Latency:
         """Percentiles and the maximum, which are all zero if nothing was recorded."""
         found = self._histogram.get_percentile_to_value_dict(_PERCENTILES.values()) if self.longest else {}
         longest = round(self.longest * 1e6, 3)
-        figures = {key: min(found.get(rank, 0) / 1e3, longest) for key, rank in _PERCENTILES.items()}
-        return figures | {"max": longest}
+        percentiles = {key: min(found.get(rank, 0) / 1e3, longest) for key, rank in _PERCENTILES.items()}
+        return percentiles | {"max": longest}
 
     def bins(self) -> tuple[list[float], list[int]]:
         """Edges in microseconds, evenly spaced on a logarithmic axis, and the counts between them."""
         counts = Counter[int]()
         for item in self._histogram.get_recorded_iterator():
-            decades = math.log10(max(item.value_iterated_to, _SHORTEST_BIN_NS))
+            decades = math.log10(max(item.value_iterated_to, _MIN_BIN_NS))
             counts[int(decades * _BINS_PER_DECADE)] += item.count_at_value_iterated_to
         edges = range(min(counts), max(counts) + 2)
         return [10 ** (edge / _BINS_PER_DECADE - 3) for edge in edges], [counts[edge] for edge in edges[:-1]]

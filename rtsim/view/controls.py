@@ -14,7 +14,7 @@ from rtsim.view.touch import Manipulation
 
 HOLD_SECONDS = 2.0  # of the view's silence, after which the run lets go of all that it holds
 
-_HIGHEST_LIFT = 1.0  # m, either way
+_MAX_LIFT = 1.0  # m, either way
 
 
 class _Remote:
@@ -41,8 +41,8 @@ class _Remote:
 
 
 def _add_gantry(page: Page, run: Attachment, robot: str, lift: float) -> None:
-    most = max(_HIGHEST_LIFT, abs(lift))
-    slider = page.server.gui.add_slider("Gantry, m", -most, most, 0.01, lift, marks=(0.0,))
+    limit = max(_MAX_LIFT, abs(lift))
+    slider = page.server.gui.add_slider("Gantry, m", -limit, limit, 0.01, lift, marks=(0.0,))
     page.inputs.changed(slider, lambda: run.gantry(slider.value, robot=robot))
 
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from rtsim.base.errors import Error
 from rtsim.interaction.client import Attachment
-from rtsim.interaction.frames import Frame, Patch
+from rtsim.interaction.frames import Frame, ManifoldFrame
 from rtsim.protocol.robot import Readings
 from rtsim.view.controls import Controls
-from rtsim.view.moment import GROUND, Contacts, Health, Moment, RobotState
+from rtsim.view.moment import GROUND, Contacts, LoopHealth, Moment, RobotMoment
 from rtsim.view.serve import keep_showing, load_world, open_page
 from rtsim.view.skeleton import Poses, rotations
 from rtsim.view.world import PosedScene
@@ -28,16 +28,16 @@ class Moments:
             (world.names[model], name): link for (model, name), link in world.skeleton.numbers.items()
         }
 
-    def _health(self, frame: Frame) -> Health:
+    def _health(self, frame: Frame) -> LoopHealth:
         recent, now = self._recent, frame.health
         recent.append(frame)
         while len(recent) > 2 and recent[1].health.clock <= now.clock - _RATE_SECONDS:
             recent.popleft()
         factor = frame.real_time_factor(recent[0], self._world.manifest.dt) if len(recent) > 1 else None
         lateness, worst = (None, None) if now.lockstep else (now.lateness, now.worst_lateness)
-        return Health(factor, lateness, worst, now.overruns, frame.success_rate(recent[0]))
+        return LoopHealth(factor, lateness, worst, now.overruns, frame.success_rate(recent[0]))
 
-    def _contacts(self, patches: list[Patch]) -> Contacts:
+    def _contacts(self, patches: list[ManifoldFrame]) -> Contacts:
         if not patches:
             return Contacts()
         counts, links = [len(patch.points) for patch in patches], self._links
@@ -52,7 +52,7 @@ class Moments:
 
     def __call__(self, frame: Frame) -> Moment:
         robots = [
-            RobotState(
+            RobotMoment(
                 robot.mode, robot.reason, {key: getattr(robot, key).ravel() for key in Readings._fields}
             )
             for robot in frame.robots.values()

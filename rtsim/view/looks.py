@@ -24,7 +24,7 @@ T = TypeVar("T")
 ByLink = dict[str, list[Part]]
 
 _SHOWN_GROUPS = 3  # as in MuJoCo's own viewer
-_LARGEST_TEXTURE = 512  # pixels; a robot may have dozens, and the browser unpacks each
+_MAX_TEXTURE = 512  # pixels; a robot may have dozens, and the browser unpacks each
 _MUJOCO_GREY = (0.5, 0.5, 0.5, 1.0)
 
 
@@ -154,7 +154,7 @@ def _painted(mesh: Any, scale: tuple[float, ...]) -> Part:
         material = material.to_pbr() if hasattr(material, "to_pbr") else material
         image = material.baseColorTexture
         if image is not None and max(image.size) > 2 and mesh.visual.uv is not None:
-            image.thumbnail((_LARGEST_TEXTURE, _LARGEST_TEXTURE))
+            image.thumbnail((_MAX_TEXTURE, _MAX_TEXTURE))
             # Nothing else of it is kept: a file's metal would be black under these lights.
             mesh.visual.material = trimesh.visual.material.PBRMaterial(  # type: ignore[no-untyped-call]
                 baseColorTexture=image, metallicFactor=0.0, roughnessFactor=0.7, doubleSided=True

@@ -11,7 +11,7 @@ from rtsim.view.shapes import unit_sphere
 from rtsim.view.stage import ROOT, linear
 
 MAX_CONTACTS = 1000  # the strongest are drawn
-_LONGEST_ARROW = 2.0  # in units of the length that stands for the weight
+_MAX_ARROW = 2.0  # in units of the length that stands for the weight
 _PUSH_SCALE = 5.0  # a push is far less than the weight, and its line begins inside the body
 _RED, _GREEN, _BLUE = (225, 60, 45), (0, 165, 90), (30, 110, 235)
 _ORANGE, _DARK = (255, 150, 0), (60, 60, 70)
@@ -58,7 +58,7 @@ class Marks:
 
     def __init__(self, scene: viser.SceneApi, size: float, weight: float) -> None:
         """`size` and `weight` are those of the main model: its weight is drawn half as long as it is."""
-        self._metres_per_newton, self._longest = size / 2 / weight, _LONGEST_ARROW * size / 2
+        self._metres_per_newton, self._longest = size / 2 / weight, _MAX_ARROW * size / 2
         self._points = scene.add_point_cloud(
             f"{ROOT}/contacts",
             np.zeros((1, 3)),

@@ -31,13 +31,13 @@ class Contacts(NamedTuple):
         return sides
 
 
-class RobotState(NamedTuple):
+class RobotMoment(NamedTuple):
     mode: str
     reason: str
     readings: dict[str, Array]  # flat, as in a packet
 
 
-class Health(NamedTuple):
+class LoopHealth(NamedTuple):
     """How well the loop keeps time. A value that is not known is None."""
 
     real_time_factor: float | None
@@ -53,8 +53,8 @@ class Moment:
 
     time: float
     episode: int
-    health: Health
-    robots: list[RobotState]
+    health: LoopHealth
+    robots: list[RobotMoment]
     poses: Poses
     # A real robot has none of the rest.
     joints: dict[str, Array] = field(default_factory=dict)  # q and dq of all models, end to end

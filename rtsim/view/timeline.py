@@ -13,7 +13,7 @@ from rtsim.protocol.manifest import CONTACTS, EVENTS, MODES, TIMING
 from rtsim.protocol.robot import Readings
 from rtsim.recording.arrays import require_ticks, sensors_of
 from rtsim.recording.reader import Block, Reader
-from rtsim.view.moment import GROUND, Contacts, Health, Moment, RobotState
+from rtsim.view.moment import GROUND, Contacts, LoopHealth, Moment, RobotMoment
 from rtsim.view.skeleton import Poses, rotations
 from rtsim.view.world import PosedScene
 
@@ -58,14 +58,16 @@ class _Chunk:
         row = max(int(np.searchsorted(self.indices, index, "right")) - 1, 0)
         index = int(self.indices[row])
         robots = [
-            RobotState(
+            RobotMoment(
                 MODES[table["mode"][row]], "", {key: table[key][row].copy() for key in Readings._fields}
             )
             for table in self._sensors
         ]
         wall_time = float(timing["wall_time"][-1] - timing["wall_time"][0])
         factor = int(self.indices[-1] - self.indices[0]) * dt / wall_time if wall_time > 0 else None
-        health = Health(factor, float(timing["lateness"][row]), None, int(timing["overruns"][row]), success)
+        health = LoopHealth(
+            factor, float(timing["lateness"][row]), None, int(timing["overruns"][row]), success
+        )
         common = index * dt, int(timing["episode"][row]), health, robots
         if not self._state:
             return Moment(*common, world.sensed(robots))

@@ -8,7 +8,7 @@ from rtsim.base.arrays import Array
 from rtsim.protocol.manifest import Manifest
 from rtsim.scene.models import Scene
 from rtsim.scene.schema import RobotSpec
-from rtsim.view.moment import RobotState
+from rtsim.view.moment import RobotMoment
 from rtsim.view.shapes import ShapeMeshes, unit_sphere
 from rtsim.view.skeleton import Indices, Poses, Skeleton, rotations
 
@@ -66,7 +66,7 @@ class PosedScene:
     def _real_outline(self) -> tuple[Indices, Array]:
         return self.outline(0)
 
-    def sensed(self, robots: list[RobotState]) -> Poses:
+    def sensed(self, robots: list[RobotMoment]) -> Poses:
         """A real robot's poses, from its encoders and its first IMU.
 
         Nothing measures where it is, so a floating robot stays in place, standing on its lowest point.

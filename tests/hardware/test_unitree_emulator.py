@@ -204,7 +204,7 @@ def chained(scene, kind, monkeypatch):
 
     As in real time, a command acts a cycle after the state that it answers.
     """
-    monkeypatch.setattr(guard, "_LONGEST_SETTLING", 0.0)
+    monkeypatch.setattr(guard, "_MAX_SETTLING_SECONDS", 0.0)
     with (robot := Emulated(scene, kind)):
         bridge = Bridge(Address(kind, "lo", robot.domain), load_scene(scene).models[0])
     step = bridge.step

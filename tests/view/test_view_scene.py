@@ -24,7 +24,7 @@ from rtsim.recording.reader import Reader
 from rtsim.scene.builtin import find_scene
 from rtsim.scene.loading import load_scene
 from rtsim.view.feet import footing
-from rtsim.view.moment import GROUND, Contacts, RobotState
+from rtsim.view.moment import GROUND, Contacts, RobotMoment
 from rtsim.view.serve import load_world
 from rtsim.view.shapes import ShapeMeshes
 from rtsim.view.signals import owners, signals_of
@@ -221,7 +221,7 @@ def test_a_real_robot_is_drawn_from_its_encoders_and_imu(tmp_path):
     manifest.robots[0].joints = ["wrist", "yaw"]
     arm = true * Rotation.from_rotvec([0, 0, 0.7])
     readings = {"q": np.array([0.2, 0.7]), "imu": (arm * mount).as_quat(scalar_first=True)}
-    poses = PosedScene(scene, manifest).sensed([RobotState("active", "", readings)])
+    poses = PosedScene(scene, manifest).sensed([RobotMoment("active", "", readings)])
     assert poses.rotation[0] == pytest.approx(true.as_matrix())
     assert poses.rotation[2] == pytest.approx((true * Rotation.from_rotvec([0, 0, 0.9])).as_matrix())
     assert poses.position[0] == pytest.approx([0, 0, 0.15 * math.sin(0.4) + 0.05 * math.cos(0.4)])

@@ -109,9 +109,7 @@ class Dynamixel(Device):
                 causes = ", ".join(name for bit, name in table.HARDWARE_ERRORS.items() if error >> bit & 1)
                 raise UsageError(f"the servo of {joint} reports an error ({causes or error}); restart it")
         # The servos' own watchdog is the last resort, so it leaves the guard time to act first.
-        self._bus_watchdog = min(
-            math.ceil(2 * watchdog / table.BUS_WATCHDOG_UNIT), table.LONGEST_BUS_WATCHDOG
-        )
+        self._bus_watchdog = min(math.ceil(2 * watchdog / table.BUS_WATCHDOG_UNIT), table.MAX_BUS_WATCHDOG)
 
     def read(self, state: State) -> bool:
         replies = self._bus.read(table.PRESENT, self._ids, self.dt)

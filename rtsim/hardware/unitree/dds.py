@@ -23,7 +23,7 @@ except ImportError:
     raise UsageError('Unitree\'s interface needs cyclonedds: run pip install ".[unitree]"') from None
 
 LOOPBACK = "lo"
-HIGHEST_DOMAIN = 232  # above it, DDS's port numbers pass 65535
+MAX_DOMAIN = 232  # above it, DDS's port numbers pass 65535
 
 # `byte`, never `uint8`: cyclonedds 11 advertises that as a type which crashes the robot's version, 0.10.2.
 _NUMBERS = {
@@ -100,8 +100,8 @@ class Participant:
             raise UsageError(f"--interface: {no_such('network interface', interface, names)}")
         if domain is None:
             raise UsageError("--domain is missing; a real Unitree robot is on domain 0")
-        if not 0 <= domain <= HIGHEST_DOMAIN:
-            raise UsageError(f"--domain must be from 0 to {HIGHEST_DOMAIN}, not {domain}")
+        if not 0 <= domain <= MAX_DOMAIN:
+            raise UsageError(f"--domain must be from 0 to {MAX_DOMAIN}, not {domain}")
         self.place = f"{interface}, domain {domain}"
         try:
             _domain(interface, domain)

@@ -15,7 +15,7 @@ from rtsim.importers.mimics import resolve_mimics
 from rtsim.importers.mjcf.compiler import compile_mjcf
 from rtsim.importers.mjcf.drives import Drives, read_drives
 from rtsim.importers.mjcf.model import Compiled
-from rtsim.importers.mjcf.unsupported import warn_of_strays
+from rtsim.importers.mjcf.unsupported import warn_of_unsupported
 from rtsim.importers.options import ImportOptions
 from rtsim.mechanism import solids
 from rtsim.mechanism.transforms import Transform, rotation_from_quaternion
@@ -34,7 +34,7 @@ def load_mjcf(path: Path, options: ImportOptions) -> Mechanism:
     joints = {link.joint.name: link.joint for link in links if link.joint and link.joint.kind != "fixed"}
     loops = _couple(file, joints)
     coupled = resolve_mimics(list(joints.values()), lambda name: file.place / f"joint {name!r}")
-    warn_of_strays(file)
+    warn_of_unsupported(file)
     return Mechanism(
         model.names.partition(b"\0")[0].decode(errors="replace"),
         tuple(links),

@@ -22,7 +22,7 @@ _UNLESS_ZERO = {
 _SWITCHES = ("CONSTRAINT", "EQUALITY", "FRICTIONLOSS", "LIMIT", "SPRING", "DAMPER", "GRAVITY", "ACTUATION")
 
 
-def warn_of_strays(file: Compiled) -> None:
+def warn_of_unsupported(file: Compiled) -> None:
     for what, kind, indices in _named(file):
         if names := [file.name(kind, index) for index in indices]:
             file.place.warn(f"not simulated: {what} ({some(names)})")

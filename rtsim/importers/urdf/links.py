@@ -14,7 +14,7 @@ from rtsim.mechanism.transforms import Transform, quaternion_from_rpy, rotation_
 from rtsim.mechanism.tree import Geometry, Inertia, Link
 
 ROUND_OFF = 1e-12  # kg m^2, as exporters leave in place of a zero
-LARGEST_SIZE = 1e9
+MAX_SCALE = 1e9
 
 
 def pose_of(element: Element) -> tuple[Array, Array]:
@@ -57,16 +57,16 @@ def _inertia(inertial: Element) -> Inertia:
     xy, xz, yz = (tensor.number(key, 0.0) for key in ("ixy", "ixz", "iyz"))
     moments = np.array([[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]])
     principal, axes = np.linalg.eigh(moments)
-    least, middle, most = principal
-    listed = f"its principal moments of inertia ({least:.3g}, {middle:.3g}, {most:.3g})"
-    if least < -1e-9 * most - ROUND_OFF:
+    smallest, middle, largest = principal
+    listed = f"its principal moments of inertia ({smallest:.3g}, {middle:.3g}, {largest:.3g})"
+    if smallest < -1e-9 * largest - ROUND_OFF:
         tensor.warn(f"{listed} include a negative one, which is taken as zero")
         moments = axes * np.maximum(principal, 0.0) @ axes.T
-    elif least + middle < most * (1 - 1e-4) - ROUND_OFF:
+    elif smallest + middle < largest * (1 - 1e-4) - ROUND_OFF:
         tensor.warn(f"{listed} break the triangle inequality, as no real body's do")
-    elif mass > 0 and most == 0:
+    elif mass > 0 and largest == 0:
         tensor.warn("has mass but no rotational inertia")
-    elif mass == 0 and most > ROUND_OFF:
+    elif mass == 0 and largest > ROUND_OFF:
         tensor.warn("has rotational inertia but no mass")
     return Inertia(mass, np.zeros(3), moments).moved(origin_of(inertial))
 
@@ -90,8 +90,8 @@ def primitive(shape: Element) -> solids.Solid:
 
 def _mesh(mesh: Element, options: ImportOptions, packages: Packages) -> tuple[Geometry, ...]:
     reference, scale = mesh.text("filename"), mesh.numbers("scale", 3, [1.0] * 3)
-    if not all(0 < abs(factor) <= LARGEST_SIZE for factor in scale):
-        raise mesh.error(f"<mesh> scale must not be zero, nor beyond {LARGEST_SIZE:g}")
+    if not all(0 < abs(factor) <= MAX_SCALE for factor in scale):
+        raise mesh.error(f"<mesh> scale must not be zero, nor beyond {MAX_SCALE:g}")
     try:
         path = packages.file(reference, mesh)
     except MissingFileError as error:

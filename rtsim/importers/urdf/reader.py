@@ -13,7 +13,7 @@ from rtsim.importers.mimics import resolve_mimics
 from rtsim.importers.options import MAX_LINKS, MAX_SHAPES, ImportOptions
 from rtsim.importers.packages import Packages
 from rtsim.importers.urdf.links import origin_of, pose_of, read_link
-from rtsim.importers.urdf.unsupported import warn_of_strays
+from rtsim.importers.urdf.unsupported import warn_of_unsupported
 from rtsim.importers.urdf.xacro import expand, is_xacro
 from rtsim.importers.xml import Element
 from rtsim.mechanism.tree import Joint, Link, Loop, Mechanism, Mimic
@@ -35,7 +35,7 @@ def load_urdf(path: Path, options: ImportOptions) -> Mechanism:
         raise robot.error(f"has more than the limit of {MAX_SHAPES} collision shapes")
     link_elements, joint_elements = robot.named_children("link"), robot.named_children("joint")
     order, inboard = _tree(robot, link_elements, joint_elements)
-    warn_of_strays(robot)
+    warn_of_unsupported(robot)
     links = {name: read_link(link_elements[name], options, packages) for name in order}
     mechanism = Mechanism(robot.node.get("name", path.stem), ())
 

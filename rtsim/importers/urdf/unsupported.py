@@ -28,17 +28,17 @@ _READ = {
 }
 
 
-def warn_of_strays(robot: Element) -> None:
+def warn_of_unsupported(robot: Element) -> None:
     """Warn once of each kind of element or attribute that is not read, at its first place."""
     found = defaultdict(list)
-    for what, element in _strays(robot):
+    for what, element in _unsupported(robot):
         found[what].append(element)
     for what, elements in found.items():
         elsewhere = f" (here and in {len(elements) - 1} more places)" if len(elements) > 1 else ""
         elements[0].warn(f"{what} is not simulated{elsewhere}")
 
 
-def _strays(element: Element) -> Iterator[tuple[str, Element]]:
+def _unsupported(element: Element) -> Iterator[tuple[str, Element]]:
     attributes, children = _READ[element.tag]
     for attribute in map(str, element.node.attrib):
         if attributes is not None and attribute not in attributes.split():
@@ -48,7 +48,7 @@ def _strays(element: Element) -> Iterator[tuple[str, Element]]:
             if not _only_tells_mujoco_how_to_read(child):
                 yield f"<{child.tag}>", child
         elif child.tag in _READ:
-            yield from _strays(child.named() if child.tag in ("link", "joint") else child)
+            yield from _unsupported(child.named() if child.tag in ("link", "joint") else child)
 
 
 def _only_tells_mujoco_how_to_read(element: Element) -> bool:

@@ -98,13 +98,13 @@ def _serve() -> None:
 
     substitution_args._eval_find = substitution_args._eval_dict["find"] = find
     xacro.parse = parse
-    for limit, most in (
+    for limit, value in (
         (resource.RLIMIT_CPU, seconds),
         (resource.RLIMIT_DATA, MAX_MEMORY_MIB << 20),
         (resource.RLIMIT_CORE, 0),
     ):
         hard = resource.getrlimit(limit)[1]
-        resource.setrlimit(limit, (most if hard == resource.RLIM_INFINITY else min(most, hard), hard))
+        resource.setrlimit(limit, (value if hard == resource.RLIM_INFINITY else min(value, hard), hard))
     try:
         result = xacro.process_file(file, mappings=dict(arguments)).toxml("utf-8")
     except RecursionError:

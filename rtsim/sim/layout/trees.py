@@ -85,7 +85,7 @@ class TreeLayout:
             last_dof = builder.add(k.Dof, parent=last_dof, body=index, slot=k.NONE)
         if body.joint:
             joint = builder[k.Joint][self.joints[body.joint.name]]
-            joint.update(dof=last_dof, armature=max(joint["armature"], body.least_armature))
+            joint.update(dof=last_dof, armature=max(joint["armature"], body.min_armature))
         for member in body.members:
             self._add_shapes(member, moves=last_dof != k.NONE)
         shapes = builder[Shape][first_shape:]

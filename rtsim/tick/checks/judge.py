@@ -16,7 +16,7 @@ from rtsim.scene.signals import Selection
 from rtsim.tick.checks.readers import Offer, Read
 
 _TRACE_SECONDS = 5.0
-_LONGEST_TRACE = 5000
+_MAX_TRACE_TICKS = 5000
 _MAX_TRACED_VALUES = 100_000  # of all signals together
 
 
@@ -174,7 +174,7 @@ class Checks:
 
     def __init__(self, selections: Sequence[Selection], dt: float) -> None:
         signals = sum(len(selection.signals) for selection in selections)
-        length = min(ticks(_TRACE_SECONDS, dt), _LONGEST_TRACE, _MAX_TRACED_VALUES // max(signals, 1))
+        length = min(ticks(_TRACE_SECONDS, dt), _MAX_TRACE_TICKS, _MAX_TRACED_VALUES // max(signals, 1))
         self._all = [_Check(selection, dt, length) for selection in selections]
         self._repeatable = [check for check in self._all if not check.is_timing]
         self._connected: list[_Check] = []
