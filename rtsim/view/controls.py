@@ -62,7 +62,7 @@ class Controls:
             inputs.clicked(self._rearm, run.rearm)
             if "pause" in takes:
                 group = gui.add_button_group("Time", ("Pause", "Step", "Run", "Reset"))
-                inputs.chosen(group, Pause=run.pause, Step=run.step, Attachment=run.resume, Reset=run.reset)
+                inputs.chosen(group, Pause=run.pause, Step=run.step, Run=run.resume, Reset=run.reset)
             has_speed = "speed" in takes and not self._frame.health.lockstep
             self._speed = gui.add_dropdown("Speed", list(SPEEDS), initial_value="1x", visible=has_speed)
             self._speed.on_update(

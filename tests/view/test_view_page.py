@@ -152,6 +152,10 @@ def test_the_panel_operates_the_run_and_names_stay_text(tmp_path):
             page.sees(refusal)
         assert "&lt;img" in page.html and "<img" not in page.html
 
+        assert run.frame().health.paused
+        page.set("Time", "Run")
+        wait_until(lambda: not run.frame().health.paused)
+
         page.set("Stop")
         page.sees("safe (stop)")
         page.set("Re-arm")
