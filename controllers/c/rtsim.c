@@ -265,13 +265,14 @@ static int set_option(void *socket, int option, int value) {
 static rtsim_status open_socket(rtsim_connection *c, const rtsim_options *options, const char *endpoint) {
     const int events = ZMQ_EVENT_DISCONNECTED | ZMQ_EVENT_HANDSHAKE_FAILED_AUTH |
                        ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL | ZMQ_EVENT_HANDSHAKE_FAILED_NO_DETAIL;
+    const bool ipv6 = strchr(endpoint, '[') != NULL || strstr(endpoint, "::") != NULL;
     c->context = zmq_ctx_new();
     c->socket = zmq_socket(c->context, ZMQ_DEALER);
     c->events = zmq_socket(c->context, ZMQ_PAIR);
     if (c->socket == NULL || c->events == NULL || set_option(c->socket, ZMQ_RCVTIMEO, POLL_MS) ||
         set_option(c->socket, ZMQ_SNDHWM, QUEUED_PACKETS) || set_option(c->socket, ZMQ_RECONNECT_IVL, 20) ||
         set_option(c->socket, ZMQ_HANDSHAKE_IVL, 0) || set_option(c->events, ZMQ_RCVHWM, 0) ||
-        zmq_socket_monitor(c->socket, "inproc://events", events) ||
+        set_option(c->socket, ZMQ_IPV6, ipv6) || zmq_socket_monitor(c->socket, "inproc://events", events) ||
         zmq_connect(c->events, "inproc://events")) {
         return complain(c, "cannot make a socket: %s", zmq_strerror(errno));
     }

@@ -62,7 +62,7 @@ Allow = Annotated[
     ),
 ]
 Insecure = Annotated[
-    bool, Option("--insecure", help="Listen beyond this machine without keys.", rich_help_panel=_KEYS)
+    bool, Option("--insecure", help="Admit anyone, from anywhere, without keys.", rich_help_panel=_KEYS)
 ]
 OwnKey = Annotated[
     Path | None, Option(metavar="FILE", help="Your secret key. Default: $RTSIM_KEY.", rich_help_panel=_KEYS)

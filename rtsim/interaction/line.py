@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import math
+import re
 import threading
 import time
 from collections.abc import Iterator
@@ -242,7 +243,7 @@ def find_channel(endpoint: str, keys: tuple[bytes, bytes] | None, timeout: float
         raise UsageError(
             f"the channel of the run at {endpoint} is open only to its own machine; start it with --channel"
         )
-    channel = answer.channel.replace("tcp://0.0.0.0", _host_of(endpoint))
+    channel = re.sub(r"^tcp://(0\.0\.0\.0|\[::\])", lambda _: _host_of(endpoint), answer.channel)
     return Line(choose_endpoint(channel), keys, timeout)
 
 

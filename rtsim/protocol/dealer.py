@@ -9,6 +9,7 @@ import zmq
 
 from rtsim.base.errors import UsageError
 from rtsim.protocol import keys
+from rtsim.protocol.endpoints import is_ipv6
 
 KeyFile = str | os.PathLike[str] | None
 
@@ -44,6 +45,7 @@ class Dealer:
         # A context of its own, since only ending a context waits for the last packet to leave.
         self._context = zmq.Context()
         self.socket = self._context.socket(zmq.DEALER)
+        self.socket.ipv6 = is_ipv6(endpoint)
         self.socket.reconnect_ivl = 20
         self.socket.handshake_ivl = 0  # a robot admits nobody while it loads
         self._events = self.socket.get_monitor_socket(

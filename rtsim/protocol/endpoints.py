@@ -23,6 +23,11 @@ def choose_endpoint(given: str | None, default: str = DEFAULT_ENDPOINT) -> str:
     return endpoint.replace("tcp://localhost:", "tcp://127.0.0.1:")
 
 
+def is_ipv6(endpoint: str) -> bool:
+    """ZeroMQ must be told. If it always were, `*` would listen on IPv6 too, and names would resolve to it."""
+    return endpoint.startswith("tcp://") and ("[" in endpoint or "::" in endpoint)
+
+
 def is_local(endpoint: str) -> bool:
     """Whether only this machine can reach a server at this address."""
     if endpoint.startswith("ipc://"):

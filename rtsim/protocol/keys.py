@@ -21,7 +21,7 @@ _KEY_LENGTH = 40
 
 @dataclass(frozen=True)
 class Access:
-    """Who may reach a server. With no secret key that is anyone, so it stays on this machine by default."""
+    """Who may reach a server. With no secret key that is its owner, or if insecure anyone."""
 
     secret: bytes | None = field(default=None, repr=False)
     allowed: frozenset[bytes] = frozenset()  # public keys

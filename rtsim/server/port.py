@@ -3,27 +3,30 @@
 import contextlib
 import errno
 import socket
-import struct
 from pathlib import Path
 from typing import NamedTuple, Self, cast
 
 import zmq
 
 from rtsim.base.errors import UsageError
-from rtsim.protocol.endpoints import is_local
+from rtsim.protocol.endpoints import is_ipv6, is_local
 from rtsim.protocol.keys import Access
 from rtsim.protocol.packets import MAX_PACKET_BYTES
 from rtsim.server.authenticator import Authenticator
+from rtsim.server.connections import Connections, PeerConnection, cut
 
 # ZeroMQ can enforce a size only by cutting the connection. Up to this size, just the packet is dropped.
 _DISCONNECT_BYTES = 8 * MAX_PACKET_BYTES
+# It keeps any number of frames until their message is whole, so what it holds is measured from outside.
+_HELD_BYTES = _DISCONNECT_BYTES + MAX_PACKET_BYTES
+_FRAMING_BYTES = 48  # at most, around a packet
+_MEASURED_PER_TURN = 16
 _QUEUED_PACKETS_PER_PEER = 32
 _FRAMES_PER_READ = 16
-_EVENTS_PER_REFRESH = 256
 _BYE_LINGER_MS = 250
 _HANDSHAKE_MS = 600_000  # nobody is admitted while the physics compiles
 # Plain integers: pyzmq's enums cost microseconds in every operation.
-_POLLIN = int(zmq.POLLIN)
+_POLLIN, _SRCFD = int(zmq.POLLIN), int(zmq.SRCFD)
 _NOBLOCK, _NOBLOCK_MORE = int(zmq.NOBLOCK), int(zmq.NOBLOCK | zmq.SNDMORE)
 
 
@@ -33,13 +36,9 @@ class Message(NamedTuple):
     single: bool  # false if more frames followed
 
 
-class PeerConnection:
-    """One accepted connection. The system reuses descriptors, so a number alone would not identify it."""
-
-    open = True
-
-
 class Port:
+    """Its owner calls `tend` every 20 ms or so: only that lets a new peer in."""
+
     def __init__(
         self,
         endpoint: str,
@@ -61,20 +60,16 @@ class Port:
         self._socket.maxmsgsize = _DISCONNECT_BYTES
         self._socket.rcvhwm = _QUEUED_PACKETS_PER_PEER
         self._socket.sndhwm = backlog
-        self._socket.monitor("inproc://events", zmq.EVENT_ACCEPTED | zmq.EVENT_DISCONNECTED)
-        self._events = self._context.socket(zmq.PAIR)
-        self._events.rcvhwm = 0  # a full queue would block ZeroMQ's own thread
-        self._events.connect("inproc://events")
+        self._socket.ipv6 = is_ipv6(endpoint)
+        self._connections = Connections(self._socket, _family(endpoint))
         # Also without keys: a domain turns off ZeroMQ's old protocols, as which a web page's POST can pass.
         self._socket.zap_domain = b"rtsim"
-        self._authenticator = None
+        self._socket.zap_enforce_domain = True  # with no authenticator, admit nobody
+        self._socket.handshake_ivl = _HANDSHAKE_MS
+        self._authenticator = Authenticator(self._context, access, self._connections)
         if access.secret is not None:
-            self._authenticator = Authenticator(self._context, access.allowed)
-            self._socket.zap_enforce_domain = True  # with no authenticator, admit nobody
             self._socket.curve_secretkey = access.secret
             self._socket.curve_server = True
-            self._socket.handshake_ivl = _HANDSHAKE_MS
-        self._connections: dict[int, PeerConnection] = {}
         self._inbox = [(self._socket, _POLLIN)]
         self._mid_message = False
         try:
@@ -106,6 +101,9 @@ class Port:
         peer = self._socket.recv(_NOBLOCK)
         frame = self._socket.recv(_NOBLOCK, copy=False)
         self._mid_message = frame.more
+        # Surplus frames stay on its account, so that many long messages add up to a cut too.
+        if connection := self._connections.by_descriptor.get(frame.get(_SRCFD)):
+            connection.held -= len(frame) + _FRAMING_BYTES
         return Message(peer, frame, not frame.more)
 
     def send(self, peer: bytes, data: bytes) -> bool:
@@ -121,24 +119,16 @@ class Port:
 
     def connection_of(self, message: Message) -> PeerConnection | None:
         """The connection that a message came by, unless it has closed since."""
-        self._refresh_connections()
-        return self._connections.get(message.frame.get(zmq.SRCFD))
+        self._connections.refresh()
+        return self._connections.by_descriptor.get(message.frame.get(_SRCFD))
 
     def tend(self) -> None:
-        """Note who has come and gone, and admit or refuse those who wait with a key."""
-        self._refresh_connections()
-        if self._authenticator is not None:
-            self._authenticator.answer()
-
-    def _refresh_connections(self) -> None:
-        for _ in range(_EVENTS_PER_REFRESH):
-            if not zmq.zmq_poll([(self._events, _POLLIN)], 0):
-                return
-            event, descriptor = struct.unpack("=HI", self._events.recv_multipart()[0])
-            if event == zmq.EVENT_ACCEPTED:
-                self._connections[descriptor] = PeerConnection()
-            elif descriptor in self._connections:
-                self._connections.pop(descriptor).open = False
+        """Note who has come and gone, admit or refuse those who wait, and cut off whoever sends too much."""
+        self._authenticator.answer()
+        for connection, end in self._connections.ends(self._connections.in_turn(_MEASURED_PER_TURN)):
+            connection.measure(end)
+            if connection.held > _HELD_BYTES:
+                cut(end)
 
     def close(self) -> None:
         if self._socket.closed:
@@ -147,10 +137,9 @@ class Port:
             with contextlib.suppress(OSError):
                 self._file.unlink()
         self._socket.disable_monitor()
-        self._events.close(linger=0)
+        self._connections.close()
         self._socket.close(linger=_BYE_LINGER_MS)
-        if self._authenticator is not None:
-            self._authenticator.close()
+        self._authenticator.close()
         self._context.term()
 
     def _discard_frames(self) -> None:
@@ -158,6 +147,12 @@ class Port:
             self._mid_message = self._socket.recv(_NOBLOCK, copy=False).more
             if not self._mid_message:
                 return
+
+
+def _family(endpoint: str) -> socket.AddressFamily:
+    if endpoint.startswith("ipc://"):
+        return socket.AF_UNIX
+    return socket.AF_INET6 if is_ipv6(endpoint) else socket.AF_INET
 
 
 def _in_use(endpoint: str, option: str) -> UsageError:

@@ -7,10 +7,11 @@ from rtsim.base.arrays import Array
 from rtsim.protocol import packets
 from rtsim.protocol.packets import PacketError
 from rtsim.protocol.robot import ACTIVE
+from rtsim.server.connections import PeerConnection
 from rtsim.server.exchange import Exchange
 from rtsim.server.handshake import period_in_ticks, state, welcome
 from rtsim.server.history import SentPackets
-from rtsim.server.port import Message, PeerConnection, Port
+from rtsim.server.port import Message, Port
 from rtsim.server.validator import ErrorRateLimit, Validator
 from rtsim.tick.clock import Clock
 from rtsim.tick.robot import Robot

@@ -13,7 +13,7 @@ import zmq
 from c_support import LIBRARIES, SOURCES, c_build  # noqa: F401
 from controller_helpers import heading, scene_file
 from wire_scenes import serving_scene
-from wire_support import PATIENCE, FakeBackend, FakeRobot, pack, serving, wait_until
+from wire_support import PATIENCE, FakeBackend, FakeRobot, pack, serving, skip_without_ipv6, wait_until
 
 from rtsim.protocol import keys
 from rtsim.protocol.endpoints import ANY_FREE_PORT
@@ -125,6 +125,15 @@ def test_a_broken_robot_gives_an_error(probe, replies, message):
             socket.close(linger=5000)
             errors = process.communicate(timeout=PATIENCE)[1]
     assert (process.returncode, message in errors) == (1, True), errors
+
+
+def test_it_connects_over_ipv6(probe):
+    skip_without_ipv6()
+    with serving(
+        FakeBackend(FakeRobot(joints=40)), endpoint="tcp://[::1]:*", lockstep=True, duration=0.01
+    ) as run:
+        assert finished(run.endpoint, probe, "600")[0] == 0
+        assert run.join()["commands"]["received"] == 10
 
 
 def trotted(trot, folder, text, duration, *arguments):

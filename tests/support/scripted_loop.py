@@ -29,7 +29,8 @@ class Script:
         clock.on_wait = self._act
 
     def _deliver(self):
-        wait_until(self._run.ports[0].readable)
+        port = self._run.ports[0]
+        wait_until(lambda: port.tend() or port.readable())
 
     def _settle(self):
         """Return once the robot has read all that was sent to it, and we all that it sent."""

@@ -1,11 +1,13 @@
 """A fake back end, a fake clock, and a raw controller that shares no code with the product."""
 
+import socket
 import threading
 import time
 from contextlib import ExitStack, contextmanager
 
 import msgpack
 import numpy as np
+import pytest
 import zmq
 
 from rtsim.protocol.endpoints import ANY_FREE_PORT
@@ -37,6 +39,13 @@ def wait_until(condition, patience=PATIENCE, interval=0.002):
         assert time.monotonic() < deadline, "timed out"
         time.sleep(interval)
     return found
+
+
+def skip_without_ipv6():
+    try:
+        socket.create_server(("::1", 0), family=socket.AF_INET6).close()
+    except OSError:
+        pytest.skip("loopback has no IPv6 address")
 
 
 class FakeRobot(Robot):

@@ -17,8 +17,9 @@ import numpy as np
 from rtsim import Simulation
 from rtsim.protocol import packets
 from rtsim.scene.loading import load_scene
+from rtsim.server.connections import PeerConnection
 from rtsim.server.loop import Loop, Timing
-from rtsim.server.port import Message, PeerConnection, Port
+from rtsim.server.port import Message, Port
 from rtsim.server.simulated import SimulatedBackend
 from rtsim.tick.clock import SystemClock
 

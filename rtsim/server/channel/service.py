@@ -10,8 +10,9 @@ from rtsim.protocol.packets import PacketError, encode
 from rtsim.server.backend import Backend
 from rtsim.server.channel.dispatch import Dispatcher, Holdings
 from rtsim.server.channel.publisher import Publisher
+from rtsim.server.connections import PeerConnection
 from rtsim.server.loop import Loop
-from rtsim.server.port import Message, PeerConnection, Port
+from rtsim.server.port import Message, Port
 from rtsim.server.recorder import Recorder
 from rtsim.server.validator import ErrorRateLimit
 from rtsim.tick.clock import Clock

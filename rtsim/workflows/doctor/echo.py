@@ -11,6 +11,8 @@ from rtsim.protocol.endpoints import ANY_FREE_PORT
 from rtsim.server.port import Port
 from rtsim.tick.clock import SystemClock
 
+_TEND_SECONDS = 0.02
+
 
 @contextmanager
 def local_echo() -> Iterator[str]:
@@ -34,7 +36,8 @@ def _echo() -> None:
                     ping := packets.decode_from_controller(message.frame.buffer), packets.Ping
                 ):
                     port.send(message.peer, packets.encode(packets.Pong(ping.id, -1)))
-            clock.sleep(1.0, (port.descriptor, parent))
+            if not clock.sleep(_TEND_SECONDS, (port.descriptor, parent)):
+                port.tend()
             if not port.readable() and clock.sleep(0.0, [parent]):  # closed, so the doctor is gone
                 return
 

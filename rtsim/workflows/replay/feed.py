@@ -17,8 +17,9 @@ from rtsim.protocol.packets import PacketError
 from rtsim.protocol.robot import COMMAND_ROWS, SAFE, WAITING, Description, Readings
 from rtsim.recording.arrays import commands_of, require_ticks, sensors_of
 from rtsim.recording.reader import Block, Reader
+from rtsim.server.connections import PeerConnection
 from rtsim.server.handshake import period_in_ticks, welcome
-from rtsim.server.port import PeerConnection, Port
+from rtsim.server.port import Port
 from rtsim.server.validator import Validator
 from rtsim.tick.clock import SystemClock
 
