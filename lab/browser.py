@@ -38,7 +38,7 @@ def serving(*arguments, **options):
     with subprocess.Popen(command, text=True, **pipes, **options) as process:
         try:
             said = ""
-            while not (found := re.search(r"http://127\.0\.0\.1:\d+", said)):
+            while not (found := re.search(r"http://127\.0\.0\.1:\d+/\w+", said)):
                 if not (line := process.stderr.readline()):
                     raise RuntimeError(f"rtsim ended without a view:\n{said}")
                 said += line

@@ -42,9 +42,9 @@ def view(
             raise UsageError(str(error)) from None  # it could not start
         with run:
             interrupts = Interrupts()
-            announce_view(listening)
+            token = announce_view(listening)
             if run.manifest.scene is not None and "push" not in run.actions:
                 note("this run can only be watched and stopped; start it with --interactive to touch it")
-            watch(run, listening, lambda: not interrupts.received)
+            watch(run, listening, token, lambda: not interrupts.received)
             if run.ended:
                 note("the run has ended")

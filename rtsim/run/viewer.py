@@ -1,6 +1,7 @@
 """The socket of the 3D view, and the process that serves on it."""
 
 import os
+import secrets
 import socket
 import subprocess
 import time
@@ -14,6 +15,7 @@ from rtsim.base.processes import Process, start_module
 from rtsim.base.signals import Interrupts
 
 DEFAULT_PORT = 7460
+TOKEN_VARIABLE = "RTSIM_VIEW_TOKEN"  # every user of the machine can read a command line
 _HOST = "127.0.0.1"
 _POLL_SECONDS = 0.1
 
@@ -36,9 +38,11 @@ def listen_for_view(port: int | None) -> socket.socket:
         raise UsageError(f"the view cannot have port {number}: {cause}; choose another with --port") from None
 
 
-def announce_view(listening: socket.socket) -> None:
-    """Say where a browser finds it."""
-    note(f"the view is at http://{_HOST}:{listening.getsockname()[1]}")
+def announce_view(listening: socket.socket) -> str:
+    """Say where a browser finds it. Return the token in that address, which admits whoever has it."""
+    token = secrets.token_hex(16)
+    note(f"the view is at http://{_HOST}:{listening.getsockname()[1]}/{token}")
+    return token
 
 
 def linger(process: Process, interrupts: Interrupts) -> bool:
@@ -61,10 +65,9 @@ def viewer(listening: socket.socket, variables: Mapping[str, str], *source: str)
             *source,
             stdout=subprocess.DEVNULL,
             descriptors=[descriptor],
-            variables=variables,
+            variables={**variables, TOKEN_VARIABLE: announce_view(listening)},
             gives_way=True,
         )
-        announce_view(listening)
     with process:
         try:
             yield process

@@ -79,9 +79,9 @@ class Moments:
         )
 
 
-def watch(run: Attachment, listener: socket.socket, goes_on: Callable[[], bool]) -> None:
+def watch(run: Attachment, listener: socket.socket, token: str, goes_on: Callable[[], bool]) -> None:
     world, looks, troubles = load_world(run.manifest, run._fetch_files(), run._scene_path)
-    with open_page(listener, world, looks, troubles) as page:
+    with open_page(listener, token, world, looks, troubles) as page:
         controls, moments = Controls(page, run), Moments(world)
 
         def show() -> None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from rtsim.base.console import note
 from rtsim.base.errors import Error
 from rtsim.base.processes import give_way
+from rtsim.run.viewer import TOKEN_VARIABLE
 
 _PATIENCE_SECONDS = 30.0
 
@@ -23,11 +24,11 @@ def _end_with_input() -> None:
 def main(descriptor: str, kind: str, source: str, start: str = "") -> None:
     signal.signal(signal.SIGTTOU, signal.SIG_IGN)
     threading.Thread(target=_end_with_input, daemon=True).start()
-    listener = socket.socket(fileno=int(descriptor))
+    listener, token = socket.socket(fileno=int(descriptor)), os.environ.pop(TOKEN_VARIABLE)
     if kind == "recording":
         from rtsim.view.serve import play
 
-        play(Path(source), float(start) if start else None, listener, lambda: True)
+        play(Path(source), float(start) if start else None, listener, token, lambda: True)
         return
     from rtsim.interaction.client import attach
     from rtsim.view.controls import HOLD_SECONDS
@@ -35,7 +36,7 @@ def main(descriptor: str, kind: str, source: str, start: str = "") -> None:
 
     with attach(source, timeout=_PATIENCE_SECONDS, hold=HOLD_SECONDS) as run:
         try:
-            watch(run, listener, lambda: True)
+            watch(run, listener, token, lambda: True)
         except Error:
             if not run.ended:
                 raise

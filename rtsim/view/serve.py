@@ -45,11 +45,11 @@ def _remark(world: PosedScene, troubles: list[str]) -> str:
 
 @contextlib.contextmanager
 def open_page(
-    listener: socket.socket, world: PosedScene, looks: list[ByLink], troubles: list[str]
+    listener: socket.socket, token: str, world: PosedScene, looks: list[ByLink], troubles: list[str]
 ) -> Iterator[Page]:
     manifest = world.manifest
     title = manifest.robots[0].name if manifest.scene is None else Path(manifest.scene).stem
-    with open_server(listener) as server:
+    with open_server(listener, token) as server:
         yield Page(server, world, looks, f"rtsim: {title}", _remark(world, troubles))
 
 
@@ -94,12 +94,14 @@ def _lent_scene(files: embedded.Files) -> str | None:
     return None
 
 
-def play(path: Path, start: float | None, listener: socket.socket, goes_on: Callable[[], bool]) -> None:
+def play(
+    path: Path, start: float | None, listener: socket.socket, token: str, goes_on: Callable[[], bool]
+) -> None:
     reader = Reader(path)
     files = reader.files()
     scene_path = reader.manifest.scene or _lent_scene(files)
     with reader.explaining():
         world, looks, troubles = load_world(reader.manifest, files, scene_path)
     timeline = Timeline(reader, world)
-    with open_page(listener, world, looks, troubles) as page:
+    with open_page(listener, token, world, looks, troubles) as page:
         keep_showing(page, Player(page, timeline, start).advance, goes_on)

@@ -1,8 +1,9 @@
-"""viser's server, kept to this machine and to its own page."""
+"""viser's server, kept to this machine, to its own page, and to whoever has its token."""
 
 import asyncio
 import contextlib
 import io
+import secrets
 import socket
 import threading
 from collections.abc import Awaitable, Callable, Iterator
@@ -26,7 +27,7 @@ class _Unshared(viser.ViserServer):
         """viser would open a tunnel to the internet for any client that asks."""
 
 
-def _refusal(request: Request) -> str | None:
+def _refusal(request: Request, token: str) -> str | None:
     """The port is not compared, so that an SSH tunnel may have another."""
     host = ",".join(request.headers.get_all("Host"))
     try:
@@ -37,19 +38,21 @@ def _refusal(request: Request) -> str | None:
         return "This view answers only as 127.0.0.1 or localhost."
     if "Upgrade" in request.headers and request.headers.get_all("Origin") != [f"http://{host}"]:
         return "Only the view's own page may connect."
-    if request.path != "/":  # a query can point viser's page at another server, whose scripts it would run
-        return "The view is at /, with nothing after it."
+    # Nothing may follow it: a query can point viser's page at another server, whose scripts it would run.
+    if not secrets.compare_digest(ascii(request.path.removesuffix("/")), ascii(f"/{token}")):
+        return "Open the whole address that rtsim printed. It ends in a token, which is new for each view."
     return None
 
 
 def _guarded(
-    serve_page: Callable[[ServerConnection, Request], Response | None], is_built: threading.Event
+    serve_page: Callable[[ServerConnection, Request], Response | None], token: str, is_built: threading.Event
 ) -> Callable[[ServerConnection, Request], Awaitable[Response | None]]:
     async def answer(connection: ServerConnection, request: Request) -> Response | None:
         while not is_built.is_set():  # viser listens before it has its handlers, and a browser may be waiting
             await asyncio.sleep(0.01)
-        if refusal := _refusal(request):
+        if refusal := _refusal(request, token):
             return connection.respond(HTTPStatus.FORBIDDEN, refusal + "\n")
+        request.path = "/"
         response = serve_page(connection, request)
         if response is not None:
             response.headers["Content-Security-Policy"] = _POLICY
@@ -59,12 +62,12 @@ def _guarded(
 
 
 @contextlib.contextmanager
-def open_server(listener: socket.socket) -> Iterator[viser.ViserServer]:
+def open_server(listener: socket.socket, token: str) -> Iterator[viser.ViserServer]:
     """viser takes neither a socket nor a guard, so both go into its one call of the websockets library."""
     serve, is_built = websockets.asyncio.server.serve, threading.Event()
 
     def serve_guarded(handler: Any, host: str, port: int, **options: Any) -> Any:
-        options["process_request"] = _guarded(options["process_request"], is_built)
+        options["process_request"] = _guarded(options["process_request"], token, is_built)
         return serve(handler, sock=listener, **options)
 
     host, port = listener.getsockname()

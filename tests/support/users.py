@@ -14,7 +14,9 @@ needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can become 
 def as_user(user, imports, *attempts):
     """What each expression gives, or raises. The imports come first, since the user may not read them."""
     program = f"""
-import encodings.idna, os, {imports}
+import encodings.idna, os, sys
+sys.path += {sys.path!r}
+import {imports}
 os.setgroups([]), os.setgid({user}), os.setuid({user})
 for attempt in {attempts!r}:
     try:

@@ -18,22 +18,22 @@ LENS = {"fov": 1.0, "near": 0.01, "far": 100.0, "image_height": 100, "image_widt
 
 @contextmanager
 def in_thread(serve):
-    """`serve(listener, goes_on)`. Gives the host and port."""
+    """`serve(listener, token, goes_on)`. Gives its address."""
     done = threading.Event()
     with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor(1) as pool:
-        host = "{}:{}".format(*listener.getsockname())
-        future = pool.submit(serve, listener, lambda: not done.is_set())
+        address = "http://{}:{}/sesame".format(*listener.getsockname())
+        future = pool.submit(serve, listener, "sesame", lambda: not done.is_set())
         try:
-            yield host
+            yield address
         finally:
             done.set()
             future.result(PATIENCE)
 
 
-def dial(host, origin):
+def dial(address, origin):
     protocols = [f"viser-v{viser.__version__}"]
     options = {"open_timeout": PATIENCE, "max_size": None, "proxy": None}
-    return connect(f"ws://{host}", origin=origin, subprotocols=protocols, **options)
+    return connect(address.replace("http", "ws", 1), origin=origin, subprotocols=protocols, **options)
 
 
 class Visitor:
@@ -86,8 +86,8 @@ class Visitor:
 
 
 @contextmanager
-def visiting(host):
-    with dial(host, f"http://{host}") as connection:
+def visiting(address):
+    with dial(address, address.rpartition("/")[0]) as connection:
         visitor = Visitor(connection)
         visitor.sees("Overruns")
         yield visitor

@@ -44,6 +44,7 @@ def test_a_browser_sees_the_demo_move_and_pushes_it(tmp_path):
             )
             red, _, blue = np.moveaxis(np.array(canvas.convert("RGB"), int), 2, 0)
             assert (blue - red > 60).sum() > 1000  # the robot's chest, hands and feet
+            assert page.url == address  # so that a reload gets in too
             page.get_by_role("tab", name="Touch").click()
             page.get_by_label("For, s").fill("1000")  # so that the page is sure to show it
             page.get_by_role("button", name="Push", exact=True).click()
@@ -73,7 +74,7 @@ def test_views_come_and_go_and_none_outlives_a_killed_run(tmp_path):
     with serving(*run, "--record", tmp_path / "run.mcap") as (process, address):
         own = view_process(process)
         with serving("view", "--endpoint", endpoint) as (attached, other):
-            with visiting(urlsplit(address).netloc) as first, visiting(urlsplit(other).netloc) as second:
+            with visiting(address) as first, visiting(other) as second:
                 second.sees("active")
                 second.set("Time", "Pause")
                 first.sees("paused")
@@ -97,13 +98,13 @@ def test_a_real_robot_is_drawn_and_stopped_and_its_recording_shown(tmp_path):
         ]
         command += ["--scene", scene, "--read-only", "--view", "--record", recording]
         with serving(*command, env=environment) as (process, address):
-            with visiting(urlsplit(address).netloc) as page:
+            with visiting(address) as page:
                 assert "no model" not in page.html and not page.labels & {"Push", "Time"}
                 page.set("Stop")
                 page.sees("safe (")
             assert "Traceback" not in interrupt(process)
     with serving("replay", recording, "--view") as (process, address):
-        with visiting(urlsplit(address).netloc) as page:
+        with visiting(address) as page:
             assert "no model" not in page.html and "Play" in page.labels
         assert "Traceback" not in interrupt(process) and process.returncode == 0
 
@@ -115,7 +116,7 @@ def test_the_view_of_a_run_that_ctrl_c_ended_outlasts_its_replay(tmp_path):
         assert server.stop()["end_reason"] == "interrupted"
     with serving("replay", recording, "--view") as (process, address):
         assert any("Ctrl-C ends the view" in line for line in process.stderr)
-        with visiting(urlsplit(address).netloc) as page:
+        with visiting(address) as page:
             assert page["Time"]["max"] == 0.005
         assert "IDENTICAL" in interrupt(process) and process.returncode == 0
 

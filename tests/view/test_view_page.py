@@ -4,6 +4,7 @@ import http.client
 import time
 from contextlib import contextmanager
 from functools import partial
+from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
@@ -24,20 +25,21 @@ HOSTILE = "<img src=x onerror=alert(1)>"
 
 @contextmanager
 def viewed(source, **options):
-    with served(source, **options) as server, in_thread(partial(watch, server.attach())) as host:
+    with served(source, **options) as server, in_thread(partial(watch, server.attach())) as address:
         run = server.attach()
         run.robot_endpoint = server.endpoint
-        yield run, host
+        yield run, address
 
 
 def test_only_its_own_page_gets_in(tmp_path):
-    def get(path="/", **headers):
+    def get(path="/sesame", **headers):
         connection = http.client.HTTPConnection(host)
         connection.request("GET", path, headers=headers)
         with connection.getresponse() as response:
             return response.status, response.headers
 
-    with viewed(write_scene(tmp_path, object=[BRICK], ground={}), paused=True) as (_, host):
+    with viewed(write_scene(tmp_path, object=[BRICK], ground={}), paused=True) as (_, address):
+        host = urlsplit(address).netloc
         port = int(host.partition(":")[2])
         for origin in (
             None,
@@ -47,20 +49,28 @@ def test_only_its_own_page_gets_in(tmp_path):
             f"http://{host}.test",
         ):
             with pytest.raises(InvalidStatus, match="403"):
-                dial(host, origin)
-        dial(host, f"http://{host}").close()
+                dial(address, origin)
+        dial(address, f"http://{host}").close()
         status, headers = get()
         assert status == 200
         assert "frame-ancestors 'none'" in headers["Content-Security-Policy"]
         assert get(Host="localhost:9")[0] == 200  # through a tunnel
         assert get(Host=f"rebound.test:{port}")[0] == 403
-        assert get("/?websocket=ws://example.test")[0] == 403
+        assert get("/sesame?websocket=ws://example.test")[0] == 403
+        assert get("/sesame/")[0] == 200
+        for path in ("/", "/sesam", "/sesame2", "/index.html", "/sesame/../index.html", "/?sesame"):
+            assert get(path)[0] == 403
+            with pytest.raises(InvalidStatus, match="403"):
+                dial(f"http://{host}{path}", f"http://{host}")
 
 
 def test_a_request_to_share_opens_no_tunnel(tmp_path, monkeypatch):
     tunnels = []
     monkeypatch.setattr("viser._viser.ViserTunnel", lambda *arguments: tunnels.append(arguments))
-    with viewed(write_scene(tmp_path, object=[BRICK]), paused=True) as (_, host), visiting(host) as page:
+    with (
+        viewed(write_scene(tmp_path, object=[BRICK]), paused=True) as (_, address),
+        visiting(address) as page,
+    ):
         page.send("ShareUrlRequest")
         page.set("Time", "Step")
         page.sees("0.001 s")
@@ -69,7 +79,7 @@ def test_a_request_to_share_opens_no_tunnel(tmp_path, monkeypatch):
 
 def test_a_body_is_dragged_turned_and_probed_and_let_go_with_the_page(tmp_path):
     brick = BRICK | {"position": [3.0, -2.0, 1.0]}
-    with viewed(write_scene(tmp_path, object=[brick], gravity=[0, 0, 0]), speed=3.0) as (run, host):
+    with viewed(write_scene(tmp_path, object=[brick], gravity=[0, 0, 0]), speed=3.0) as (run, address):
 
         def arrives(position, orientation=(1, 0, 0, 0)):
             def is_there():
@@ -80,7 +90,7 @@ def test_a_body_is_dragged_turned_and_probed_and_let_go_with_the_page(tmp_path):
 
             wait_until(is_there)
 
-        with visiting(host) as page:
+        with visiting(address) as page:
             wait_until(lambda: page.draggable)
             (name,) = page.draggable
             # The page's origin is under the body.
@@ -112,8 +122,8 @@ def test_a_body_is_dragged_turned_and_probed_and_let_go_with_the_page(tmp_path):
 def test_the_panel_operates_the_run_and_names_stay_text(tmp_path):
     scene = sled_scene(tmp_path, {"name": HOSTILE, "remote": {}, "gantry": {"lift": -0.3}, "watchdog": 1e6})
     with (
-        viewed(scene) as (run, host),
-        visiting(host) as page,
+        viewed(scene) as (run, address),
+        visiting(address) as page,
         rtsim.connect(run.robot_endpoint) as controller,
     ):
 
@@ -166,7 +176,7 @@ def test_the_panel_operates_the_run_and_names_stay_text(tmp_path):
 
 def test_a_real_robot_can_only_be_watched_and_stopped():
     backend = FakeBackend(FakeRobot(simulated=False, axes=("lx",)))
-    with viewed(backend) as (run, host), visiting(host) as page:
+    with viewed(backend) as (run, address), visiting(address) as page:
         page.sees("no model to draw")
         assert not page.labels & {"Time", "Speed", "Push", "Probe", "lx", "Start the fault"}
         page.set("Stop")
@@ -179,7 +189,7 @@ def test_a_real_robot_can_only_be_watched_and_stopped():
 
 def test_a_replay_seeks_steps_and_plays(tmp_path):
     record(sled_scene(tmp_path), tmp_path / "run.mcap", 1.5)
-    with in_thread(partial(play, tmp_path / "run.mcap", 0.25)) as host, visiting(host) as page:
+    with in_thread(partial(play, tmp_path / "run.mcap", 0.25)) as address, visiting(address) as page:
         page.sees("0.250 s")
         assert (page["Time"]["min"], page["Time"]["max"]) == (0.0, 1.5)
         page.set("Time", 1.234)
@@ -194,5 +204,5 @@ def test_a_page_that_comes_while_the_server_is_being_built_waits(tmp_path, monke
     start = WebsockServer.start
     monkeypatch.setattr(WebsockServer, "start", lambda server: (start(server), time.sleep(0.5)))
     scene = write_scene(tmp_path, object=[BRICK], ground={})
-    with viewed(scene) as (_, host), visiting(host) as visitor:
+    with viewed(scene) as (_, address), visiting(address) as visitor:
         assert visitor.controls

@@ -49,9 +49,10 @@ def viewer(endpoint: str) -> Iterator[tuple["subprocess.Popen[bytes]", list[int]
     command = [*RTSIM, "view", "--endpoint", endpoint, "--port", str(port)]
     with subprocess.Popen(command, stderr=subprocess.PIPE, stdout=subprocess.DEVNULL) as process:
         try:
-            assert process.stderr and b"the view is at" in (said := process.stderr.readline()), said
+            said = process.stderr.readline() if process.stderr else b""
+            assert b"the view is at" in said, said
             protocol = Subprotocol(f"viser-v{importlib.metadata.version('viser')}")
-            address = f"ws://127.0.0.1:{port}"
+            address = said.decode().split()[-1].replace("http", "ws", 1)
             with connect(
                 address,
                 origin=Origin(f"http://127.0.0.1:{port}"),
