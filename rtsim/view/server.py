@@ -38,8 +38,9 @@ def _refusal(request: Request, token: str) -> str | None:
         return "This view answers only as 127.0.0.1 or localhost."
     if "Upgrade" in request.headers and request.headers.get_all("Origin") != [f"http://{host}"]:
         return "Only the view's own page may connect."
-    # Nothing may follow it: a query can point viser's page at another server, whose scripts it would run.
-    if not secrets.compare_digest(ascii(request.path.removesuffix("/")), ascii(f"/{token}")):
+    # viser adds this query to the address bar. Any other could point its page at a server with other scripts.
+    path = request.path.removesuffix(f"?websocket=ws://{host}{request.path.partition('?')[0].rstrip('/')}")
+    if not secrets.compare_digest(ascii(path.removesuffix("/")), ascii(f"/{token}")):
         return "Open the whole address that rtsim printed. It ends in a token, which is new for each view."
     return None
 

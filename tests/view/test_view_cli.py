@@ -44,11 +44,12 @@ def test_a_browser_sees_the_demo_move_and_pushes_it(tmp_path):
             )
             red, _, blue = np.moveaxis(np.array(canvas.convert("RGB"), int), 2, 0)
             assert (blue - red > 60).sum() > 1000  # the robot's chest, hands and feet
-            assert page.url == address  # so that a reload gets in too
             page.get_by_role("tab", name="Touch").click()
             page.get_by_label("For, s").fill("1000")  # so that the page is sure to show it
             page.get_by_role("button", name="Push", exact=True).click()
             page.get_by_role("cell", name="push", exact=True).wait_for()
+            with page.expect_websocket():
+                assert page.reload().status == 200
         assert "Traceback" not in interrupt(process)
     assert not is_running(view.pid) and not errors
     places = {urlsplit(url.removeprefix("blob:")).netloc for url in requests if not url.startswith("data:")}

@@ -57,7 +57,8 @@ def test_only_its_own_page_gets_in(tmp_path):
         assert get(Host="localhost:9")[0] == 200  # through a tunnel
         assert get(Host=f"rebound.test:{port}")[0] == 403
         assert get("/sesame?websocket=ws://example.test")[0] == 403
-        assert get("/sesame/")[0] == 200
+        assert get("/sesame/")[0] == get(f"/sesame?websocket=ws://{host}/sesame")[0] == 200  # on a reload
+        assert get(f"/sesame?websocket=ws://example.test&x=?websocket=ws://{host}/sesame")[0] == 403
         for path in ("/", "/sesam", "/sesame2", "/index.html", "/sesame/../index.html", "/?sesame"):
             assert get(path)[0] == 403
             with pytest.raises(InvalidStatus, match="403"):
