@@ -63,3 +63,18 @@ def gaps(sim):
 def depth(sim):
     """Of the deepest point below the floor."""
     return max(0.0, -gaps(sim).min(initial=0.0))
+
+
+def copy_expectations(source, target):
+    """The changes of speed that a simulation expects of its next tick are state too."""
+    for field in ("expected_change", "expected_reaction"):
+        target._engine.arrays["dofs"][field] = source[field]
+
+
+def dofs_of(sim):
+    return sim._engine.arrays["dofs"].copy()
+
+
+def half_changes(sim):
+    """From each joint's speed before the last tick to that at which its velocity-product terms were taken."""
+    return dofs_of(sim)["half_change"][sim._engine.arrays["joints"]["dof"]]

@@ -69,6 +69,8 @@ def forward_dynamics(worlds: Array[World], index: int, values: Array[float]) -> 
         dof.torque, dof.added_inertia = spring + (values[j] if j < len(values) else 0.0), joint.armature
     for load in w.loads:
         load.wrench = load.brace = zero6()
+    for dof in w.dofs[tree.first_dof : tree.end_dof]:
+        dof.half_change = 0.0
     factorize(w, tree)
     advance_freely(w, tree, 1.0)
     if len(tree.mimics) or len(tree.loops):

@@ -1,15 +1,20 @@
-"""PD drives. Their damping acts on the speed at the end of the tick, so stiff gains stay stable.
+"""PD drives. Their damping acts on the speed at the end of the tick, and any gains are stable.
 
 Whether a drive saturates then depends on the result. It is guessed, checked, and the tick solved again
 where the guess was wrong.
 """
 
 from rtsim.kernels.algebra import clip
+from rtsim.kernels.dynamics import MIN_INERTIA, factorize
 from rtsim.kernels.jit import inline, kernel
-from rtsim.kernels.world import DQ, KD, KP, TAU, Joint, Q, World
+from rtsim.kernels.world import DQ, KD, KP, TAU, Joint, Q, Tree, World
 
 # The pieces of a drive's law: its effort and its torque-speed limit, each way, with the PD law between
 AT_MIN, BACKWARD, FOLLOWING, FORWARD, AT_MAX, FROZEN = range(-2, 4)
+
+# Of kp dt² / inertia: the square of the angle by which a joint's ringing advances in a tick
+SOFT = 1e-3  # stable as it is, unless other joints make it 4,000 times lighter
+RESOLVED, UNRESOLVED = 0.25, 1.0
 
 
 @inline
@@ -23,15 +28,41 @@ def drive_torque(joint: Joint, change: float) -> tuple[float, int, int]:
 
 
 @kernel
+def weigh_joints(w: World, tree: Tree) -> None:
+    """Before the tree's first tick; each tick then does it for the next."""
+    for joint in tree.joints:
+        w.dofs[joint.dof].added_inertia = joint.armature
+    factorize(w, tree)
+    for joint in tree.joints:
+        joint.inertia = w.dofs[joint.dof].link_inertia + joint.armature
+
+
+@inline
+def _stable_gains(kp: float, kd: float, inertia: float, dt: float) -> tuple[float, float]:
+    """The gains on the speed at the end of the tick, and on its change during the tick.
+
+    A spring that acts at the start of the tick is stable while kp dt² < 4 inertia + 2 kd dt. A gain on the
+    change of speed stands for inertia: it makes up what kd lacks, whatever the other joints do, and takes no
+    energy. Ringing that is too fast for the tick would be false, so there the spring acts on the position at
+    the end of the tick instead. That is a kd of kp dt, and it settles even through the effort limit.
+    """
+    squared_phase = kp * dt * dt / max(inertia, MIN_INERTIA)
+    if squared_phase < SOFT:
+        return kd, 0.0
+    kd = max(kd, kp * dt * clip((squared_phase - RESOLVED) / (UNRESOLVED - RESOLVED), 0.0, 1.0))
+    return kd, max(0.5 * kp * dt - kd, 0.0)
+
+
+@kernel
 def plan_drives(w: World) -> None:
     commands = w.commands
     for j, joint in enumerate(w.joints):
-        joint.demand = (
-            commands[TAU, j]
-            + commands[KP, j] * (commands[Q, j] - w.q[j])
-            + commands[KD, j] * (commands[DQ, j] - w.dq[j])
-        )
-        joint.kd, joint.max_torque, joint.min_torque = commands[KD, j], joint.effort, -joint.effort
+        kp, kd, on_change = commands[KP, j], commands[KD, j], 0.0
+        if kd < kp * w.dt:
+            kd, on_change = _stable_gains(kp, kd, joint.inertia, w.dt)
+        joint.demand = commands[TAU, j] + kp * (commands[Q, j] - w.q[j]) + kd * (commands[DQ, j] - w.dq[j])
+        joint.servo_damping, joint.kd = kd, kd + on_change
+        joint.max_torque, joint.min_torque = joint.effort, -joint.effort
         joint.is_watched = False
         joint.mode = drive_torque(joint, 0.0)[1]
 

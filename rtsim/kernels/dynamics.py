@@ -1,13 +1,22 @@
 """The articulated-body algorithm, split into a factorization and a solve that reuses it."""
 
-from rtsim.kernels.algebra import apply6, inertia_about_origin, inertial_wrench, plus_outer, sum6, zero6
+import math
+
+from rtsim.kernels.algebra import (
+    apply6,
+    cross_motion,
+    inertia_about_origin,
+    inertial_wrench,
+    plus_outer,
+    sum6,
+    zero3,
+    zero6,
+)
 from rtsim.kernels.jit import inline, kernel
 from rtsim.kernels.simd import cross, dot, spatial
 from rtsim.kernels.world import NONE, Tree, World
 
 MIN_INERTIA = 1e-12  # stands in where a motion moves no mass at all, such as a point mass turning
-MIDPOINT_ITERATIONS = 2
-MIN_SPIN = 1e-6  # rad/s
 
 
 @kernel
@@ -24,7 +33,8 @@ def factorize(w: World, tree: Tree) -> None:
         for d in range(body.end_dof - 1, body.first_dof - 1, -1):
             dof = dofs[d]
             momentum = apply6(inertia, dof.motion)
-            inverse = 1.0 / max(dot(momentum, dof.motion) + dof.added_inertia, MIN_INERTIA)
+            dof.link_inertia = dot(momentum, dof.motion)
+            inverse = 1.0 / max(dof.link_inertia + dof.added_inertia, MIN_INERTIA)
             gain = momentum * inverse
             dof.inverse_inertia, dof.gain = inverse, gain
             inertia = plus_outer(inertia, -gain, momentum)
@@ -67,10 +77,31 @@ def spread_impulses(w: World, tree: Tree) -> None:
 
 
 @kernel
-def advance_freely(w: World, tree: Tree, duration: float) -> None:
-    """The next speeds under gravity, outer loads and the dofs' torques alone."""
-    for body in w.bodies[tree.first_body : tree.end_body]:
-        body.impulse, body.next_twist = body.bias_wrench * -duration, body.twist
+def load_velocity_products(w: World, tree: Tree, duration: float) -> float:
+    """Give each body the impulse of gravity and of its own motion. Returns the fastest spin."""
+    bodies, dofs, squared_spin = w.bodies, w.dofs, 0.0
+    for b in tree.outward:
+        body = bodies[b]
+        if body.parent == NONE:
+            twist = body.twist
+            for dof in dofs[body.first_dof : body.end_dof]:
+                twist += dof.motion * dof.half_change
+            # The root's speeds are those of its moving origin, hence the cross product.
+            bias = spatial(zero3(), cross(twist.linear, twist.angular) - w.gravity)
+        else:
+            parent, dof = bodies[body.parent], dofs[body.first_dof]
+            own = dof.motion * (dof.speed + dof.half_change)
+            twist, bias = parent.mid_twist + own, parent.bias + cross_motion(parent.mid_twist, own)
+        body.mid_twist, body.bias, body.next_twist = twist, bias, body.twist
+        body.impulse = inertial_wrench(body.mass, body.center, body.inertia, twist, bias) * -duration
+        squared_spin = max(squared_spin, dot(twist.angular, twist.angular))
+    return math.sqrt(squared_spin)
+
+
+@kernel
+def advance_freely(w: World, tree: Tree, duration: float) -> float:
+    """The next speeds under gravity, outer loads and the dofs' torques alone. Returns the fastest spin."""
+    spin = load_velocity_products(w, tree, duration)
     for dof in w.dofs[tree.first_dof : tree.end_dof]:
         dof.impulse, dof.next_speed = dof.torque * duration, dof.speed
     for load in w.loads:
@@ -78,31 +109,4 @@ def advance_freely(w: World, tree: Tree, duration: float) -> None:
             w.bodies[load.body].impulse += load.wrench * duration
     _gather_impulses(w, tree)
     spread_impulses(w, tree)
-
-
-@inline
-def _spins(w: World, tree: Tree) -> bool:
-    spin = w.bodies[tree.first_body].next_twist.angular
-    return dot(spin, spin) > MIN_SPIN**2
-
-
-@inline
-def _keep_spin_energy(w: World, tree: Tree) -> None:
-    """Take a lone body's gyroscopic torque at mid-tick. Taken at the start, it would spin the body up."""
-    body = w.bodies[tree.first_body]
-    for _ in range(MIDPOINT_ITERATIONS):
-        omega, velocity = (body.twist.angular + body.next_twist.angular) * 0.5, body.twist.linear
-        bias = spatial(body.bias.angular, cross(velocity, omega) - w.gravity)
-        body.bias_wrench = inertial_wrench(
-            body.mass, body.center, body.inertia, spatial(omega, velocity), bias
-        )
-        advance_freely(w, tree, w.dt)
-
-
-@kernel
-def free_motion(w: World) -> None:
-    for tree in w.trees:
-        factorize(w, tree)
-        advance_freely(w, tree, w.dt)
-        if tree.is_floating and tree.end_body == tree.first_body + 1 and _spins(w, tree):
-            _keep_spin_energy(w, tree)
+    return spin

@@ -1,14 +1,6 @@
-"""From positions and speeds to each body's pose, twist and velocity-product terms."""
+"""From positions and speeds to each body's pose, twist and inertia."""
 
-from rtsim.kernels.algebra import (
-    apply3,
-    cross_motion,
-    identity3,
-    inertial_wrench,
-    product3,
-    rotated_inertia,
-    zero3,
-)
+from rtsim.kernels.algebra import apply3, identity3, product3, rotated_inertia, zero3
 from rtsim.kernels.jit import inline, kernel
 from rtsim.kernels.rotation import cosine_and_sine, to_matrix
 from rtsim.kernels.simd import cross, dot, spatial
@@ -19,8 +11,6 @@ from rtsim.kernels.world import Body, Tree, World
 def _place_root(w: World, tree: Tree, root: Body) -> None:
     root.rotation = to_matrix(tree.quaternion_w, tree.quaternion_v)
     root.twist = spatial(tree.angular_velocity, tree.velocity)
-    # The root's speeds are those of its moving origin, hence the cross product.
-    root.bias = spatial(zero3(), cross(tree.velocity, tree.angular_velocity) - w.gravity)
     if tree.is_floating:
         axes = identity3()
         for k in range(3):
@@ -44,7 +34,6 @@ def _place_child(w: World, body: Body) -> None:
     body.rotation = x * cosine + y * sine, y * cosine - x * sine, axis
     body.position = position
     body.twist = parent.twist + motion * speed
-    body.bias = parent.bias + cross_motion(parent.twist, motion * speed)
     dof.motion, dof.speed = motion, speed
 
 
@@ -55,7 +44,5 @@ def update_kinematics(w: World) -> None:
         for b in tree.outward[1:]:
             _place_child(w, w.bodies[b])
     for body in w.bodies:
-        center = body.position + apply3(body.rotation, body.local_center)
-        inertia = rotated_inertia(body.rotation, body.local_inertia)
-        body.center, body.inertia = center, inertia
-        body.bias_wrench = inertial_wrench(body.mass, center, inertia, body.twist, body.bias)
+        body.center = body.position + apply3(body.rotation, body.local_center)
+        body.inertia = rotated_inertia(body.rotation, body.local_inertia)

@@ -13,6 +13,7 @@ from rtsim.kernels.algebra import (
 )
 from rtsim.kernels.collision.records import Manifold
 from rtsim.kernels.devices import OFFSET, STUCK
+from rtsim.kernels.dynamics import load_velocity_products
 from rtsim.kernels.jit import inline, kernel
 from rtsim.kernels.joint_rows import loop_ends
 from rtsim.kernels.noise import uniform
@@ -81,36 +82,55 @@ def _holds_part_of(sensor: ForceSensor, body: int) -> bool:
     return body == sensor.body or sensor.first_body <= body < sensor.end_body
 
 
-@inline
-def _wrench_on_parent(w: World, sensor: ForceSensor) -> Spatial:
-    body = w.bodies[sensor.body]
+@kernel
+def _measure_wrench(w: World, index: int, outer_impulse: Spatial) -> None:
+    sensor, reading = w.force_sensors[index], w.wrench_readings[index]
+    body, wrench = w.bodies[sensor.body], outer_impulse * (1.0 / w.dt)
     center = body.position + apply3(body.rotation, sensor.local_center)
     inertia = rotated_inertia(body.rotation, sensor.local_inertia)
-    wrench = _outer_impulse(w, sensor) * (1.0 / w.dt)
-    wrench -= inertial_wrench(sensor.mass, center, inertia, body.twist, _acceleration(body, w.dt))
+    wrench -= inertial_wrench(sensor.mass, center, inertia, body.mid_twist, _acceleration(body, w.dt))
     for carried in w.bodies[sensor.first_body : sensor.end_body]:
         accel = _acceleration(carried, w.dt)
-        wrench -= inertial_wrench(carried.mass, carried.center, carried.inertia, carried.twist, accel)
-    return wrench
+        wrench -= inertial_wrench(carried.mass, carried.center, carried.inertia, carried.mid_twist, accel)
+    point = body.position + apply3(body.rotation, sensor.position)
+    frame = product3(body.rotation, sensor.rotation)
+    write3(reading, 0, apply3_transposed(frame, wrench.linear))
+    write3(reading, 3, apply3_transposed(frame, wrench.angular - cross(point, wrench.linear)))
+
+
+@kernel
+def _measure_acceleration(w: World, index: int) -> None:
+    imu = w.imus[index]
+    body = w.bodies[imu.body]
+    point = body.position + apply3(body.rotation, imu.position)
+    accel = velocity_at(_acceleration(body, w.dt), point)
+    accel += cross(body.mid_twist.angular, velocity_at(body.mid_twist, point))
+    write3(w.imu_readings[index], 7, apply3_transposed(product3(body.rotation, imu.rotation), accel))
 
 
 @kernel
 def measure_forces(w: World) -> None:
     """Accelerometers and force sensors read the mean over the tick, so this runs before the bodies move."""
-    for i, imu in enumerate(w.imus):
-        body = w.bodies[imu.body]
-        point = body.position + apply3(body.rotation, imu.position)
-        accel = velocity_at(_acceleration(body, w.dt), point)
-        accel += cross(body.twist.angular, velocity_at(body.twist, point))
-        write3(w.imu_readings[i], 7, apply3_transposed(product3(body.rotation, imu.rotation), accel))
+    for i in range(len(w.imus)):
+        _measure_acceleration(w, i)
     for i, sensor in enumerate(w.force_sensors):
-        body, wrench = w.bodies[sensor.body], _wrench_on_parent(w, sensor)
-        point = body.position + apply3(body.rotation, sensor.position)
-        frame = product3(body.rotation, sensor.rotation)
-        write3(w.wrench_readings[i], 0, apply3_transposed(frame, wrench.linear))
-        write3(
-            w.wrench_readings[i], 3, apply3_transposed(frame, wrench.angular - cross(point, wrench.linear))
-        )
+        _measure_wrench(w, i, _outer_impulse(w, sensor))
+
+
+@kernel
+def measure_on_stand(w: World, index: int) -> None:
+    """A tree that has only been put in its place is held there, and touches nothing."""
+    tree = w.trees[index]
+    for dof in w.dofs[tree.first_dof : tree.end_dof]:
+        dof.half_change = 0.0
+    load_velocity_products(w, tree, 0.0)
+    tree.contact_force = vec3(0.0, 0.0, 0.0)
+    for i, imu in enumerate(w.imus):
+        if w.bodies[imu.body].tree == index:
+            _measure_acceleration(w, i)
+    for i, sensor in enumerate(w.force_sensors):
+        if sensor.tree == index:
+            _measure_wrench(w, i, zero6())
 
 
 @kernel

@@ -4,16 +4,16 @@ from rtsim.kernels.collision.ground import collide_ground
 from rtsim.kernels.collision.manifolds import clear_manifolds, remember_manifolds
 from rtsim.kernels.collision.speculation import reset_speculative_margins, review_speculative_margins
 from rtsim.kernels.constraints import count_solves, solve_constraints
-from rtsim.kernels.drives import load_drives, plan_drives, review_drives
+from rtsim.kernels.drives import load_drives, plan_drives, review_drives, weigh_joints
 from rtsim.kernels.dry_friction import load_friction, plan_friction, review_friction
-from rtsim.kernels.dynamics import free_motion
 from rtsim.kernels.jit import inline, kernel
 from rtsim.kernels.joint_rows import review_limits
 from rtsim.kernels.kinematics import update_kinematics
 from rtsim.kernels.loads import plan_loads
+from rtsim.kernels.midpoint import forget_changes, free_motion, remember_changes
 from rtsim.kernels.records import Array
 from rtsim.kernels.rotation import turned
-from rtsim.kernels.sensors import measure_forces, measure_motion, publish_readings
+from rtsim.kernels.sensors import measure_forces, measure_motion, measure_on_stand, publish_readings
 from rtsim.kernels.stages import run_stage
 from rtsim.kernels.world import NONE, World
 
@@ -36,9 +36,11 @@ def _diverged_body(w: World) -> int:
 def _integrate(w: World) -> None:
     """Semi-implicit Euler."""
     for j, joint in enumerate(w.joints):
-        speed = w.dofs[joint.dof].next_speed
-        w.q[j] += w.dt * speed
-        joint.last_speed, w.dq[j], w.tau[j] = w.dq[j], speed, joint.torque
+        dof = w.dofs[joint.dof]
+        w.q[j] += w.dt * dof.next_speed
+        joint.last_speed, w.dq[j], w.tau[j] = w.dq[j], dof.next_speed, joint.torque
+        joint.inertia = dof.link_inertia + joint.armature
+    remember_changes(w)
     if w.advance_motors:
         run_stage(w.advance_motors, w)
     for tree in w.trees:
@@ -89,14 +91,15 @@ def _find_next_speeds(w: World) -> None:
 def _refresh(w: World) -> None:
     """Bring what follows from the state up to date, after Python has assigned to it."""
     measure_motion(w)
-    if w.tick == 0:
-        # Nothing has moved yet: each model is held, as on a stand.
-        for body in w.bodies:
-            body.next_twist = body.twist
+    for index, tree in enumerate(w.trees):
+        if tree.was_placed:
+            tree.was_placed = False
+            forget_changes(w, tree)
+            weigh_joints(w, tree)
+            measure_on_stand(w, index)
+    if w.collider.is_probing:
         clear_manifolds(w.collider, w.tick)
-        measure_forces(w)
-        if w.collider.is_probing:
-            run_stage(w.pair_collision, w)
+        run_stage(w.pair_collision, w)
     publish_readings(w, True)
 
 

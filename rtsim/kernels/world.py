@@ -24,6 +24,9 @@ class Dof:
     parent: int
     body: int
 
+    expected_change: float  # of its speed in the next tick
+    expected_reaction: float  # the part of that which constraints cause
+
     # Kinematics
     motion: Spatial
     speed: float
@@ -31,10 +34,14 @@ class Dof:
     torque: float
     added_inertia: float  # armature, and what is integrated implicitly
     # Dynamics
+    half_change: float  # from `speed` to the speed at which the velocity-product terms are taken
+    residual: float  # of the iteration that finds it
+    link_inertia: float  # D, without `added_inertia`
     gain: Spatial  # U / D of the articulated-body algorithm
     inverse_inertia: float  # 1 / D
     impulse: float
     own_change: float  # of its speed, were its parent held
+    free_speed: float  # its next speed without constraints
     next_speed: float
     slot: int  # in the problem of its island, else NONE
 
@@ -65,9 +72,9 @@ class Body:
     center: Vec3
     inertia: Mat3
     twist: Spatial
-    bias: Spatial  # its acceleration, less gravity, if no speed changed
-    bias_wrench: Spatial  # what that acceleration would take
     # Dynamics
+    mid_twist: Spatial  # in the middle of the tick
+    bias: Spatial  # its acceleration at that twist, less gravity, if no speed changed
     articulated: Mat6
     impulse: Spatial
     change: Spatial  # of its twist, by the last impulses applied
@@ -92,10 +99,12 @@ class Joint:
     rest: float
 
     last_speed: float  # before the last tick
+    inertia: float  # what its drive moved in the last tick, were its parent held
 
     # Drives. As the speed rises, `demand` falls by `kd`, and the torque-speed limits by `fall`.
     demand: float
     kd: float
+    servo_damping: float  # the part of `kd` that acts on the speed itself, and not on its change
     max_torque: float
     min_torque: float
     forward: float
@@ -152,6 +161,7 @@ class Tree:
     velocity: Vec3
     angular_velocity: Vec3
     contact_force: Vec3
+    was_placed: bool  # Python has just set its state
 
     # Its island
     first_manifold: int

@@ -50,6 +50,7 @@ class Manifest(msgspec.Struct):
     scene: str | None  # its path among the embedded files; None on hardware
     robots: list[RobotFacts]
     models: list[ModelFacts]
+    physics: int = 1  # the revision of rtsim's physics
 
     @property
     def nanoseconds_per_tick(self) -> int:

@@ -14,6 +14,7 @@ import numpy as np
 from rtsim.base.embedded import Files
 from rtsim.protocol.manifest import Manifest, ModelFacts, RobotFacts
 from rtsim.protocol.robot import Description
+from rtsim.recording.revisions import PHYSICS_REVISION
 from rtsim.recording.settings import RecordingSettings
 from rtsim.sim.sampling import SampleLayout
 
@@ -74,4 +75,4 @@ def manifest_of(descriptions: Sequence[Description], dt: float, scene: "Scene | 
     ]
     started = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
     path = None if scene is None else str(scene.path.absolute())
-    return Manifest(version(), machine(), started, dt, path, robots, models)
+    return Manifest(version(), machine(), started, dt, path, robots, models, PHYSICS_REVISION)

@@ -15,7 +15,7 @@ from rtsim.kernels.instruments import read_instruments
 from rtsim.kernels.loading import announcing_compilation, entry_point, stage_address
 from rtsim.kernels.motors import advance_motors, plan_motors
 from rtsim.kernels.records import Array, Table, numba_type, pointer_to
-from rtsim.kernels.world import NONE, World
+from rtsim.kernels.world import NONE, ROWS_PER_JOINT, LoopClosure, World
 from rtsim.scene.models import Scene
 from rtsim.sim.layout import Layout
 
@@ -91,8 +91,18 @@ class Engine:
             f"{manifolds} patches; set max_contacts = {2 * points} or more"
         )
 
+    def relax_joints(self, index: int) -> None:
+        """No drive, limit or coupling of the tree is under load any more."""
+        tree, impulses = self.layout.trees[index], self.arrays["row_impulses"]
+        joints = list(tree.joints.values())
+        self.arrays["tau"][joints] = 0.0
+        impulses[: ROWS_PER_JOINT * len(self.arrays["q"])].reshape(-1, ROWS_PER_JOINT)[joints] = 0.0
+        for loop in self.layout.builder[LoopClosure]:
+            if self.arrays["bodies"]["tree"][loop["body"]] == index:
+                impulses[loop["first_memory"] :][:3] = 0.0
+
     def state_was_assigned(self, index: int) -> None:
-        """Followers go where their leaders are, and what the tree's contacts remember no longer holds."""
+        """Followers go where their leaders are, and the tree forgets its contacts and its forces."""
         tree, q, dq = self.layout.trees[index], self.arrays["q"], self.arrays["dq"]
         for joint in tree.model.joints:
             if mimic := joint.mimic:
@@ -101,6 +111,8 @@ class Engine:
                 dq[follower] = mimic.multiplier * dq[leader]
         joints, motors = list(tree.joints.values()), self.arrays["motors"]
         motors["speed"][joints] = self.arrays["joints"]["last_speed"][joints] = dq[joints]
+        motors["link_change"][joints] = 0.0
+        self.arrays["trees"]["was_placed"][index] = True
         first, end = tree.first_body, tree.first_body + len(tree.bodies)
         self.arrays["bodies"]["last_manifold"][first:end] = NONE
         others = self.arrays["manifold_store"]["other"][:, : self.world["collider"]["manifold_count"]]

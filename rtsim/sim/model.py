@@ -146,6 +146,7 @@ class Model:
 
     def _assign_joints(self, name: str, target: Array, value: ArrayLike) -> None:
         target[:] = _numbers(name, value, len(target), one_for_all=True)
+        self._engine.relax_joints(self._index)
         self._engine.state_was_assigned(self._index)
 
     def _assign_root(self, name: str, value: ArrayLike) -> None:

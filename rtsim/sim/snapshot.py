@@ -43,6 +43,9 @@ RENAMED_FIELDS = {
     "joints": {"most": "max_torque", "least": "min_torque", "grip": "friction_state"},
     "manifold_store": {"least_gap": "min_gap", "greatest_gap": "max_gap"},
 }
+DROPPED_FIELDS = {"bodies": ("bias_wrench",)}  # scratch, which each tick works out again
+# State that older snapshots lack. It starts from zero, and not from what the simulation last held.
+ADDED_FIELDS = {"dofs": ("expected_change", "expected_reaction"), "joints": ("inertia",)}
 
 
 @dataclass(frozen=True)
@@ -81,6 +84,9 @@ def _from_format_1(tables: dict[str, Table]) -> dict[str, Table]:
     for name in tables.keys() & RENAMED_FIELDS:
         fields = RENAMED_FIELDS[name]
         tables[name].dtype.names = tuple(fields.get(old, old) for old in tables[name].dtype.names or ())
+    for name in tables.keys() & DROPPED_FIELDS:
+        names = tables[name].dtype.names or ()
+        tables[name] = tables[name][[field for field in names if field not in DROPPED_FIELDS[name]]]
     return tables | {"solves": np.zeros(4, np.int64)}  # they were not counted
 
 
@@ -125,6 +131,9 @@ def put_back(engine: "Engine", snapshot: Snapshot) -> dict[str, Any]:
         raise UsageError("this snapshot is of another scene")
     for name in COUNTERS:
         world[name] = facts[name]
+    for name, fields in ADDED_FIELDS.items():
+        for field in fields:
+            arrays[name][field] = 0
     for name in tables.keys() & TABLES:
         _assign(arrays[name], tables[name])
     for store, count in CONTACTS.items():

@@ -320,3 +320,23 @@ def test_a_fast_thin_body_does_not_swing_through_the_floor(floor, shape):
         for _ in range(30):
             sim.step()
             assert it.position[2] > -0.005
+
+
+@each_model
+@pytest.mark.parametrize("speed", [0.3, 5.0])
+def test_a_rolling_cylinder_crosses_a_flush_seam(contact, speed):
+    tiles = [
+        {"name": f"tile{x}", "box": [2, 1, 0.1], "fixed": True, "position": [x, 0, -0.05]} for x in (-1, 1)
+    ]
+    wheel = {
+        "name": "it",
+        "cylinder": [0.1, 0.08],
+        "position": [-0.2013 * speed, 0, 0.1],
+        "orientation": [1, 1, 0, 0],
+    }
+    rolling = {"velocity": [speed, 0, 0], "angular_velocity": [0, speed / 0.1, 0]}
+    sim = simulate(object=[*tiles, wheel | rolling], contact=contact)
+    sim.step(150)
+    assert max((sim.step(), sim["it"].velocity[2])[1] for _ in range(100)) < 2e-3
+    assert sim["it"].position[0] > 0
+    assert sim["it"].velocity[0] == approx(speed, rel=1e-3)

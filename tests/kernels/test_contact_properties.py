@@ -3,7 +3,7 @@
 import numpy as np
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
-from internals import MAX_CANDIDATES, recovery_work, states_tested
+from internals import MAX_CANDIDATES, copy_expectations, dofs_of, recovery_work, states_tested
 from oracle import Oracle, speeds
 from scenes import assert_legal, each_rigid_model, limit, random_orientation, random_tree, with_robot
 
@@ -40,7 +40,7 @@ def test_contact_never_pulls_leaves_the_cone_or_adds_energy(contact, seed, links
     oracle, touches = Oracle(urdf, twin, armature=0.01), 0
     start = oracle.kinetic_energy(oracle.speeds)
     for _ in range(700):
-        state = [getattr(model, name) for name in STATE]
+        state, dofs = [getattr(model, name) for name in STATE], dofs_of(sim)
         sim.step()
         if model.contact_force.any():
             touches += 1
@@ -48,6 +48,7 @@ def test_contact_never_pulls_leaves_the_cone_or_adds_energy(contact, seed, links
             # The same tick with no floor gives the energy that the contact had to work with.
             for name, value in zip(STATE, state, strict=True):
                 setattr(twin, name, value)
+            copy_expectations(dofs, empty)
             oracle.update()
             empty.step()
             gain = oracle.kinetic_energy(speeds(model)) - oracle.kinetic_energy(speeds(twin))

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from internals import half_changes
 from pytest import approx
 from scenes import DT, G, each_model, joint, limit, link, random_tree, robot_of, rotor, with_robot
 
@@ -85,16 +86,17 @@ def test_damping_alone_cannot_hold_more_than_the_effort():
 @given(st.integers(0, 2**32))
 def test_no_drive_of_a_flailing_tree_exceeds_its_effort(seed):
     rng = np.random.default_rng(seed)
-    sim, model = with_robot(
-        random_tree(rng, 6, kinds=["revolute"], extra=limit(effort=4)), {"armature": 0.01}
-    )
+    urdf = random_tree(rng, 6, kinds=["revolute"], extra=limit(effort=4))
+    (sim, model), (_, twin) = (with_robot(urdf, {"armature": 0.01}) for _ in range(2))
     for _ in range(10):
         count = len(model.q)
         model.command(q=rng.normal(size=count), kp=rng.uniform(0, 100, count), kd=rng.uniform(0, 50, count))
         for _ in range(20):
-            free, before = model.forward_dynamics(0), model.dq
-            mobility = np.array([model.forward_dynamics(unit) - free for unit in np.eye(count)])
+            twin.q, before = model.q, model.dq
             sim.step()
+            twin.dq = before + half_changes(sim)
+            free = twin.forward_dynamics(0)
+            mobility = np.array([twin.forward_dynamics(unit) - free for unit in np.eye(count)])
             assert np.abs(model.tau).max() <= 4
             assert np.linalg.solve(mobility, (model.dq - before) / DT - free) == approx(model.tau, abs=1e-6)
 

@@ -97,3 +97,11 @@ def test_a_report_still_has_every_key_that_the_release_wrote(tmp_path):
     lacking = set(paths(REPORT)) - set(paths(command.report()))
     # This run has no interactions, and an ideal link.
     assert not [path for path in lacking if path[0] != "interactions" and "link" not in path]
+
+
+def test_a_replay_says_that_the_physics_was_corrected_since(tmp_path):
+    result = Command(REAL, tmp_path)("replay", RELEASED / "interactions-1.mcap")
+    assert result.returncode == 1
+    assert "DIFFERENT" in result.stdout
+    assert "recorded with revision 1 of the physics" in result.stdout
+    assert "which corrected spinning and swinging bodies" in result.stdout

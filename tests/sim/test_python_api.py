@@ -84,7 +84,7 @@ def test_divergence_names_the_time_and_the_body_and_keeps_the_last_good_state():
     axles = [joint(name, "base", name) for name in ("calm", "wild")]
     sim, model = with_robot(robot_of(link("base"), link("calm"), link("wild"), *axles))
     sim.step(250)
-    model.command(q=1, kp=[1, 1e7])
+    model.command(tau=[1, 2e6])
     with pytest.raises(rtsim.DivergenceError, match=r"t = 0\.25\d* s.*'wild'"):
         sim.step(1000)
     assert 0.25 <= sim.time < 0.26 and np.isfinite([model.q, model.dq]).all()

@@ -4,10 +4,10 @@ from rtsim.kernels.algebra import apply3, apply3_transposed, norm, velocity_at
 from rtsim.kernels.collision.contact_points import find_contact_points, has_point
 from rtsim.kernels.collision.distance import between_middles, clearance, find_approach, impose_normal, nearest
 from rtsim.kernels.collision.manifolds import add_point, close_manifold, has_room, meet, open_manifold
-from rtsim.kernels.collision.records import NONE, Collider, Manifold, Shape
+from rtsim.kernels.collision.records import CYLINDER, NONE, Collider, Manifold, Shape
 from rtsim.kernels.jit import inline, kernel
-from rtsim.kernels.simd import Vec3, dot
-from rtsim.kernels.world import BroadPhasePair, World
+from rtsim.kernels.simd import Vec3, cross, dot
+from rtsim.kernels.world import Body, BroadPhasePair, World
 
 GRAZE = 5e-5  # m; a step this low is a seam between two surfaces
 MIN_CLOSING_SPEED = 1e-6  # m/s
@@ -49,11 +49,21 @@ def _gentlest_face(
 
 
 @inline
+def _surface_velocity(w: World, body: Body, shape: Shape, at: Vec3) -> Vec3:
+    """How fast the shape's outline moves at a point. A cylinder's spin about its axis does not move it."""
+    origin = w.trees[body.tree].position
+    velocity = velocity_at(body.twist, at - origin)
+    if shape.kind == CYLINDER:
+        axis = apply3(shape.rotation, shape.half_axis)
+        velocity -= cross(axis, at - shape.middle) * (dot(body.twist.angular, axis) / dot(axis, axis))
+    return velocity
+
+
+@inline
 def _slide_over_seam(w: World, pair: BroadPhasePair, a: Shape, b: Shape) -> None:
     """A body that slides from one tile to the next must not hit the next one's side."""
     found, body, other = w.collider.approach, w.bodies[pair.body], w.bodies[pair.other]
-    velocity = velocity_at(body.twist, found.on_a - w.trees[body.tree].position)
-    velocity -= velocity_at(other.twist, found.on_b - w.trees[other.tree].position)
+    velocity = _surface_velocity(w, body, a, found.on_a) - _surface_velocity(w, other, b, found.on_b)
     if dot(velocity, found.normal) < -MIN_CLOSING_SPEED:
         normal = _gentlest_face(a, b, b, found.on_b, 1.0, velocity, found.normal)
         normal = _gentlest_face(a, b, a, found.on_a, -1.0, velocity, normal)

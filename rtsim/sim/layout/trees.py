@@ -57,6 +57,7 @@ class TreeLayout:
         builder.add(
             k.Tree,
             is_floating=mechanism.floats,
+            was_placed=True,
             first_body=self.first_body,
             end_body=builder.count(k.Body),
             outward=builder.pointer(self.first_body + np.argsort(depths, kind="stable")),

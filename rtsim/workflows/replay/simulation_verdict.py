@@ -6,6 +6,7 @@ from rtsim.base.console import note
 from rtsim.base.signals import Interrupts
 from rtsim.recording.plan import machine, version
 from rtsim.recording.reader import Reader
+from rtsim.recording.revisions import PHYSICS_REVISION, describe_changes
 from rtsim.run.report import Report, build_report
 from rtsim.server.loop import End
 from rtsim.tick.statistics import RunStatistics
@@ -74,5 +75,7 @@ def _describe_difference(reader: Reader, run: Replay) -> str:
     )
     if difference.recorded is not None:
         text += f" was {difference.recorded!r} and is now {difference.replayed!r}"
+    if manifest.physics != PHYSICS_REVISION:
+        text += f"; {describe_changes(manifest.physics)}"
     then, now = f"rtsim {manifest.version} on {manifest.machine}", f"rtsim {version()} on {machine()}"
     return text if then == now else f"{text}; it was recorded by {then}, and this is {now}"
