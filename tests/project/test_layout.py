@@ -1,4 +1,4 @@
-"""The rules of the tree: what may import what, and that the tools still start."""
+"""The rules of the tree: what may import what, and that the quick tier and the tools still work."""
 
 import ast
 import shlex
@@ -74,6 +74,17 @@ OF_TESTS = {"tests", "conftest", *TEST_MODULES} | names_in("tests/support")
 def test_only_lab_is_shared_by_tests_and_tools(folders, barred):
     found = [(path, name) for path in sources(*folders) for name in imports_of(path)]
     assert found and [(path, name) for path, name in found if name in barred] == []
+
+
+def test_the_quick_tier_names_real_tests_of_every_package():
+    entries = [line.partition("::") for line in (PROJECT / "tests/quick.txt").read_text().splitlines()]
+    assert [file for file, *_ in entries if not (PROJECT / file).exists()] == []
+    assert [
+        test for file, _, test in entries if test and f"def {test}(" not in (PROJECT / file).read_text()
+    ] == []
+    packages = {path.parent.name for path in (PROJECT / "rtsim").glob("*/__init__.py")} | {"controllers"}
+    tested = packages & {path.parent.name for path in sources("tests")}
+    assert tested - {Path(file).parts[1] for file, *_ in entries} == set()
 
 
 def tool(name, *arguments):
