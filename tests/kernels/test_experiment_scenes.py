@@ -8,7 +8,7 @@ from scenes import G, each_model, each_rigid_model
 from scipy.stats import linregress
 from stock_scenes import built_in
 
-from rtsim.scene.schema import LinearizedPenaltySpec
+from rtsim.scene.contact_models import LinearizedPenaltySpec
 
 
 def test_the_ball_rises_to_a_quarter():
