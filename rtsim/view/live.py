@@ -80,6 +80,7 @@ class Moments:
 
 
 def watch(run: Attachment, listener: socket.socket, token: str, goes_on: Callable[[], bool]) -> None:
+    """Serve the page of a run on `listener`, until the run ends or `goes_on` returns false."""
     world, looks, troubles = load_world(run.manifest, run._fetch_files(), run._scene_path)
     with open_page(listener, token, world, looks, troubles) as page:
         controls, moments = Controls(page, run), Moments(world)

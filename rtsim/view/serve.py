@@ -97,6 +97,7 @@ def _lent_scene(files: embedded.Files) -> str | None:
 def play(
     path: Path, start: float | None, listener: socket.socket, token: str, goes_on: Callable[[], bool]
 ) -> None:
+    """Serve the page of a recording on `listener`, from `start` seconds, until `goes_on` returns false."""
     reader = Reader(path)
     files = reader.files()
     scene_path = reader.manifest.scene or _lent_scene(files)
