@@ -119,5 +119,5 @@ def _check(duration: float | None, timeout: float, workers: int | None, schedule
         raise UsageError(f"--timeout must be a finite number above zero, not {timeout:g}")
     if workers is not None and scheduler is not None:
         raise UsageError("--workers is for this machine; the cluster of --scheduler has its own")
-    for module in ("tomli_w", "distributed"):
+    for module in ("tomli_w", "distributed", "cryptography"):
         import_extra(module, "sweep", "this command")

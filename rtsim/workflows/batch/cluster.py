@@ -46,15 +46,25 @@ def connect(address: str | None, workers: int, stack: ExitStack) -> Any:
         threads_per_worker=workers,
         processes=False,  # each thread has its simulator's process
         host=_LOOPBACK,
-        protocol="tcp",
+        protocol="tls",
+        security=_dask.Security.temporary(),  # whoever reaches a scheduler or a worker can run code there
         dashboard_address=None,
         # Even with no dashboard it serves HTTP, by default on port 8787 of every interface.
-        scheduler_kwargs={"dashboard_address": f"{_LOOPBACK}:0"},
+        scheduler_kwargs={"dashboard_address": f"{_LOOPBACK}:0", "dashboard": False},
         memory_limit=None,
         silence_logs=False,
         local_directory=stack.enter_context(tempfile.TemporaryDirectory(prefix="rtsim-")),
     )
-    return stack.enter_context(_dask.Client(stack.enter_context(cluster)))
+    client = stack.enter_context(_dask.Client(stack.enter_context(cluster)))
+    client.sync(_stop_http, cluster.scheduler, *cluster.workers.values())
+    return client
+
+
+async def _stop_http(*nodes: Any) -> None:
+    """TLS does not cover these servers, and no setting leaves them out. Until now they had no routes."""
+    for node in nodes:
+        node.http_server.stop()
+        await node.http_server.close_all_connections()
 
 
 class Cluster:
