@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist worksteal
 
-.PHONY: demo quick test lint
+.PHONY: demo quick test test-lowest lint
 
 demo: .venv/installed
 	$(BIN)/rtsim demo $(ARGS)
@@ -12,6 +12,12 @@ quick: .venv/installed-dev
 
 test: .venv/installed-dev
 	$(PYTEST) $(ARGS)
+
+# Tests that reach each dependency, with the lowest version of it that pyproject.toml admits.
+test-lowest: .lowest/installed
+	.lowest/bin/pytest tests/project/test_dependencies.py tests/released tests/recording/test_format.py \
+		tests/importers/test_meshes.py tests/importers/test_packages.py tests/workflows/test_cluster.py \
+		tests/hardware/test_unitree_messages.py tests/protocol/test_wire_decoding.py $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -29,3 +35,9 @@ $(BIN)/pip:
 .venv/installed-dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	touch $@ .venv/installed
+
+.lowest/installed: pyproject.toml
+	$(PYTHON) -m venv --clear .lowest
+	.lowest/bin/python tools/lowest_versions.py > .lowest/versions.txt
+	.lowest/bin/pip install --quiet --no-compile -r .lowest/versions.txt --editable . hypothesis msgpack pytest pytest-timeout
+	touch $@

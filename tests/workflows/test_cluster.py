@@ -1,6 +1,7 @@
 """The cluster that a sweep starts on this machine."""
 
 import logging
+import os
 from contextlib import ExitStack
 
 import psutil
@@ -14,7 +15,11 @@ IMPORTS = (
 
 
 def ports():
-    return {each.laddr for each in psutil.Process().net_connections() if each.status == psutil.CONN_LISTEN}
+    return {
+        each.laddr
+        for each in psutil.net_connections()
+        if (each.pid, each.status) == (os.getpid(), psutil.CONN_LISTEN)
+    }
 
 
 def ask(address, security, seconds=1):
