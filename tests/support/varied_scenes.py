@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 from scenes import (
     BRICK,
+    SOFT,
     joint,
     limit,
     link,
@@ -117,8 +118,13 @@ def trees(rng, **keys):
         robot |= {"force_sensor": [{"name": "f", "link": f"l{seed + 1}"}], "self_collision": seed % 4 == 2}
         sim, model = with_robot(urdf, robot, ground=ROUGH, **keys)
         model.command(q=0.3, kp=20, kd=1)
-        sim.step(20 if seed % 2 else 500)
         model.forward_dynamics(0.0)
+        try:
+            sim.step(20 if seed % 2 else 500)
+        except rtsim.DivergenceError:
+            # A soft floor pushes without end on a robot that is bolted down 2 m inside it.
+            if not (seed % 2 and robot["base"] == "fixed" and keys["contact"] in SOFT):
+                raise
 
 
 def couplings(rng, **keys):
