@@ -47,11 +47,6 @@ def normal_forces(sim):
     return contacts_of(sim)[1]["impulse"][:, 2] / sim.dt
 
 
-def recovery_work(sim):
-    """The most that lifting sunken points out of the floor can add: their depth in 10 ms, in joules."""
-    return contacts_of(sim)[1]["impulse"][:, 2].sum() * depth(sim) / 0.01
-
-
 def states_tested(sim):
     return int(problem_of(sim)["tested"])
 

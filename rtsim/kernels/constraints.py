@@ -2,6 +2,8 @@
 
 from rtsim.kernels.contact.impulses import gather_changes
 from rtsim.kernels.contact.problem import KEPT, REPAIRED, UNCONVERGED, Problem
+from rtsim.kernels.contact.recovery import needs_recovery
+from rtsim.kernels.contact.self_stress import release_self_stress
 from rtsim.kernels.delassus import assemble
 from rtsim.kernels.dynamics import spread_impulses
 from rtsim.kernels.islands import gather_island, link_manifolds
@@ -9,6 +11,7 @@ from rtsim.kernels.jit import inline, kernel
 from rtsim.kernels.joint_rows import add_couplings, add_joint_rows
 from rtsim.kernels.patches import load_patch, store_patch
 from rtsim.kernels.records import Array
+from rtsim.kernels.shifts import plan_shifts
 from rtsim.kernels.stages import run_contact_model
 from rtsim.kernels.world import NONE, World
 
@@ -20,7 +23,7 @@ def _gather_constraints(w: World, island: Array[int]) -> None:
     patch_count = contact_count = w.row_count = 0
     for index in island:
         tree = w.trees[index]
-        t = tree.first_manifold
+        t, tree.is_shifted = tree.first_manifold, False
         while t != NONE:
             manifold, patch = w.collider.manifolds[t], w.patches[patch_count]
             end = contact_count + manifold.end_point - manifold.first_point
@@ -47,6 +50,7 @@ def apply_solution(w: World, island: Array[int]) -> None:
 @inline
 def _solve(w: World, problem: Problem) -> None:
     problem.outcome, problem.residual = KEPT, 0.0
+    release_self_stress(problem)
     run_contact_model(w.contact_model, problem, w.contact_workspace[0])
     w.tick_solves[problem.outcome if problem.residual <= MAX_RESIDUAL else UNCONVERGED] += 1
     w.tick_repaired |= problem.outcome == REPAIRED
@@ -72,6 +76,8 @@ def solve_constraints(w: World) -> None:
                 store_patch(w, patch)
             for row in problem.rows:
                 w.row_impulses[row.memory] = row.impulse
+            if needs_recovery(problem):
+                plan_shifts(w, island)
             apply_solution(w, island)
 
 

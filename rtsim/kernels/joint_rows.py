@@ -2,11 +2,11 @@
 
 import math
 
-from rtsim.kernels.algebra import apply3, clip, wrench_of, zero6
+from rtsim.kernels.algebra import apply3, clip, velocity_at, wrench_of, zero6
 from rtsim.kernels.contact.problem import Row
 from rtsim.kernels.jit import inline, kernel
-from rtsim.kernels.patches import recovery_speed
-from rtsim.kernels.simd import Vec3, dot
+from rtsim.kernels.redundancy import release_redundant_rows
+from rtsim.kernels.simd import Vec3, cross, dot
 from rtsim.kernels.world import (
     FRICTION,
     IN_DOUBT,
@@ -15,23 +15,13 @@ from rtsim.kernels.world import (
     NONE,
     ROWS_PER_JOINT,
     UPPER,
+    Body,
     LoopClosure,
     Tree,
     World,
 )
 
-NEAR_LIMIT = 1e-3
-MAX_RECOVERY_SPEED = 1.0  # rad/s or m/s
-
-
-@inline
-def _min_speed(gap: float, dt: float) -> float:
-    return -gap / dt if gap >= 0.0 else recovery_speed(-gap, dt, MAX_RECOVERY_SPEED)
-
-
-@inline
-def _closing_speed(error: float, dt: float) -> float:
-    return clip(-error / dt, -MAX_RECOVERY_SPEED, MAX_RECOVERY_SPEED)
+NEAR_LIMIT = 1e-3  # rad or m; a limit that a joint may come this near to has a row
 
 
 @kernel
@@ -39,7 +29,7 @@ def _add_row(w: World, memory: int, dof: int, target: float, lower: float, upper
     """A row on one dof's speed."""
     row = w.rows[w.row_count]
     w.row_count += 1
-    row.memory, row.target, row.lower, row.upper = memory, target, lower, upper
+    row.memory, row.target, row.error, row.lower, row.upper = memory, target, 0.0, lower, upper
     row.impulse = row.saved = clip(w.row_impulses[memory], lower, upper)
     row.first.dof, row.first.direct, row.first.wrench = dof, 1.0, zero6()
     row.second.dof = NONE
@@ -57,13 +47,20 @@ def loop_ends(w: World, loop: LoopClosure) -> tuple[Vec3, Vec3]:
 
 
 @inline
+def _coasting_acceleration(body: Body, point: Vec3) -> Vec3:
+    """Of a point, less gravity, if no joint's speed changed."""
+    return velocity_at(body.bias, point) + cross(body.mid_twist.angular, velocity_at(body.mid_twist, point))
+
+
+@inline
 def _add_loop(w: World, loop: LoopClosure) -> None:
-    """Along the body's own axes: in a planar linkage, one of the three then has no effect and is skipped."""
+    """Its target makes up for the curvature of the two ends' paths within the tick."""
     body, other, (point, other_point) = w.bodies[loop.body], w.bodies[loop.other], loop_ends(w, loop)
+    drift = (_coasting_acceleration(body, point) - _coasting_acceleration(other, other_point)) * (0.5 * w.dt)
     for k in range(3):
         axis = body.rotation[k]
-        target = _closing_speed(dot(point - other_point, axis), w.dt)
-        row = _add_row(w, loop.first_memory + k, body.last_dof, target, -math.inf, math.inf)
+        row = _add_row(w, loop.first_memory + k, body.last_dof, -dot(drift, axis), -math.inf, math.inf)
+        row.error = dot(other_point - point, axis)
         row.first.direct, row.first.wrench = 0.0, wrench_of(axis, point)
         row.second.dof, row.second.direct, row.second.wrench = (
             other.last_dof,
@@ -75,15 +72,18 @@ def _add_loop(w: World, loop: LoopClosure) -> None:
 
 @kernel
 def add_couplings(w: World, tree: Tree) -> None:
+    first_row = w.row_count
     for mimic in tree.mimics:
         follower, leader = w.joints[mimic.follower].dof, w.joints[mimic.leader].dof
-        error = w.q[mimic.follower] - mimic.multiplier * w.q[mimic.leader] - mimic.offset
         memory = ROWS_PER_JOINT * mimic.follower + MIMIC
-        row = _add_row(w, memory, follower, _closing_speed(error, w.dt), -math.inf, math.inf)
+        row = _add_row(w, memory, follower, 0.0, -math.inf, math.inf)
+        row.error = mimic.multiplier * w.q[mimic.leader] + mimic.offset - w.q[mimic.follower]
         row.second.dof, row.second.direct, row.second.wrench = leader, -mimic.multiplier, zero6()
         row.free -= mimic.multiplier * w.dofs[leader].next_speed
     for loop in tree.loops:
         _add_loop(w, loop)
+    if len(tree.loops):
+        release_redundant_rows(w, tree, w.rows[first_row : w.row_count])
 
 
 @kernel
@@ -94,9 +94,11 @@ def add_joint_rows(w: World, tree: Tree) -> None:
         below, above = w.q[j] - joint.lower, joint.upper - w.q[j]
         travel = 2.0 * dt * w.dofs[joint.dof].next_speed
         if below + min(travel, 0.0) < NEAR_LIMIT or joint.is_watched:
-            _add_row(w, memory + LOWER, joint.dof, _min_speed(below, dt), 0.0, math.inf)
+            row = _add_row(w, memory + LOWER, joint.dof, -max(below, 0.0) / dt, 0.0, math.inf)
+            row.error = -min(below, 0.0)
         if above - max(travel, 0.0) < NEAR_LIMIT or joint.is_watched:
-            _add_row(w, memory + UPPER, joint.dof, -_min_speed(above, dt), -math.inf, 0.0)
+            row = _add_row(w, memory + UPPER, joint.dof, max(above, 0.0) / dt, -math.inf, 0.0)
+            row.error = min(above, 0.0)
         if joint.friction > 0.0 and joint.friction_state == IN_DOUBT:
             _add_row(w, memory + FRICTION, joint.dof, 0.0, -joint.friction * dt, joint.friction * dt)
 

@@ -5,33 +5,58 @@ import math
 from rtsim.kernels.algebra import apply3, apply3_transposed, transposed3, velocity_at, zero3
 from rtsim.kernels.collision.manifolds import recall_manifold, recall_point
 from rtsim.kernels.collision.records import Manifold
+from rtsim.kernels.contact.cone import tangential
 from rtsim.kernels.contact.problem import Patch
+from rtsim.kernels.contact.recovery import SLOP
 from rtsim.kernels.jit import inline, kernel
-from rtsim.kernels.simd import Mat3, Spatial, Vec3, spatial, vec3
+from rtsim.kernels.redundancy import MISALIGNMENT
+from rtsim.kernels.simd import Mat3, Spatial, Vec3, dot, spatial, vec3
 from rtsim.kernels.world import NONE, World
 
-RECOVERY_TIME = 0.01
-MAX_RECOVERY_SPEED = 0.05  # m/s. With RECOVERY_TIME, a body slows at 5 m/s² at most, so it never takes off.
-MAX_DEPTH = 2e-3  # m; into a body, which may be thin
-MIN_GAP = 1e-7  # m
-KINETIC_SLIP = 1e-4  # m/s
+MAX_DEPTH = 2e-3  # m; how far a soft contact may sink into a body, which may be thin
+MIN_GAP = 1e-7  # m; a smaller gap or tilt is rounding. In a stack, closing it would set body against body.
+KINETIC_SLIP = 1e-4  # m/s; a point that slipped faster in the last tick has kinetic friction
+STILL_SPEED, STILL_SPIN = 2e-3, 0.05  # m/s and rad/s; two bodies that differ by less move as one
+MIN_DRIFT = 1e-6  # m/s or rad/s; less is left, since a point with few joints may be unable to follow it
+OUT_OF_REACH = 1.0  # m; the gap that stands for a point that can take no load
+PRELOAD = 50.0  # m/s²; enough for a friction of 0.1 to hold the weight of a body that is jammed
 
 
 @inline
-def recovery_speed(depth: float, dt: float, max_speed: float) -> float:
-    return min(depth / max(RECOVERY_TIME, 2.0 * dt), max_speed)
+def _approach_law(manifold: Manifold, dt: float) -> tuple[float, float]:
+    """A point may approach at (gap - level) x rate, so that it lands on the surface.
 
-
-@inline
-def _rise(manifold: Manifold, dt: float) -> tuple[float, float]:
-    """The least normal speed of the deepest point, and how it falls for each unit that a point is higher.
-
-    The surface yields to the deepest point as a whole and rises slowly, so a flat sole stays flat. What
-    rounding has left of a gap or a tilt stays: in a stack, closing it would set body against body.
+    Within the slop, the surface yields to the deepest point as a whole, so that a flat sole stays flat.
     """
-    gap = manifold.min_gap if abs(manifold.min_gap) > MIN_GAP else 0.0
-    speed = recovery_speed(-gap, dt, MAX_RECOVERY_SPEED) if gap < 0.0 else -gap / dt
-    return speed, 1.0 / dt if manifold.max_gap - manifold.min_gap > MIN_GAP else 0.0
+    level = manifold.min_gap if -SLOP <= manifold.min_gap <= MIN_GAP else 0.0
+    return level, 1.0 / dt if manifold.max_gap - level > MIN_GAP else 0.0
+
+
+@inline
+def _moves_freely(w: World, manifold: Manifold) -> bool:
+    """Whether one side floats, and the other is not of its tree."""
+    tree = w.bodies[manifold.body].tree
+    if manifold.other == NONE:
+        return w.trees[tree].is_floating
+    other = w.bodies[manifold.other].tree
+    return tree != other and (w.trees[tree].is_floating or w.trees[other].is_floating)
+
+
+@kernel
+def _can_lift(w: World, manifold: Manifold, position: Vec3) -> bool:
+    """Whether some joint moves the point along the normal, by more than a misalignment explains."""
+    own, other = w.bodies[manifold.body].last_dof, NONE
+    if manifold.other != NONE:
+        other = w.bodies[manifold.other].last_dof
+    (origin, other_origin), lever = origins(w, manifold), position - manifold.center
+    while own != other:  # a parent comes before its children, and shared dofs move both sides alike
+        if own > other:
+            velocity, own = velocity_at(w.dofs[own].motion, origin + lever), w.dofs[own].parent
+        else:
+            velocity, other = velocity_at(w.dofs[other].motion, other_origin + lever), w.dofs[other].parent
+        if dot(velocity, manifold.frame[2]) ** 2 > MISALIGNMENT**2 * dot(velocity, velocity) + 1e-24:
+            return True
+    return False
 
 
 @inline
@@ -52,14 +77,53 @@ def _seen_from(frame: Mat3, origin: Vec3, twist: Spatial) -> Spatial:
 
 
 @inline
-def _set_twists(w: World, manifold: Manifold, patch: Patch) -> None:
-    body, (origin, other_origin) = w.bodies[manifold.body], origins(w, manifold)
-    patch.approach = _seen_from(manifold.frame, origin, body.twist)
-    patch.free = _seen_from(manifold.frame, origin, body.next_twist)
-    if manifold.other != NONE:
+def _set_twists(w: World, manifold: Manifold, patch: Patch) -> bool:
+    """Returns whether the two sides move as one.
+
+    If they do, the twists are those of mid-tick, when the Jacobians have turned by half a tick. Else what
+    sticks would creep along the tangent of a curved path, at ω² r dt / 2. Where a body rolls or slides, the
+    point of contact moves, and that correction would be wrong.
+    """
+    body, frame, (origin, other_origin) = w.bodies[manifold.body], manifold.frame, origins(w, manifold)
+    approach, free = _seen_from(frame, origin, body.twist), _seen_from(frame, origin, body.next_twist)
+    bias = _seen_from(frame, origin, body.bias + spatial(zero3(), w.gravity))
+    if manifold.other != NONE and w.bodies[manifold.other].last_dof != NONE:
         other = w.bodies[manifold.other]
-        patch.approach -= _seen_from(manifold.frame, other_origin, other.twist)
-        patch.free -= _seen_from(manifold.frame, other_origin, other.next_twist)
+        approach -= _seen_from(frame, other_origin, other.twist)
+        free -= _seen_from(frame, other_origin, other.next_twist)
+        bias -= _seen_from(frame, other_origin, other.bias + spatial(zero3(), w.gravity))
+    drift = bias * (0.5 * w.dt)
+    speed, spin = (approach - drift).linear, tangential((approach - drift).angular)
+    is_still = dot(speed, speed) < STILL_SPEED**2 + 4.0 * dot(drift.linear, drift.linear)
+    is_still &= dot(spin, spin) < STILL_SPIN**2 + 4.0 * dot(drift.angular, drift.angular)
+    curves = is_still and dot(drift, drift) > MIN_DRIFT**2
+    patch.approach, patch.free = (approach - drift, free + drift) if curves else (approach, free)
+    return is_still
+
+
+@kernel
+def _preload(w: World, manifold: Manifold) -> float:
+    """The impulse from which the solve of an overlap starts, if it is there from the first.
+
+    The solve takes it away again, unless the body is jammed. Rigid mechanics leaves the force of a jam open,
+    and with none a press fit would drop out.
+    """
+    mass = w.bodies[manifold.body].mass
+    if manifold.other != NONE and w.bodies[manifold.other].last_dof != NONE:
+        mass = min(mass, w.bodies[manifold.other].mass)
+    return mass * PRELOAD * w.dt
+
+
+@kernel
+def _release_immobile(w: World, manifold: Manifold, patch: Patch) -> None:
+    """A point that no joint can lift takes no load, as where a turret's rim is drawn into the floor."""
+    patch.depth = -math.inf
+    for i, contact in enumerate(patch.contacts):
+        if not _can_lift(w, manifold, w.collider.points[manifold.first_point + i].position):
+            contact.gap, contact.target = OUT_OF_REACH, vec3(0.0, 0.0, -OUT_OF_REACH / w.dt)
+            contact.impulse = contact.saved = zero3()
+            patch.is_clean = contact.clamped = False
+        patch.depth = max(patch.depth, -contact.gap)
 
 
 @kernel
@@ -68,8 +132,8 @@ def load_patch(w: World, manifold: Manifold, patch: Patch) -> None:
     c, body = w.collider, w.bodies[manifold.body]
     points = c.points[manifold.first_point : manifold.end_point]
     center = manifold.center = manifold.total * (1.0 / len(points))
-    _set_twists(w, manifold, patch)
-    patch.restitution = manifold.restitution
+    is_still = _set_twists(w, manifold, patch)
+    patch.restitution, patch.depth, patch.allowed_depth = manifold.restitution, -manifold.min_gap, 0.0
     patch.max_depth = math.inf if manifold.other == NONE else MAX_DEPTH
     patch.twisting.length, patch.rolling.length = manifold.twisting, manifold.rolling
     patch.twisting.impulse = patch.rolling.impulse = zero3()
@@ -80,17 +144,18 @@ def load_patch(w: World, manifold: Manifold, patch: Patch) -> None:
         patch.twisting.impulse = old.twisting_impulse if manifold.twisting > 0.0 else zero3()
         patch.rolling.impulse = old.rolling_impulse if manifold.rolling > 0.0 else zero3()
     patch.twisting.saved, patch.rolling.saved = patch.twisting.impulse, patch.rolling.impulse
+    preload = _preload(w, manifold) / len(points) if t == NONE and is_still and patch.depth > SLOP else 0.0
 
-    (rise, rate), min_gap = _rise(manifold, w.dt), manifold.min_gap
+    level, rate = _approach_law(manifold, w.dt)
     to_plane, cursor, travel = transposed3((manifold.frame[0], manifold.frame[1], zero3())), 0, body.travel
     load, count, sticks = 0.0, 0, manifold.twisting == 0.0 and manifold.rolling == 0.0
     for i, contact in enumerate(patch.contacts):
         point = points[i]
         lever = contact.lever = apply3(to_plane, point.position - center)
-        contact.gap, contact.target = point.gap, vec3(0.0, 0.0, rise - (point.gap - min_gap) * rate)
+        contact.gap, contact.target = point.gap, vec3(0.0, 0.0, min(level - point.gap, 0.0) * rate)
         match, cursor = recall_point(old_points, point, cursor, travel)
         if match == NONE:
-            impulse = anchor = zero3()
+            impulse, anchor = vec3(0.0, 0.0, preload if point.gap < 0.0 else 0.0), zero3()
             velocity = velocity_at(patch.approach, lever)
         else:
             before = old_points[match]
@@ -102,6 +167,8 @@ def load_patch(w: World, manifold: Manifold, patch: Patch) -> None:
         if impulse.z > 0.0:
             load, count, sticks = load + impulse.z, count + 1, sticks and squared_slip == 0.0
     patch.is_clean, patch.carried, patch.clamped_count = sticks, load, count
+    if not _moves_freely(w, manifold):
+        _release_immobile(w, manifold, patch)
 
 
 @kernel

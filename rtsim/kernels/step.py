@@ -14,12 +14,13 @@ from rtsim.kernels.midpoint import forget_changes, free_motion, remember_changes
 from rtsim.kernels.records import Array
 from rtsim.kernels.rotation import turned
 from rtsim.kernels.sensors import measure_forces, measure_motion, measure_on_stand, publish_readings
+from rtsim.kernels.shifts import apply_shifts
 from rtsim.kernels.stages import run_stage
 from rtsim.kernels.world import NONE, World
 
 PASSES = 4  # solves of one tick, at most; the second is already rare
 DIVERGED_SPEED = 1e6
-REFRESH, KINEMATICS = -1, -2  # instead of a number of ticks
+REFRESH, KINEMATICS, COLLIDE = -1, -2, -3  # instead of a number of ticks
 DIVERGED, OUT_OF_ROOM = -1, -2
 
 
@@ -54,6 +55,14 @@ def _integrate(w: World) -> None:
 
 
 @inline
+def _collide(w: World) -> None:
+    clear_manifolds(w.collider, w.tick)
+    collide_ground(w)
+    if w.pair_collision:
+        run_stage(w.pair_collision, w)
+
+
+@inline
 def _review(w: World, is_last: bool) -> bool:
     return (
         review_drives(w, is_last)
@@ -78,10 +87,7 @@ def _find_next_speeds(w: World) -> None:
         load_drives(w)
         load_friction(w)
         free_motion(w)
-        clear_manifolds(w.collider, w.tick)
-        collide_ground(w)
-        if w.pair_collision:
-            run_stage(w.pair_collision, w)
+        _collide(w)
         solve_constraints(w)
         if passes_left == 0 or _review(w, passes_left == 1):
             break
@@ -113,6 +119,8 @@ def step(worlds: Array[World], ticks: int) -> int:
         update_kinematics(w)
     if ticks == REFRESH:
         _refresh(w)
+    if ticks == COLLIDE:
+        _collide(w)
     for ticks_left in range(ticks, 0, -1):
         if w.tick >= w.next_event:
             return ticks_left
@@ -129,6 +137,7 @@ def step(worlds: Array[World], ticks: int) -> int:
         if w.feel_hands:
             run_stage(w.feel_hands, w)
         _integrate(w)
+        apply_shifts(w)
         update_kinematics(w)
         measure_motion(w)
         publish_readings(w, False)

@@ -43,6 +43,7 @@ class Dof:
     own_change: float  # of its speed, were its parent held
     free_speed: float  # its next speed without constraints
     next_speed: float
+    shift: float  # of its position in this tick, if its tree `is_shifted`
     slot: int  # in the problem of its island, else NONE
 
 
@@ -168,6 +169,7 @@ class Tree:
     first_other_manifold: int
     neighbours: int
     visit: int
+    is_shifted: bool  # out of an overlap, in this tick
 
 
 class Imu:
@@ -253,6 +255,7 @@ class World:
     rows: Array[Row]
     row_count: int
     responses: Array[Response]
+    coupling_basis: Grid[float]  # scratch of redundancy.py
     island: Array[int]
     culprit: int
     collider: Collider

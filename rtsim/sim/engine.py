@@ -55,6 +55,15 @@ class Engine:
     def time(self) -> float:
         return int(self.world["tick"]) * self.dt
 
+    def initial_overlaps(self, min_depth: float) -> list[tuple[int, int, float]]:
+        """Before the first tick: pairs of bodies, the second NONE for the ground, and their depth."""
+        collider = self.world["collider"]
+        self.step(self.worlds, step.COLLIDE)
+        found = self.arrays["manifold_store"][0, : collider["manifold_count"]]
+        collider["manifold_count"] = collider["point_count"] = 0
+        found = found[found["min_gap"] < -min_depth]
+        return [(int(each["body"]), int(each["other"]), -float(each["min_gap"])) for each in found]
+
     def use_motors(self, used: bool = True) -> None:
         for stage in (plan_motors, advance_motors):
             self.world[stage.__name__] = stage_address(stage, WORLD) if used else 0

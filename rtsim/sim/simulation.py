@@ -18,6 +18,7 @@ from rtsim.scene.models import Scene
 from rtsim.sim.engine import Engine
 from rtsim.sim.events import Events
 from rtsim.sim.model import Model
+from rtsim.sim.overlaps import warn_of_overlaps
 from rtsim.sim.signals import checks_of
 from rtsim.sim.snapshot import Snapshot, put_back, take
 from rtsim.sim.solves import SOLVE_OUTCOMES
@@ -35,6 +36,7 @@ class Simulation:
 
     def __init__(self, _scene: Scene, _on_compile: Callable[[], None] = lambda: None) -> None:
         engine = self._engine = Engine(_scene, _on_compile)
+        warn_of_overlaps(engine)
         self._step, self._worlds = engine.step, engine.worlds
         self._events = Events(engine, _scene)
         self._checks: Checks | None = None  # a server judges its own

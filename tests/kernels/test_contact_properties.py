@@ -3,7 +3,7 @@
 import numpy as np
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
-from internals import MAX_CANDIDATES, copy_expectations, dofs_of, recovery_work, states_tested
+from internals import MAX_CANDIDATES, copy_expectations, dofs_of, states_tested
 from oracle import Oracle, speeds
 from scenes import assert_legal, each_rigid_model, limit, random_orientation, random_tree, with_robot
 
@@ -52,7 +52,7 @@ def test_contact_never_pulls_leaves_the_cone_or_adds_energy(contact, seed, links
             oracle.update()
             empty.step()
             gain = oracle.kinetic_energy(speeds(model)) - oracle.kinetic_energy(speeds(twin))
-            assert gain < recovery_work(sim) + 1e-6 * start, f"at {sim.time}"
+            assert gain < 1e-6 * start, f"at {sim.time}"
     assert touches
 
 

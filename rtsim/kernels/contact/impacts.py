@@ -1,7 +1,7 @@
 """Newton's restitution, for all the impacts of a tick together."""
 
 from rtsim.kernels.algebra import clip, velocity_at
-from rtsim.kernels.contact.impulses import save, update_velocities, work_terms
+from rtsim.kernels.contact.impulses import restore, save, update_velocities, work_terms
 from rtsim.kernels.contact.pressure import SPEED_TOLERANCE
 from rtsim.kernels.contact.problem import Problem
 from rtsim.kernels.contact.sweeps import sweep
@@ -9,6 +9,7 @@ from rtsim.kernels.jit import inline, kernel
 from rtsim.kernels.simd import dot, vec3
 
 MIN_BOUNCE_SPEED = 0.05  # m/s; a slower impact is inelastic, so that bouncing ends
+MAX_WASTE = 4.0  # p . target over p . W p, which is at most 1 in an impact that is free to rebound
 SWEEPS = 200
 TOLERANCE = 1e-8  # m/s; tight, since a rebound is solved once and never corrected
 
@@ -33,6 +34,16 @@ def _aim_rebounds(problem: Problem) -> bool:
 def _energy_gain(problem: Problem) -> float:
     linear, quadratic = work_terms(problem)
     return linear + 0.5 * quadratic
+
+
+@inline
+def _is_jammed(problem: Problem) -> bool:
+    """Whether the rebounds' impulses mostly cancel, as where a wedge or friction leaves no way out."""
+    asked = 0.0
+    for patch in problem.patches:
+        for contact in patch.contacts:
+            asked += contact.impulse.z * max(contact.target.z, 0.0)
+    return not asked <= MAX_WASTE * work_terms(problem)[1]
 
 
 @inline
@@ -69,9 +80,13 @@ def bounce(problem: Problem) -> None:
     if not _aim_rebounds(problem):
         return
     update_velocities(problem)
-    inelastic = _energy_gain(problem)
+    inelastic, residual = _energy_gain(problem), problem.residual
     save(problem)
     sweep(problem, SWEEPS, TOLERANCE, 0.0)
+    if _is_jammed(problem):
+        restore(problem, 1.0)
+        problem.residual = residual
+        return
     elastic = _energy_gain(problem)
     excess = elastic - max(inelastic, 0.0)
     if excess > 0.0:

@@ -9,6 +9,9 @@
 A patch is in its own frame: z is the normal, and its points lie in the plane z = 0. W is kept as its factors
 Yᵀ D⁻¹ Y: a path for each constraint, and an inverse inertia for each degree of freedom on a path.
 Impulses, and their `saved` copies, begin as those of the last tick.
+
+No target of a rigid model asks for overlap to shrink: recovery.py does that. So standing still meets every
+constraint, however they conflict, and no impulse grows beyond what the loads and the momentum call for.
 """
 
 from rtsim.kernels.records import Array, Table
@@ -17,6 +20,7 @@ from rtsim.kernels.simd import Mat3, Mat6, Spatial, Vec3
 # How a solve ended: the last tick's solution still held; the model's own method found a new one; it fell back
 # on a repair; or, by whichever way, it left an error that matters.
 KEPT, SELECTED, REPAIRED, UNCONVERGED = range(4)
+UNREACHABLE = 1e9  # m
 
 
 class Response:
@@ -55,6 +59,8 @@ class Contact:
     wish: float  # above zero: to be clamped; below: to be free. Its size is the rank of the rule.
     center: Vec3  # of its damper in a relaxation: its impulse at no velocity, before the cone
     mobility: Mat3  # the point's own block of the Delassus matrix
+    lift: float  # m; in a recovery from overlap, the least that it should rise
+    push: float  # kg m; what lifts it there
 
 
 class Resistance:
@@ -75,6 +81,8 @@ class Patch:
     contacts: Array[Contact]
     restitution: float
     max_depth: float  # how far a soft contact may sink in
+    depth: float  # of its deepest point that a joint can lift
+    allowed_depth: float  # deeper overlap is recovered from; a soft model raises it
     twisting: Resistance
     rolling: Resistance
     approach: Spatial  # the twist at the start of the tick
@@ -112,6 +120,7 @@ class Row:
     first: RowEnd
     second: RowEnd
     target: float
+    error: float  # how far it would have to move, beyond its target speed, to hold again
     lower: float
     upper: float
     free: float
@@ -124,6 +133,7 @@ class Row:
     stiffness: float
     held: bool  # the impulse is between its bounds
     saved: float
+    push: float  # as a contact's
 
 
 class Workspace:
@@ -157,6 +167,7 @@ class Problem:
     inverse_inertia: Array[float]  # by slot
     changes: Array[float]  # by slot: of the dof's speed by the impulses, were its parent held
     estimate: Array[float]  # of those changes, in a relaxation
+    shifts: Array[float]  # by slot: like `changes`, but of position, in a recovery from overlap
     users: Array[int]  # by slot: scratch to find the private steps
     skyline: Skyline
     is_simple: bool  # one tree with two patches at most, such as a robot on its feet

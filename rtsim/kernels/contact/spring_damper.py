@@ -5,7 +5,7 @@ They act on the state at the end of the tick, so any gains are stable on any mas
 
 from rtsim.kernels.algebra import zero3
 from rtsim.kernels.contact.cone import tangential, within_disc
-from rtsim.kernels.contact.problem import Problem, Workspace
+from rtsim.kernels.contact.problem import UNREACHABLE, Problem, Workspace
 from rtsim.kernels.contact.sweeps import solve_by_sweeps
 from rtsim.kernels.simd import vec3
 
@@ -23,6 +23,7 @@ def solve(problem: Problem, workspace: SpringDamper) -> None:
     # force = -stiffness (offset + dt velocity) - damping velocity = resistance (target - velocity)
     resistance = stiffness * dt + workspace.damping
     for patch in problem.patches:
+        patch.allowed_depth = UNREACHABLE  # its springs alone lift it
         for contact in patch.contacts:
             if contact.gap > 0.0:
                 contact.target = vec3(0.0, 0.0, -contact.gap / dt)  # the damper does not act at a distance

@@ -15,6 +15,8 @@ from rtsim.kernels.contact.problem import SELECTED, Patch, Problem, Resistance
 from rtsim.kernels.jit import inline, kernel
 from rtsim.kernels.simd import Mat3, Spatial, Vec3, dot, spatial, vec3
 
+NO_ENERGY = 1e-18  # J; impulses that do less work balance each other, as in a jam, and cannot overshoot
+
 
 @inline
 def _point_mobility(patch: Patch, lever: Vec3, inverse_damping: float) -> Mat3:
@@ -82,7 +84,7 @@ def warm_start(problem: Problem) -> None:
             linear -= dot(contact.impulse, contact.target)
     for row in problem.rows:
         linear -= row.impulse * row.target
-    if -linear < 0.9 * quadratic:
+    if -linear < 0.9 * quadratic - NO_ENERGY:
         restore(problem, max(-linear / quadratic, 0.0) if quadratic > 0.0 else 0.0)
 
 

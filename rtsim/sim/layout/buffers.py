@@ -60,6 +60,16 @@ def collision_buffers(builder: Builder, shapes: Shapes, room: Room) -> dict[str,
     }
 
 
+def _coupling_basis(builder: Builder) -> Table:
+    """Room for the rows of the largest tree that has loops."""
+    rows = columns = 0
+    for tree in builder[k.Tree]:
+        mimics, loops = (tree[key].stop - tree[key].start for key in ("mimics", "loops"))
+        if loops:
+            rows, columns = max(rows, mimics + 3 * loops), max(columns, tree["end_dof"] - tree["first_dof"])
+    return np.zeros((rows, columns))
+
+
 def solver_buffers(builder: Builder, shapes: Shapes, room: Room) -> dict[str, Table]:
     depths: list[int] = []
     for dof in builder[k.Dof]:
@@ -79,6 +89,8 @@ def solver_buffers(builder: Builder, shapes: Shapes, room: Room) -> dict[str, Ta
         "inverse_inertia": np.zeros(dofs),
         "estimate": np.zeros(dofs),
         "changes": np.zeros(dofs),
+        "shifts": np.zeros(dofs),
+        "coupling_basis": _coupling_basis(builder),
         "users": np.zeros(dofs, np.int64),
         "first": np.zeros(dofs, np.int64),
         "start": np.zeros(dofs, np.int64),

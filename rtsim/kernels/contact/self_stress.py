@@ -1,0 +1,41 @@
+"""Impulses that cancel each other, as in a wedge.
+
+Rigid mechanics leaves their size open, so what one impact has left would be kept from tick to tick for ever.
+Where it is far beyond the loads, each solve starts from a little less, and adds back only what it needs.
+"""
+
+from rtsim.kernels.contact.impulses import gather_changes, sum_impulses
+from rtsim.kernels.contact.problem import Problem
+from rtsim.kernels.jit import inline, kernel
+
+HEAVY = 1000.0  # m/s²; a load, for each unit of a patch's mass, under which nothing is checked
+MAX_CANCELLING = 1e4  # the energy of the impulses one by one, over that of all together: a leverage of 100
+KEPT_SHARE = 0.9
+
+
+@kernel
+def _release(problem: Problem) -> None:
+    apart = together = 0.0
+    for patch in problem.patches:
+        sum_impulses(patch)
+        apart += patch.carried**2 / patch.mass
+    gather_changes(problem)
+    for slot in range(problem.size):
+        together += problem.changes[slot] ** 2 / problem.inverse_inertia[slot]
+    if apart > MAX_CANCELLING * together:
+        for patch in problem.patches:
+            patch.carried *= KEPT_SHARE
+            for contact in patch.contacts:
+                contact.impulse = contact.saved = contact.impulse * KEPT_SHARE
+        for row in problem.rows:
+            row.impulse = row.saved = row.impulse * KEPT_SHARE
+
+
+@inline
+def release_self_stress(problem: Problem) -> None:
+    """Call it before the solve, on the last tick's impulses."""
+    is_heavy = False
+    for patch in problem.patches:
+        is_heavy |= patch.carried > HEAVY * problem.dt * patch.mass
+    if is_heavy:
+        _release(problem)

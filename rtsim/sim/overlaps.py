@@ -1,0 +1,21 @@
+"""The warning of shapes that overlap where a scene starts."""
+
+from rtsim.kernels.world import NONE
+from rtsim.sim.engine import Engine
+
+MIN_DEPTH = 2e-6  # m; less is the rounding of a scene's numbers
+MIN_SINKING = 1e-3  # m; of a model that floats into the ground, which lifts it within 20 ms
+MAX_WARNINGS = 5
+
+
+def warn_of_overlaps(engine: Engine) -> None:
+    layout, depths = engine.layout, dict[tuple[int, int], float]()
+    for body, other, depth in engine.initial_overlaps(MIN_DEPTH):
+        tree = engine.arrays["trees"][engine.arrays["bodies"][body]["tree"]]
+        if other != NONE or not tree["is_floating"] or depth > MIN_SINKING:
+            depths[body, other] = max(depth, depths.get((body, other), 0.0))
+    deepest = sorted(depths.items(), key=lambda item: -item[1])[:MAX_WARNINGS]
+    for (body, other), depth in deepest:
+        place = layout.trees[engine.arrays["bodies"][body]["tree"]].model.place
+        obstacle = "the ground" if other == NONE else layout.body_name(other)
+        place.warn(f"{layout.body_name(body)} starts {1e3 * depth:.3g} mm inside {obstacle}")
