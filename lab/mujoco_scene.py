@@ -40,18 +40,29 @@ def _robot(keys: dict[str, Any]) -> tuple[mujoco.MjSpec, list[str]]:
     return spec, [actuator.target for actuator in spec.actuators]
 
 
-def _add_solid(spec: mujoco.MjSpec, keys: dict[str, Any]) -> None:
+def _add_solid(spec: mujoco.MjSpec, keys: dict[str, Any]) -> list[mujoco.MjsGeom]:
     if "box" in keys:
         shape = {"type": _KINDS.mjGEOM_BOX, "size": np.array(keys["box"]) / 2}
     elif "cylinder" in keys:
         shape = {"type": _KINDS.mjGEOM_CYLINDER, "size": [keys["cylinder"][0], keys["cylinder"][1] / 2, 0]}
     else:
         shape = {"type": _KINDS.mjGEOM_SPHERE, "size": [keys["sphere"], 0, 0]}
-    body = spec.worldbody.add_body(name=keys["name"], pos=keys["position"])
+    place = {"pos": keys["position"], "quat": keys.get("orientation", [1, 0, 0, 0])}
+    if keys.get("fixed"):
+        return [spec.worldbody.add_geom(**shape, **place)]
+    body = spec.worldbody.add_body(name=keys["name"], **place)
     body.add_freejoint()
-    geom = body.add_geom(mass=keys["mass"], **shape)
-    if "friction" in keys:
-        geom.friction[0], geom.priority = keys["friction"], 1
+    return [body.add_geom(mass=keys["mass"], **shape)]
+
+
+def _add_mechanism(spec: mujoco.MjSpec, keys: dict[str, Any]) -> list[mujoco.MjsGeom]:
+    """An object with passive joints."""
+    model, first = mujoco.MjSpec.from_file(str(keys["urdf"])), len(spec.geoms)
+    frame = spec.worldbody.add_frame(pos=keys["position"])
+    root = frame.attach_body(model.worldbody.first_body(), f"{keys['name']}/", "")
+    root.name = keys["name"]
+    root.add_freejoint()
+    return spec.geoms[first:]
 
 
 class _Root:
@@ -96,7 +107,7 @@ class _Robot(_Root):
 
 
 class Mujoco:
-    """A robot at most, and any solids. `strict` turns on elliptic cones and the no-slip pass."""
+    """A robot at most, and any objects. `strict` turns on elliptic cones and the no-slip pass."""
 
     dt = 0.001
 
@@ -106,7 +117,9 @@ class Mujoco:
         if "ground" in scene:
             spec.worldbody.add_geom(type=_KINDS.mjGEOM_PLANE, size=[0, 0, 1])
         for keys in scene.get("object", []):
-            _add_solid(spec, keys)
+            for geom in (_add_mechanism if "urdf" in keys else _add_solid)(spec, keys):
+                if "friction" in keys:
+                    geom.friction[0], geom.priority = keys["friction"], 1
         spec.option.timestep, spec.option.gravity = self.dt, scene.get("gravity", [0, 0, -9.81])
         if strict:
             spec.option.cone, spec.option.noslip_iterations = mujoco.mjtCone.mjCONE_ELLIPTIC, 10
@@ -115,7 +128,8 @@ class Mujoco:
         data = self._data = mujoco.MjData(model)
         self._models: dict[str, _Root] = {keys["name"]: _Robot(model, data, keys, joints) for keys in robots}
         for keys in scene.get("object", []):
-            self._models[keys["name"]] = _Root(model, data, model.body(keys["name"]).id)
+            if not keys.get("fixed"):
+                self._models[keys["name"]] = _Root(model, data, model.body(keys["name"]).id)
         self.step = functools.partial(mujoco.mj_step, model, data)
 
     def __getitem__(self, name: str) -> Any:

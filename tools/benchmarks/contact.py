@@ -9,7 +9,7 @@ import scenes
 from measuring import least_of, print_table, timed
 from mujoco_scene import Mujoco
 from scenes import MODELS
-from stock_scenes import Scene, g1
+from stock_scenes import Scene, g1, solid_g1
 
 from benchmarks import ticks
 from benchmarks.scenes import driven_ticks
@@ -43,7 +43,7 @@ def walk(build: Build, friction: float = 1.0) -> tuple[Any, list[float]]:
 
 def collapse(build: Build) -> list[float]:
     """The time of each tick, as the 29-joint G1 goes limp and lies on the floor."""
-    sim = build(g1())
+    sim = build(solid_g1())
     sim["it"].command(q=0.0, kp=0.0, kd=1.0)
     return [timed(sim.step) for _ in range(4000)]
 

@@ -1,6 +1,7 @@
 """Ticks beside MuJoCo's, with what each simulator got right."""
 
 import argparse
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ import scenes
 from in_process import Loop, play
 from measuring import least_of, parse_repeats, print_table, timed
 from mujoco_scene import VERSION, Mujoco
-from stock_scenes import G1_POLICY, Scene, built_in, g1, unitree
+from stock_scenes import G1_POLICY, Scene, boxes_over_a_bin, built_in, g1, solid_g1, unitree
 
 from rtsim.controllers import policy, trot
 from rtsim.controllers.base import Array, Command, Controller, Description, Sensors
@@ -26,7 +27,7 @@ SIMULATORS: dict[str, Build] = {
 
 class Case(NamedTuple):
     scene: Callable[[], Scene]
-    drive: Callable[[Any], Loop]
+    drive: Callable[[Any], Loop] | None
     seconds: float
     outcome: str
     # From each model's position after every period of the controller
@@ -97,7 +98,22 @@ CASES = {
         "mm that a box moved",
         lambda places: 1e3 * np.linalg.norm(places["box1"][-1] - [-1.5, -0.9, 0.1]),
     ),
+    "Cart": Case(lambda: built_in("cart"), lambda sim: play("cart", sim), 14, "m pushed", _forward("cart")),
+    "Falling G1": Case(solid_g1, standing(0, 1), 4, "m high", lambda places: places["it"][-1, 2]),
+    **{
+        f"{count} boxes into a bin": Case(
+            functools.partial(boxes_over_a_bin, count),
+            None,
+            3,
+            "mm of creep in 0.6 s",
+            lambda places: max(map(_moved_at_the_end, places.values())),
+        )
+        for count in (12, 20)
+    },
 }
+
+
+IDLE_PERIOD = 20  # ticks between two looks at a scene that has no controller
 
 
 def depth_of(sim: Any) -> float:
@@ -110,12 +126,14 @@ def rehearse(case: Case, build: Build) -> tuple[Callable[[], list[float]], float
     The replay gives the same commands with no controller, which would spoil the processor's caches.
     """
     sim = build(case.scene())
-    loop, commands, depths = case.drive(sim), [], []
+    loop, commands, depths = case.drive(sim) if case.drive else None, [], []
+    period = loop.ticks_in_period if loop else IDLE_PERIOD
     places: dict[str, list[Array]] = {name: [] for name in sim if name != "arm"}
-    for _ in range(round(case.seconds / sim.dt) // loop.ticks_in_period):
-        commands.append(loop.controller.command(loop.sense())._asdict())
-        loop.model.command(**commands[-1])
-        for _ in range(loop.ticks_in_period):
+    for _ in range(round(case.seconds / sim.dt) // period):
+        commands.append(loop.controller.command(loop.sense())._asdict() if loop else {})
+        if loop:
+            loop.model.command(**commands[-1])
+        for _ in range(period):
             sim.step()
             depths.append(depth_of(sim))
         for name, track in places.items():
@@ -124,28 +142,39 @@ def rehearse(case: Case, build: Build) -> tuple[Callable[[], list[float]], float
     def replay() -> list[float]:
         again, times = build(case.scene()), []
         for command in commands:
-            again[loop.model.name].command(**command)
-            times += [timed(again.step) for _ in range(loop.ticks_in_period)]
-        assert np.array_equal(again[loop.model.name].q, loop.model.q)
+            if loop:
+                again[loop.model.name].command(**command)
+            times += [timed(again.step) for _ in range(period)]
+        assert all(np.array_equal(again[name].position, track[-1]) for name, track in places.items())
         return times
 
     return replay, 1e3 * max(depths), case.measure({name: np.array(track) for name, track in places.items()})
 
 
 def main(parser: argparse.ArgumentParser) -> None:
-    repeats = parse_repeats(parser)
-    rows = []
+    parser.add_argument("--only", default="", metavar="WORD", help="the scenes whose name has this word")
+    repeats, word, rows = parse_repeats(parser), parser.parse_args().only.lower(), []
     for name, case in CASES.items():
+        if word not in name.lower():
+            continue
         replays, depths, outcomes = zip(
             *(rehearse(case, build) for build in SIMULATORS.values()), strict=True
         )
         times = least_of(lambda replays=replays: [replay() for replay in replays], repeats)
         for i, simulator in enumerate(SIMULATORS):
-            figures = *np.percentile(times[i], [50, 99.9]), times[i].mean()
+            figures = *np.percentile(times[i], [50, 99.9, 100]), times[i].mean()
             ratio = f"{times[i].mean() / times[0].mean():.2f}" if i else ""
             accuracy = f"{depths[i]:.3f}", f"{outcomes[i]:.3f} {case.outcome}"
             rows.append(
                 ["" if i else name, simulator, *(f"{each:.1f}" for each in figures), ratio, *accuracy]
             )
-    head = ["p50, µs", "p99.9, µs", "Mean, µs", "Times rtsim's mean", "Deepest overlap, mm", "Outcome"]
+    head = [
+        "p50, µs",
+        "p99.9, µs",
+        "Worst, µs",
+        "Mean, µs",
+        "Times rtsim's mean",
+        "Deepest overlap, mm",
+        "Outcome",
+    ]
     print_table(["Scene", "Simulator", *head], rows)
