@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal
 
@@ -9,7 +10,8 @@ from rtsim.base.place import Reporter
 from rtsim.mechanism import solids
 from rtsim.mechanism.tree import Geometry, Inertia
 
-Meshes = Literal["hull", "decompose", "boxes", "ignore"]
+MeshMode = Literal["surface", "hull", "decompose", "boxes", "ignore"]
+Meshes = MeshMode | dict[str, MeshMode]  # for all links, or by their names and patterns
 
 MAX_HEIGHTS = 2049 * 2049
 MAX_LINKS = 1000
@@ -23,17 +25,22 @@ WITHOUT_MESHES = 'to do without meshes, set meshes = "boxes" or "ignore" in the 
 class ImportOptions:
     """The scene's keys that change how a model's file is read."""
 
-    meshes: Meshes = "hull"
+    meshes: Meshes = "surface"
     packages: Mapping[str, Path] = field(default_factory=dict)
     xacro_args: Mapping[str, str] = field(default_factory=dict)
 
-    @property
-    def reads_meshes(self) -> bool:
-        return self.meshes in ("hull", "decompose")
+    def mesh_mode(self, link: str) -> MeshMode:
+        """Of the patterns that match the link, the last counts."""
+        modes = self.meshes if isinstance(self.meshes, dict) else {"*": self.meshes}
+        matches = [mode for name, mode in modes.items() if name == link or fnmatchcase(link, name)]
+        return matches[-1] if matches else "surface"
 
-    def stand_in(self, inertia: Inertia, place: Reporter) -> tuple[Geometry, ...]:
+    def reads_meshes(self, link: str) -> bool:
+        return self.mesh_mode(link) not in ("boxes", "ignore")
+
+    def stand_in(self, link: str, inertia: Inertia, place: Reporter) -> tuple[Geometry, ...]:
         """The shapes that replace a link's meshes when those are not read: one box, or none."""
-        if self.meshes != "boxes":
+        if self.mesh_mode(link) != "boxes":
             return ()
         if inertia.mass == 0:
             place.warn("it has no mass, so no box stands in for its mesh")

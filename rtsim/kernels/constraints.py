@@ -6,6 +6,7 @@ from rtsim.kernels.contact.recovery import needs_recovery
 from rtsim.kernels.contact.self_stress import release_self_stress
 from rtsim.kernels.delassus import assemble
 from rtsim.kernels.dynamics import spread_impulses
+from rtsim.kernels.footprint import spread_friction
 from rtsim.kernels.islands import gather_island, link_manifolds
 from rtsim.kernels.jit import inline, kernel
 from rtsim.kernels.joint_rows import add_couplings, add_joint_rows
@@ -29,6 +30,7 @@ def _gather_constraints(w: World, island: Array[int]) -> None:
             end = contact_count + manifold.end_point - manifold.first_point
             patch.manifold, patch.contacts = t, w.contacts[contact_count:end]
             load_patch(w, manifold, patch)
+            spread_friction(w, manifold, patch)
             t, patch_count, contact_count = manifold.next_of_tree, patch_count + 1, end
         add_joint_rows(w, tree)
         add_couplings(w, tree)

@@ -7,6 +7,7 @@ The solvers work on the paths themselves, so that time and memory follow the num
 
 from rtsim.kernels.algebra import apply3, apply6, identity3, plus_outer, transposed3, zero3, zero_matrix6
 from rtsim.kernels.contact.problem import Patch, Problem, Response, Row, RowEnd
+from rtsim.kernels.footprint import as_felt
 from rtsim.kernels.jit import inline, kernel
 from rtsim.kernels.patches import origins
 from rtsim.kernels.records import Array
@@ -103,6 +104,8 @@ def _trace_patch(w: World, patch: Patch, room: Array[Response]) -> None:
         length = _join(room, length, second)
     patch.path, block = room[:length], zero_matrix6()
     for step in patch.path:
+        if patch.twist_scale < 1.0:
+            step.impulses = as_felt(patch, step.impulses)
         block = plus_outer(block, step.impulses * w.problem.inverse_inertia[step.slot], step.impulses)
     patch.mobility = block
     patch.mass = 3.0 / max(block[3].linear.x + block[4].linear.y + block[5].linear.z, 1e-6)

@@ -8,6 +8,7 @@ from rtsim.kernels.collision.records import Manifold
 from rtsim.kernels.contact.cone import tangential
 from rtsim.kernels.contact.problem import Patch
 from rtsim.kernels.contact.recovery import SLOP
+from rtsim.kernels.footprint import unfelt_torque
 from rtsim.kernels.jit import inline, kernel
 from rtsim.kernels.redundancy import MISALIGNMENT
 from rtsim.kernels.simd import Mat3, Spatial, Vec3, dot, spatial, vec3
@@ -175,7 +176,8 @@ def load_patch(w: World, manifold: Manifold, patch: Patch) -> None:
 def store_patch(w: World, patch: Patch) -> None:
     manifold = w.collider.manifolds[patch.manifold]
     manifold.force = apply3(manifold.frame, patch.wrench.linear)
-    manifold.twisting_impulse, manifold.rolling_impulse = patch.twisting.impulse, patch.rolling.impulse
+    manifold.twisting_impulse = patch.twisting.impulse * patch.twist_scale
+    manifold.rolling_impulse, manifold.unfelt_torque = patch.rolling.impulse, unfelt_torque(patch)
     points = w.collider.points[manifold.first_point : manifold.end_point]
     for i, contact in enumerate(patch.contacts):
         point, impulse = points[i], contact.impulse

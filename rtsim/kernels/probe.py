@@ -1,10 +1,11 @@
 """A sphere without mass that goes as near to a target as the shapes let it (Zilles and Salisbury, 1995).
 
-Each shape is convex, so a plane keeps the sphere out of it however far the sphere strides.
+Each shape or triangle is convex, so a plane keeps the sphere out of it however far the sphere strides.
 """
 
 from rtsim.kernels.algebra import apply3, norm, product3, zero3
 from rtsim.kernels.collision.distance import between_middles, find_approach, in_world
+from rtsim.kernels.collision.mesh_search import add_bounding_plane, next_triangle, start_search
 from rtsim.kernels.collision.records import BAND, TERRAIN, Shape
 from rtsim.kernels.collision.terrain import cells_within, extent_along, node_at, shape_prism
 from rtsim.kernels.hand_records import Plane, SimulatedHand
@@ -59,6 +60,17 @@ def _face_terrain(w: World, hand: SimulatedHand, field: Shape, body: int, margin
 
 
 @kernel
+def _face_mesh(w: World, hand: SimulatedHand, concave: Shape, body: int, margin: float) -> None:
+    """A triangle behind a plane that already holds the sphere back needs no plane of its own."""
+    c, ball = w.collider, hand.ball
+    start_search(c, concave, ball, margin, 0.0)
+    while next_triangle(c) != NONE:
+        if find_approach(c, ball, c.triangle, between_middles(ball, c.triangle), False, margin):
+            _add_plane(hand, c.approach.normal, c.approach.gap, body, concave.link)
+            add_bounding_plane(c, ball, -c.approach.normal, c.approach.on_b, c.approach.gap - SLACK)
+
+
+@kernel
 def _find_planes(w: World, hand: SimulatedHand, position: Vec3, margin: float) -> None:
     ball = hand.ball
     ball.position = ball.middle = position
@@ -72,6 +84,8 @@ def _find_planes(w: World, hand: SimulatedHand, position: Vec3, margin: float) -
             shape.middle = origin + apply3(body.rotation, shape.center)
             if shape.kind == TERRAIN:
                 _face_terrain(w, hand, shape, index, margin)
+            elif shape.mesh != NONE:
+                _face_mesh(w, hand, shape, index, margin)
             elif norm(position - shape.middle) < shape.reach + reach:
                 _face_shape(w, hand, shape, index, margin)
     if w.collider.has_ground and position.z < reach:

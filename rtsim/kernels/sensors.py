@@ -48,9 +48,8 @@ def _manifold_impulse(w: World, sensor: ForceSensor, manifold: Manifold) -> Spat
             load, carried_load = load + point.impulse.z, carried_load + point.impulse.z * sign
     if load == 0.0:
         return local
-    resistance = apply3(manifold.frame, manifold.twisting_impulse + manifold.rolling_impulse) * (
-        carried_load / load
-    )
+    torque = manifold.twisting_impulse + manifold.rolling_impulse - vec3(0.0, 0.0, manifold.unfelt_torque)
+    resistance = apply3(manifold.frame, torque) * (carried_load / load)
     body = w.bodies[manifold.body]
     origin = body.position + (w.trees[body.tree].position - w.trees[sensor.tree].position)
     return spatial(local.angular + resistance + cross(origin, local.linear), local.linear)

@@ -202,6 +202,9 @@ class BroadPhasePair:
     motion: Vec3  # of the first against the second, in two ticks
     uncertainty: float  # how far from that straight path any of their points may stray
     margin: float
+    shape: int  # the two that `mesh_collision` is to work on
+    other_shape: int
+    key: int
 
 
 class World:
@@ -209,6 +212,7 @@ class World:
     gravity: Vec3
     contact_model: int  # the addresses of stages; zero for one that the scene does not need
     pair_collision: int
+    mesh_collision: int
     plan_motors: int
     advance_motors: int
     read_instruments: int

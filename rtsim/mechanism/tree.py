@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rtsim.base.arrays import Array
 from rtsim.mechanism.transforms import Transform, rotation_from_quaternion
@@ -45,6 +46,19 @@ class Hull:
 
     def moved(self, frame: Transform) -> "Hull":
         return Hull(frame.place(self.points), self.radius)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConcaveMesh(Hull):
+    """A surface of triangles. Against a plane, and for its size, it is the hull of its `points`."""
+
+    vertices: Array  # in `frame`, as `hollows` are
+    triangles: NDArray[np.int64]
+    hollows: Array  # the normals of the hull's faces at which it has only a rim or legs
+    frame: Transform = field(default_factory=Transform)
+
+    def moved(self, frame: Transform) -> "ConcaveMesh":
+        return replace(self, points=frame.place(self.points), frame=frame @ self.frame)
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from rtsim.scene.drives import by_joint, with_drive
 from rtsim.scene.faults.base import Target, Targets
 from rtsim.scene.flex import with_flex
 from rtsim.scene.gantry import check_gantry
+from rtsim.scene.patterns import matching
 from rtsim.scene.pose import starting_pose, with_loops
 from rtsim.scene.schema import ByJoint, ModelSpec, ObjectSpec, Quaternion, RobotSpec, SceneSpec, SoleSpec
 from rtsim.scene.sensors import ForceSensorSpec, ImuSpec, check_gain
@@ -135,13 +136,14 @@ def _single_link(place: Place, spec: ObjectSpec, kind: str) -> Link:
 
 
 def _mesh_link(place: Place, spec: ObjectSpec, path: Path, mass: float) -> Link:
-    if not ImportOptions(spec.meshes).reads_meshes:
-        raise (place / "meshes").error('a mesh object takes "hull" or "decompose"')
+    options = ImportOptions(spec.meshes)
+    if not options.reads_meshes(spec.name):
+        raise (place / "meshes").error('a mesh object takes "surface", "hull" or "decompose"')
     scale = spec.scale if isinstance(spec.scale, tuple) else (spec.scale or 1.0,) * 3
     if not all(scale):
         raise (place / "scale").error("cannot be zero")
     try:
-        shapes = mesh_shapes(path, scale, decompose=spec.meshes == "decompose")
+        shapes = mesh_shapes(path, scale, options.mesh_mode(spec.name))
     except FileError as error:
         raise (place / "mesh").error(str(error)) from None
     inertia = Inertia(mass) if spec.fixed else mesh_inertia(path, scale, mass, place / "mesh")
@@ -233,6 +235,8 @@ def _unit(place: Place, orientation: Quaternion) -> Array:
 
 def _placed(place: Place, spec: ModelSpec, mechanism: Mechanism, floats: bool) -> Mechanism:
     (place / "materials").require_known("link", spec.materials, {link.name for link in mechanism.links})
+    if isinstance(spec.meshes, dict):
+        matching(place / "meshes", "link", list(spec.meshes), [link.name for link in mechanism.links])
     if floats and mechanism.mass == 0:
         raise place.error("it has no mass, so it cannot float; give a link an <inertial>")
     if not floats and any(spec.velocity + spec.angular_velocity):

@@ -64,7 +64,7 @@ class ModelSpec(SurfaceSpec, kw_only=True):
     name: Name
     urdf: str | None = None
     mjcf: str | None = None
-    meshes: Meshes = "hull"
+    meshes: Meshes = "surface"
     packages: dict[str, str] = {}
     xacro_args: dict[str, str | bool | int | float] = {}
     loop: list[LoopSpec] = []

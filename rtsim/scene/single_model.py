@@ -20,7 +20,7 @@ from rtsim.scene.schema import RobotSpec
 def load_alone(path: Path, base: Literal["fixed", "floating"] | None = None) -> SceneModel:
     """Load a model file as a robot. If its meshes are missing, boxes stand in for them."""
     kind = format_of(path)
-    meshes: Meshes = "hull"
+    meshes: Meshes = "surface"
     try:
         with warnings.catch_warnings(record=True) as caught:  # a second reading would repeat them
             mechanism = load_model(kind, path, ImportOptions(meshes))

@@ -8,6 +8,7 @@ import numpy as np
 
 from rtsim.base.errors import DivergenceError, Error, TooManyContactsError, UsageError
 from rtsim.kernels import accelerations, step
+from rtsim.kernels.collision.mesh import collide_mesh
 from rtsim.kernels.collision.pairs import collide_pairs
 from rtsim.kernels.contact.problem import Problem
 from rtsim.kernels.hands import feel_hands, plan_hands
@@ -36,6 +37,8 @@ class Engine:
             )
             if layout.shapes_can_meet:
                 self.world["pair_collision"] = stage_address(collide_pairs, WORLD)
+            if layout.shapes_can_meet and len(self.arrays["meshes"]):
+                self.world["mesh_collision"] = stage_address(collide_mesh, WORLD)
             if layout.devices.has_real_motors:
                 self.use_motors()
             if layout.devices.waiting_size:

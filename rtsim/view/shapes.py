@@ -14,7 +14,7 @@ from scipy.spatial import ConvexHull, QhullError
 
 from rtsim.base.arrays import Array
 from rtsim.mechanism.transforms import Transform
-from rtsim.mechanism.tree import Cylinder, Geometry, HeightField, Hull
+from rtsim.mechanism.tree import ConcaveMesh, Cylinder, Geometry, HeightField, Hull
 
 Colour = tuple[float, ...]  # red, green and blue, from 0 to 1
 
@@ -128,6 +128,11 @@ class ShapeMeshes:
             return Part(_unit_cylinder(), shape.frame, (shape.radius, shape.radius, shape.length))
         if isinstance(shape, HeightField):
             return Part(_terrain(shape), shape.frame)
+        if isinstance(shape, ConcaveMesh):
+            key = hashlib.sha256(shape.vertices.tobytes() + shape.triangles.tobytes()).digest(), 0.0
+            if key not in self._hulls:
+                self._hulls[key] = creased(shape.vertices, shape.triangles)
+            return Part(self._hulls[key], shape.frame)
         if len(shape.points) == 1:
             return Part(unit_sphere(), Transform(position=shape.points[0]), (shape.radius,) * 3)
         if box := _as_box(shape):

@@ -98,19 +98,25 @@ def _highest_above(planes: Array, points: Array) -> tuple[Indices, Array]:
     return np.concatenate(faces), np.concatenate(heights)
 
 
-def _corners_of_largest_faces(points: Array, hull: ConvexHull) -> list[Indices]:
-    """A sole must stay flat and whole, even where cutting it would be a small error."""
+def largest_faces(points: Array, hull: ConvexHull) -> list[tuple[Indices, float]]:
+    """Of each large flat face, which of the hull's triangles make it, and its area."""
     a, b, c = points[hull.simplices].transpose(1, 0, 2)
     areas = np.linalg.norm(np.cross(b - a, c - a), axis=1) / 2
     face_of = np.unique(hull.equations.round(4) + 0.0, axis=0, return_inverse=True)[1].ravel()
     face_areas = np.bincount(face_of, areas)
+    return [
+        (np.flatnonzero(face_of == face), face_areas[face])
+        for face in np.argsort(-face_areas, kind="stable")[:KEPT_FACES]
+        if face_areas[face] > 0.02 * hull.area
+    ]
+
+
+def _corners_of_largest_faces(points: Array, hull: ConvexHull) -> list[Indices]:
+    """A sole must stay flat and whole, even where cutting it would be a small error."""
     angles = np.arange(CORNERS) * 2 * np.pi / CORNERS
     corners = []
-    for face in np.argsort(-face_areas, kind="stable")[:KEPT_FACES]:
-        if face_areas[face] > 0.02 * hull.area:
-            members = np.unique(hull.simplices[face_of == face])
-            flat = np.linalg.svd(points[members] - points[members].mean(axis=0), full_matrices=False)[0][
-                :, :2
-            ]
-            corners.append(members[(flat @ np.array([np.cos(angles), np.sin(angles)])).argmax(axis=0)])
+    for triangles, _ in largest_faces(points, hull):
+        members = np.unique(hull.simplices[triangles])
+        flat = np.linalg.svd(points[members] - points[members].mean(axis=0), full_matrices=False)[0][:, :2]
+        corners.append(members[(flat @ np.array([np.cos(angles), np.sin(angles)])).argmax(axis=0)])
     return corners

@@ -1,4 +1,4 @@
-"""From mesh files to convex shapes and inertias. The slow libraries are imported only if the cache fails."""
+"""From mesh files to shapes and inertias. The slow libraries are imported only if the cache fails."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -10,39 +10,69 @@ from rtsim.base.arrays import Array
 from rtsim.base.place import Reporter
 from rtsim.base.reading import read_bytes
 from rtsim.importers.mesh.cache import cached
-from rtsim.importers.options import MAX_MESH_MIB
-from rtsim.mechanism.tree import Hull, Inertia
+from rtsim.importers.options import MAX_MESH_MIB, MeshMode
+from rtsim.mechanism.tree import ConcaveMesh, Hull, Inertia
 
 Scale = tuple[float, ...]
 
 
-def mesh_shapes(path: Path, scale: Scale, *, decompose: bool) -> tuple[Hull, ...]:
+def mesh_shapes(path: Path, scale: Scale, mode: MeshMode) -> tuple[Hull, ...]:
     """Mirroring comes last, so that a left part is the exact image of the right one."""
     size = tuple(map(abs, scale))
 
-    def parts() -> list[Array]:
+    def arrays() -> list[Array]:
         from rtsim.importers.mesh.triangles import read_triangles
 
         vertices, faces = read_triangles(path)
-        return _hulls(vertices * size, faces, str(path), decompose)
+        return _arrays(vertices * size, faces, str(path), mode)
 
-    return tuple(Hull(points * np.sign(scale)) for points in _once(path, ("shapes", size, decompose), parts))
-
-
-def triangle_shapes(
-    vertices: Array, faces: NDArray[np.int64], name: str, *, decompose: bool
-) -> tuple[Hull, ...]:
-    inputs = bytes([decompose]) + vertices.tobytes() + faces.tobytes()
-    return tuple(map(Hull, cached(inputs, lambda: _hulls(vertices, faces, name, decompose))))
+    return _shapes(_once(path, ("shapes", size, mode), arrays), mode, np.sign(scale))
 
 
-def _hulls(vertices: Array, faces: NDArray[np.int64], name: str, decompose: bool) -> list[Array]:
+def triangle_shapes(vertices: Array, faces: NDArray[np.int64], name: str, mode: MeshMode) -> tuple[Hull, ...]:
+    inputs = mode.encode() + vertices.tobytes() + faces.tobytes()
+    return _shapes(cached(inputs, lambda: _arrays(vertices, faces, name, mode)), mode, np.ones(3))
+
+
+def _arrays(vertices: Array, faces: NDArray[np.int64], name: str, mode: MeshMode) -> list[Array]:
+    """The points of each hull. A true surface that is concave follows its one hull, as three more arrays."""
     from rtsim.importers.mesh.decomposition import convex_parts
     from rtsim.importers.mesh.hulls import hull_vertices
+    from rtsim.importers.mesh.surfaces import hollow_faces, is_concave, welded
 
-    return [
-        hull_vertices(part) for part in (convex_parts(vertices, faces, name) if decompose else [vertices])
-    ]
+    if mode == "decompose":
+        return [hull_vertices(part) for part in convex_parts(vertices, faces, name)]
+    hull = hull_vertices(vertices)
+    if mode == "surface":
+        vertices, faces = welded(vertices, faces)
+        if is_concave(vertices, faces, hull):
+            return [hull, vertices, faces.astype(np.int32), hollow_faces(vertices, faces, hull)]
+    return [hull]
+
+
+def _shapes(arrays: list[Array], mode: MeshMode, mirror: Array) -> tuple[Hull, ...]:
+    if mode != "surface" or len(arrays) == 1:
+        return tuple(Hull(points * mirror) for points in arrays)
+    hull, vertices, triangles, hollows = arrays
+    return (
+        ConcaveMesh(
+            hull * mirror,
+            vertices=vertices * mirror,
+            triangles=triangles.astype(np.int64),
+            hollows=hollows * mirror,
+        ),
+    )
+
+
+def search_tree(mesh: ConcaveMesh) -> list[Array]:
+    """As `bounding_volumes` gives it."""
+
+    def build() -> list[Array]:
+        from rtsim.importers.mesh.surfaces import bounding_volumes
+
+        return bounding_volumes(mesh.vertices, mesh.triangles)
+
+    return cached(b"tree" + mesh.vertices.tobytes() + mesh.triangles.tobytes(), build)
 
 
 def mesh_inertia(path: Path, scale: Scale, mass: float, place: Reporter) -> Inertia:

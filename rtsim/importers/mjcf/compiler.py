@@ -62,7 +62,7 @@ def _compile(path: Path, options: ImportOptions, keep_visuals: bool) -> tuple[An
         model = spec.compile()
     except (ValueError, mujoco.FatalError) as error:
         cause = f"MuJoCo cannot compile it: {' '.join(str(error).split())}"
-        if "opening file" in cause and options.reads_meshes:
+        if "opening file" in cause and options.meshes not in ("boxes", "ignore"):
             raise MissingFileError(f"{place}: {cause}; {WITHOUT_MESHES}") from None
         raise place.error(cause) from None
     finally:
@@ -151,7 +151,7 @@ def _drop_unused_assets(mujoco: Any, spec: Any, options: ImportOptions, keep_vis
         collides = geom.contype or geom.conaffinity or geom.name in paired
         is_mesh = geom.meshname and geom.type == mujoco.mjtGeom.mjGEOM_MESH
         needed = keep_visuals or _gives_mass(mujoco, spec, geom) or (geom.name and geom.name in named)
-        if is_mesh and not needed and not (collides and options.reads_meshes):
+        if is_mesh and not needed and not (collides and options.reads_meshes(geom.parent.name)):
             bare += [geom.parent] if collides else []
             spec.delete(geom)
         else:

@@ -58,13 +58,13 @@ def _link(file: Compiled, body: int, options: ImportOptions, lacks_a_mesh: bool)
     inertia = inertia.moved(_frame(m.body_iquat[body], m.body_ipos[body]))
     shapes: list[Geometry] = []
     for geom in file.geoms_of(body):
-        if file.kind("geom", geom) == "mesh" and not options.reads_meshes:
+        if file.kind("geom", geom) == "mesh" and not options.reads_meshes(name):
             lacks_a_mesh = True
         else:
             frame = _frame(m.geom_quat[geom], m.geom_pos[geom])
             shapes += (shape.moved(frame) for shape in geom_shapes(file, geom, options))
     if lacks_a_mesh:
-        shapes += options.stand_in(inertia, file.place / f"body {name!r}")
+        shapes += options.stand_in(name, inertia, file.place / f"body {name!r}")
     return Link(name, inertia, tuple(shapes))
 
 
@@ -84,7 +84,8 @@ def geom_shapes(file: Compiled, geom: int, options: ImportOptions) -> list[Geome
             return [solids.ellipsoid(np.array(size))]
     mesh = file.model.geom_dataid[geom]
     name = f"{file.place}: mesh {file.name('mesh', mesh)!r}"
-    return list(triangle_shapes(*mesh_triangles(file, mesh), name, decompose=options.meshes == "decompose"))
+    mode = options.mesh_mode(file.name("body", file.model.geom_bodyid[geom]))
+    return list(triangle_shapes(*mesh_triangles(file, mesh), name, mode))
 
 
 def mesh_triangles(file: Compiled, mesh: int) -> tuple[Array, NDArray[np.int64]]:

@@ -6,7 +6,7 @@ from rtsim.base.arrays import Array
 from rtsim.base.errors import FileError
 from rtsim.base.names import no_such
 from rtsim.importers.mesh.shapes import mesh_shapes
-from rtsim.importers.options import WITHOUT_MESHES, ImportOptions
+from rtsim.importers.options import WITHOUT_MESHES, ImportOptions, MeshMode
 from rtsim.importers.packages import MissingFileError, Packages
 from rtsim.importers.xml import Element
 from rtsim.mechanism import solids
@@ -31,7 +31,7 @@ def origin_of(element: Element) -> Transform:
 
 def read_link(element: Element, options: ImportOptions, packages: Packages) -> Link:
     """Read a <link>, with its inertia and its collision shapes."""
-    inertial = element.optional("inertial")
+    name, inertial = element.text("name"), element.optional("inertial")
     inertia = _inertia(inertial) if inertial else Inertia()
     shapes: list[Geometry] = []
     lacks_a_mesh = False
@@ -42,13 +42,13 @@ def read_link(element: Element, options: ImportOptions, packages: Packages) -> L
         shape = geometry.children()[0]
         if shape.tag != "mesh":
             shapes.append(primitive(shape).shape.moved(origin))
-        elif options.reads_meshes:
-            shapes += (part.moved(origin) for part in _mesh(shape, options, packages))
+        elif options.reads_meshes(name):
+            shapes += (part.moved(origin) for part in _mesh(shape, options.mesh_mode(name), packages))
         else:
             lacks_a_mesh = True
     if lacks_a_mesh:
-        shapes += options.stand_in(inertia, element)
-    return Link(element.text("name"), inertia, tuple(shapes))
+        shapes += options.stand_in(name, inertia, element)
+    return Link(name, inertia, tuple(shapes))
 
 
 def _inertia(inertial: Element) -> Inertia:
@@ -88,7 +88,7 @@ def primitive(shape: Element) -> solids.Solid:
     raise shape.error(no_such("shape", shape.tag, ["box", "sphere", "cylinder", "capsule", "mesh"]))
 
 
-def _mesh(mesh: Element, options: ImportOptions, packages: Packages) -> tuple[Geometry, ...]:
+def _mesh(mesh: Element, mode: MeshMode, packages: Packages) -> tuple[Geometry, ...]:
     reference, scale = mesh.text("filename"), mesh.numbers("scale", 3, [1.0] * 3)
     if not all(0 < abs(factor) <= MAX_SCALE for factor in scale):
         raise mesh.error(f"<mesh> scale must not be zero, nor beyond {MAX_SCALE:g}")
@@ -98,6 +98,6 @@ def _mesh(mesh: Element, options: ImportOptions, packages: Packages) -> tuple[Ge
         cause = f"cannot find the collision mesh {reference!r}: {error}; {WITHOUT_MESHES}"
         raise MissingFileError(str(mesh.error(cause))) from None
     try:
-        return mesh_shapes(path, tuple(scale), decompose=options.meshes == "decompose")
+        return mesh_shapes(path, tuple(scale), mode)
     except FileError as error:
         raise mesh.error(str(error)) from None

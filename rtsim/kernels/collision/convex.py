@@ -3,7 +3,14 @@
 from rtsim.kernels.algebra import apply3, apply3_transposed, norm, velocity_at
 from rtsim.kernels.collision.contact_points import find_contact_points, has_point
 from rtsim.kernels.collision.distance import between_middles, clearance, find_approach, impose_normal, nearest
-from rtsim.kernels.collision.manifolds import add_point, close_manifold, has_room, meet, open_manifold
+from rtsim.kernels.collision.manifolds import (
+    add_point,
+    close_manifold,
+    has_room,
+    is_hollow,
+    meet,
+    open_manifold,
+)
 from rtsim.kernels.collision.records import CYLINDER, NONE, Collider, Manifold, Shape
 from rtsim.kernels.jit import inline, kernel
 from rtsim.kernels.simd import Vec3, cross, dot
@@ -17,7 +24,7 @@ SAME_PLANE = 2e-4  # m
 
 
 @kernel
-def _passes_by(c: Collider, pair: BroadPhasePair, a: Shape, b: Shape) -> bool:
+def passes_by(c: Collider, pair: BroadPhasePair, a: Shape, b: Shape) -> bool:
     """Whether fast shapes miss each other. The plane between them would stop them all the same."""
     found = c.approach
     normal, gap, on_a, on_b = found.normal, found.gap, found.on_a, found.on_b
@@ -60,7 +67,7 @@ def _surface_velocity(w: World, body: Body, shape: Shape, at: Vec3) -> Vec3:
 
 
 @inline
-def _slide_over_seam(w: World, pair: BroadPhasePair, a: Shape, b: Shape) -> None:
+def slide_over_seam(w: World, pair: BroadPhasePair, a: Shape, b: Shape) -> None:
     """A body that slides from one tile to the next must not hit the next one's side."""
     found, body, other = w.collider.approach, w.bodies[pair.body], w.bodies[pair.other]
     velocity = _surface_velocity(w, body, a, found.on_a) - _surface_velocity(w, other, b, found.on_b)
@@ -84,10 +91,10 @@ def approach(w: World, pair: BroadPhasePair, a: Shape, b: Shape, key: int) -> bo
         t = old.next_of_body
     if not find_approach(c, a, b, guess, trusted, pair.margin):
         return False
-    if c.approach.gap > pair.uncertainty and _passes_by(c, pair, a, b):
+    if c.approach.gap > pair.uncertainty and passes_by(c, pair, a, b):
         return False
     if not loaded and not c.is_probing:
-        _slide_over_seam(w, pair, a, b)
+        slide_over_seam(w, pair, a, b)
     return True
 
 
@@ -117,7 +124,8 @@ def record_manifold(w: World, pair: BroadPhasePair, a: Shape, b: Shape, key: int
         manifold = c.manifolds[c.manifold_count]
     else:
         manifold = open_manifold(c, pair.body, pair.other, key, c.approach.normal)
-    meeting = meet(c, a.surface, b.surface)
+    meeting, normal = meet(c, a.surface, b.surface), c.approach.normal
+    manifold.pieces += 1 + (is_hollow(a, a.rotation, -normal) or is_hollow(b, b.rotation, normal))
     for found in c.found_points[:count]:
         point = add_point(c, manifold, found.position - origin, found.gap, meeting)
         point.feature, point.link, point.other_link = NONE, a.link, b.link

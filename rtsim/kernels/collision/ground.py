@@ -9,6 +9,7 @@ from rtsim.kernels.collision.manifolds import (
     close_manifold,
     count_points,
     has_room,
+    is_hollow,
     meet,
     open_manifold,
 )
@@ -108,11 +109,13 @@ def _collide_body(c: Collider, index: int, body: Body, height: float, margin: fl
         near = height + apply3(rotation, shape.center).z - shape.reach < margin
         if not near or not has_room(c, index, len(shape.vertices) + 2):
             continue
-        meeting = meet(c, shape.surface, GROUND_SURFACE)
+        meeting, before = meet(c, shape.surface, GROUND_SURFACE), c.point_count
         if shape.kind == CYLINDER:
             _collide_cylinder(c, manifold, body, shape, (height, margin), meeting)
         else:
             _collide_hull(c, manifold, body, shape, (height, margin), meeting)
+        if c.point_count > before:
+            manifold.pieces += 1 + is_hollow(shape, rotation, vec3(0.0, 0.0, -1.0))
     close_manifold(c, manifold)
 
 

@@ -2,13 +2,15 @@
 
 import math
 
-from rtsim.kernels.collision.records import NONE, Collider, Manifold, Point, Surface
+from rtsim.kernels.algebra import apply3
+from rtsim.kernels.collision.records import NONE, Collider, Manifold, Point, Shape, Surface
 from rtsim.kernels.jit import inline, kernel
 from rtsim.kernels.records import Array
 from rtsim.kernels.simd import Mat3, Vec3, dot, vec3
 from rtsim.kernels.world import Body, World
 
 SIMILAR_NORMAL = 0.9  # cosine
+SAME_FACE = 0.9999  # cosine
 SIMILAR_PLACE = 0.005  # m
 
 Meeting = tuple[float, float, float, float, float]  # static, kinetic, twisting, rolling, restitution
@@ -45,7 +47,7 @@ def meet(c: Collider, surface: int, other_surface: int) -> Meeting:
 
 
 @inline
-def _frame_around(n: Vec3) -> Mat3:
+def frame_around(n: Vec3) -> Mat3:
     """Smooth, so that friction keeps its meaning from tick to tick, but for one circle of odd normals."""
     sign = 1.0 if n.z > -0.83 else -1.0
     scale = -1.0 / (sign + n.z)
@@ -77,10 +79,18 @@ def has_room(c: Collider, body: int, points: int) -> bool:
 def open_manifold(c: Collider, body: int, other: int, key: int, normal: Vec3) -> Manifold:
     """It counts only once it is closed with some points."""
     manifold = c.manifolds[c.manifold_count]
-    manifold.body, manifold.other, manifold.key, manifold.frame = body, other, key, _frame_around(normal)
+    manifold.body, manifold.other, manifold.key, manifold.frame = body, other, key, frame_around(normal)
     manifold.first_point, manifold.total = c.point_count, vec3(0.0, 0.0, 0.0)
-    manifold.min_gap, manifold.max_gap = math.inf, -math.inf
+    manifold.min_gap, manifold.max_gap, manifold.pieces = math.inf, -math.inf, 0
     return manifold
+
+
+@inline
+def is_hollow(shape: Shape, rotation: Mat3, direction: Vec3) -> bool:
+    hollow = False
+    for normal in shape.hollows:
+        hollow |= dot(apply3(rotation, normal.position), direction) > SAME_FACE
+    return hollow
 
 
 @inline

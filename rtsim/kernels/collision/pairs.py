@@ -9,11 +9,12 @@ from rtsim.kernels.collision.terrain import collide_terrain
 from rtsim.kernels.jit import inline, kernel
 from rtsim.kernels.records import Array
 from rtsim.kernels.simd import Vec3, dot, vec3
+from rtsim.kernels.stages import run_stage
 from rtsim.kernels.world import Body, BroadPhasePair, Tree, World
 
 AXIS = 1.0, 0.61, 0.37  # askew, so that rows and grids of bodies spread out along it
 OVERLAP_AT_REST = 1e-5  # m
-KEYS_PER_PAIR = 1 << 26  # room to number the triangles of terrain
+KEYS_PER_PAIR = 1 << 26  # room to number the triangles of terrain or of a mesh
 
 
 @inline
@@ -62,6 +63,13 @@ def _exclusion(tree: Tree, a: Shape, b: Shape) -> int:
     return tree.first_exclusion + min(a.link, b.link) * tree.link_count + max(a.link, b.link)
 
 
+@inline
+def _needs_true_surface(a: Shape, b: Shape, is_self: bool) -> bool:
+    """Two concave links of one robot meet as their hulls, as they are near each other all the time."""
+    concave = (a.mesh != NONE) + (b.mesh != NONE)
+    return concave == 1 or (concave == 2 and not is_self)
+
+
 @kernel
 def _collide_bodies(w: World, pair: BroadPhasePair) -> None:
     c, body, other = w.collider, w.bodies[pair.body], w.bodies[pair.other]
@@ -81,6 +89,9 @@ def _collide_bodies(w: World, pair: BroadPhasePair) -> None:
                     c.excluded[_exclusion(tree, a, b)] = c.approach.gap < -OVERLAP_AT_REST
             elif b.kind == TERRAIN:
                 collide_terrain(w, pair, a, b, key)
+            elif _needs_true_surface(a, b, is_self):
+                pair.shape, pair.other_shape, pair.key = a.index, b.index, key
+                run_stage(w.mesh_collision, w)
             elif approach(w, pair, a, b, key):
                 record_manifold(w, pair, a, b, key)
 

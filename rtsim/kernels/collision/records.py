@@ -1,5 +1,7 @@
 """Shapes, and the manifolds that are found between them."""
 
+import math
+
 from rtsim.kernels.records import Array, Grid
 from rtsim.kernels.simd import Mat3, Vec3
 
@@ -11,6 +13,10 @@ BAND = 1e-3  # m; points this near are in a manifold, even at rest
 FAST = 4e-3  # m; with a wider margin, an impact can swing a far part of a shape in within the tick
 FACE_TOLERANCE = 1e-6  # m; a vertex this near to a face's plane is one of its corners
 NEARLY_FLAT = 0.2  # the sine of the tilt up to which a cylinder's cap counts as a face
+# Directions in a plane, anticlockwise. They are askew, so that no side of an aligned box is square to one.
+COMPASS = tuple((math.cos(0.1 + k * math.pi / 8), math.sin(0.1 + k * math.pi / 8)) for k in range(16))
+CLUSTER_POINTS = 1 + len(COMPASS) + len(COMPASS) // 2
+MESH_MANIFOLDS = 24  # between a concave mesh and one shape, at most
 
 
 class Vertex:
@@ -27,7 +33,8 @@ class Face:
 class Shape:
     """A convex solid, or terrain. Its constants are in its body's frame.
 
-    A hull is that of its vertices, grown by `rounding`. A cylinder's vertices are its two rims.
+    A hull is that of its vertices, grown by `rounding`. A cylinder's vertices are its two rims. A
+    concave mesh is a hull that also has its true surface.
     """
 
     kind: int
@@ -41,6 +48,8 @@ class Shape:
     half_axis: Vec3  # of a cylinder
     radius: float
     terrain: int
+    mesh: int  # NONE unless it is concave, and may meet another shape
+    hollows: Array[Vertex]  # the normals of its hull's faces at which a concave mesh has only a rim or legs
     surface: int
     link: int  # counted within its tree
     index: int
@@ -64,6 +73,22 @@ class Terrain:
     steepest: Grid[float]  # for each cell, the least z of the normals around it
     cells_x: int
     cells_y: int
+
+
+class BoundingBox:
+    center: Vec3
+    extent: Vec3  # half of it
+
+
+class Mesh:
+    """Triangles under a complete binary tree of boxes. Box 1 is the root; box i holds 2 i and 2 i + 1."""
+
+    rotation: Mat3  # in its body's frame
+    position: Vec3
+    vertices: Array[Vertex]
+    triangles: Grid[int]  # three corners; then across each edge, the next triangle's far corner or NONE
+    triangle_count: int  # the leaves share them evenly, in their order
+    boxes: Array[BoundingBox]
 
 
 class Surface:
@@ -106,6 +131,7 @@ class Manifold:
     total: Vec3  # of its points' positions
     min_gap: float
     max_gap: float
+    pieces: int  # with more than one, the space between its points does not touch
     restitution: float
     twisting: float
     rolling: float
@@ -119,6 +145,7 @@ class Manifold:
     force: Vec3  # the sum of its impulses, in world axes
     twisting_impulse: Vec3  # in its frame
     rolling_impulse: Vec3
+    unfelt_torque: float  # about the normal: the part of its points' impulses that the bodies did not feel
 
 
 class Corner:
@@ -147,12 +174,60 @@ class Interval:
     high: float
 
 
+class BoundingPlane:
+    """A convex shape lies behind it. Its contact with a mesh is at `point`, across `gap`."""
+
+    normal: Vec3
+    offset: float
+    point: Vec3
+    gap: float
+
+
+class MeshSearch:
+    """A walk through a mesh's boxes, toward a convex shape."""
+
+    mesh: int
+    margin: float
+    slope: float
+    axes: Mat3  # of the convex shape's bounding box
+    center: Vec3
+    extent: Vec3
+    planes: Array[BoundingPlane]  # the first has no contact, and is not counted
+    plane_count: int
+    stack: Array[int]  # the boxes that are still to be opened
+    depth: int
+    next_triangle: int  # of the open leaf
+    end_triangle: int
+
+
+class Cluster:
+    """The points at which a shape nears a mesh along one normal."""
+
+    frame: Mat3  # of its first point
+    origin: Vec3
+    normal: Vec3  # of its nearest
+    key: int
+    toward_mesh: Vec3  # a plane that the convex shape lies behind
+    offset: float
+    center: Vec3
+    radius: float
+    is_pending: bool
+    is_recorded: bool
+
+
+class ClusterPoint:
+    position: Vec3
+    gap: float
+    lead: float  # how early it touches under its tilt
+
+
 class Collider:
     has_ground: bool
     surfaces: Array[Surface]
     material_pairs: Array[Surface]
     corners: Array[int]  # of all faces, each an index into its shape's vertices
     terrains: Array[Terrain]
+    meshes: Array[Mesh]
     excluded: Array[bool]  # for each tree with self-collision, a square of its links
     is_probing: bool  # links that overlap are to be excluded, not pushed apart
 
@@ -173,3 +248,9 @@ class Collider:
     approach: Approach
     outlines: Grid[Vertex]
     found_points: Array[Point]
+    triangle: Shape
+    search: MeshSearch
+    clusters: Array[Cluster]
+    cluster_points: Grid[ClusterPoint]
+    cluster_count: int
+    footprint: Array[Vertex]

@@ -85,6 +85,8 @@ class Patch:
     allowed_depth: float  # deeper overlap is recovered from; a soft model raises it
     twisting: Resistance
     rolling: Resistance
+    twist_scale: float  # below 1, friction acts on the points drawn in toward `pivot`; see footprint.py
+    pivot: Vec3
     approach: Spatial  # the twist at the start of the tick
     free: Spatial  # the twist at its end, without impulses
     path: Array[Response]

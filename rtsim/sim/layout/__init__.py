@@ -30,6 +30,7 @@ TABLES = {
     "shapes": collision.Shape,
     "surfaces": collision.Surface,
     "terrains": collision.Terrain,
+    "meshes": collision.Mesh,
     "intervals": collision.Interval,
 }
 
@@ -60,7 +61,7 @@ class Layout:
         shapes = Shapes(builder, spec, can_meet=self.shapes_can_meet)
         self.trees = [TreeLayout(builder, shapes, model) for model in scene.models]
         self.devices = Devices(builder, scene, self.trees)
-        prism = shapes.add_prism()
+        prism, triangle = shapes.add_prism(), shapes.add_triangle()
 
         self.room = contact_room(builder, shapes, spec)
         self.arrays = self._state(scene) | self._collision_tables(shapes)
@@ -74,13 +75,14 @@ class Layout:
         self.worlds = table(k.World, 1)
         world = self.world = self.worlds[0]
         problem, collider = world["problem"], world["collider"]
-        for owner in (world, collider, problem, problem["skyline"]):
+        for owner in (world, collider, collider["search"], problem, problem["skyline"]):
             for name in self.arrays.keys() & owner.dtype.names:
                 owner[name] = pointer_to(self.arrays[name])
         world["dt"] = problem["dt"] = spec.dt
         world["gravity"] = spec.gravity
         collider["has_ground"] = spec.ground is not None
         builder.fill(collider["prism"], prism)
+        builder.fill(collider["triangle"], triangle)
         self.fingerprint = _fingerprint(scene)
 
     def _state(self, scene: Scene) -> dict[str, Table]:

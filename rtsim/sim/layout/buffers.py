@@ -10,6 +10,7 @@ from rtsim.kernels.contact import problem
 from rtsim.kernels.records import Table, table
 from rtsim.scene.schema import SceneSpec
 from rtsim.sim.layout.builder import Builder
+from rtsim.sim.layout.meshes import mesh_buffers
 from rtsim.sim.layout.shapes import Shapes
 
 MANIFOLDS_PER_SHAPE = 8
@@ -42,6 +43,8 @@ def contact_room(builder: Builder, shapes: Shapes, spec: SceneSpec) -> Room:
         )
         triangles += 2 * along_x @ along_y
     manifolds = SPARE_MANIFOLDS + MANIFOLDS_PER_SHAPE * builder.count(collision.Shape)
+    if builder.count(collision.Mesh):
+        manifolds += (collision.MESH_MANIFOLDS - MANIFOLDS_PER_SHAPE) * len(reaches)
     manifolds += int(min(triangles, MAX_TERRAIN_MANIFOLDS))
     return Room(ground.manifolds + manifolds, 2 * ground.points + POINTS_PER_MANIFOLD * manifolds)
 
@@ -57,7 +60,8 @@ def collision_buffers(builder: Builder, shapes: Shapes, room: Room) -> dict[str,
         "simplex": table(collision.Corner, 4),
         "outlines": table(collision.Vertex, 4, corners),
         "found_points": table(collision.Point, corners + 2 * vertices + 1),
-    }
+        "footprint": table(collision.Vertex, len(collision.COMPASS)),
+    } | mesh_buffers()
 
 
 def _coupling_basis(builder: Builder) -> Table:

@@ -7,11 +7,12 @@ import numpy as np
 
 from rtsim.base.arrays import Array
 from rtsim.kernels.collision import records as k
-from rtsim.kernels.records import columns
-from rtsim.mechanism.tree import Cylinder, Geometry, HeightField, Hull
+from rtsim.kernels.records import columns, table
+from rtsim.mechanism.tree import ConcaveMesh, Cylinder, Geometry, HeightField, Hull
 from rtsim.scene.schema import Coefficients, SceneSpec, SurfaceSpec
 from rtsim.sim.layout.builder import Builder
 from rtsim.sim.layout.faces import Corners, polyhedron
+from rtsim.sim.layout.meshes import Meshes
 
 TERRAIN_DEPTH = 1.0  # m; of solid below its lowest point
 
@@ -35,6 +36,8 @@ class Shapes:
     def __init__(self, builder: Builder, spec: SceneSpec, *, can_meet: bool) -> None:
         """Unless shapes `can_meet` each other, the ground is all that they touch, and they need no faces."""
         self._builder, self.can_meet = builder, can_meet
+        self._meshes = Meshes(builder)
+        self._needs_surfaces = can_meet or bool(spec.objects)  # a probe may come to feel an object
         self.corners: list[int] = []
         self.max_corners = self.feature_count = 0
         names = dict.fromkeys(name for pair in spec.pairs for name in pair.materials)
@@ -55,7 +58,9 @@ class Shapes:
         """The geometry is in its body's frame."""
         builder = self._builder
         first_vertex, first_face = builder.count(k.Vertex), builder.count(k.Face)
-        if isinstance(geometry, Hull):
+        if isinstance(geometry, ConcaveMesh):
+            fields = self._concave(geometry)
+        elif isinstance(geometry, Hull):
             fields = self._hull(geometry)
         elif isinstance(geometry, Cylinder):
             fields = self._cylinder(geometry)
@@ -69,14 +74,21 @@ class Shapes:
             vertices=builder.since(k.Vertex, first_vertex),
             faces=builder.since(k.Face, first_face),
             first_feature=self.feature_count,
-            **fields,
+            **{"mesh": k.NONE} | fields,
         )
         self.feature_count += builder.count(k.Vertex) - first_vertex + 2
 
     def add_prism(self) -> dict[str, Any]:
         """The fields of the shape that stands for each triangle of terrain in turn."""
+        return self._add_stand_in(6, [np.arange(3)])
+
+    def add_triangle(self) -> dict[str, Any]:
+        """Likewise for the triangles of meshes."""
+        return self._add_stand_in(3, [np.arange(3), np.arange(3)[::-1]])
+
+    def _add_stand_in(self, vertices: int, faces: list[Corners]) -> dict[str, Any]:
         first_vertex, first_face = self._builder.count(k.Vertex), self._builder.count(k.Face)
-        self._add_polyhedron(np.zeros((6, 3)), [(np.zeros(3), np.arange(3))])
+        self._add_polyhedron(np.zeros((vertices, 3)), [(np.zeros(3), corners) for corners in faces])
         return {
             "vertices": self._builder.since(k.Vertex, first_vertex),
             "faces": self._builder.since(k.Face, first_face),
@@ -99,6 +111,16 @@ class Shapes:
         fields = _bounds(vertices.min(axis=0) - hull.radius, vertices.max(axis=0) + hull.radius)
         fields["reach"] = np.linalg.norm(vertices - fields["center"], axis=1).max() + hull.radius
         return {"kind": k.HULL, "rounding": hull.radius, **fields}
+
+    def _concave(self, mesh: ConcaveMesh) -> dict[str, Any]:
+        """The hull may be reduced, so the bounds are those of the true surface."""
+        fields, vertices = self._hull(mesh), mesh.frame.place(mesh.vertices)
+        fields |= _bounds(vertices.min(axis=0), vertices.max(axis=0))
+        fields["reach"] = np.linalg.norm(vertices - fields["center"], axis=1).max()
+        hollows = table(k.Vertex, len(mesh.hollows))
+        hollows["position"] = mesh.hollows @ mesh.frame.rotation.T
+        fields["hollows"] = self._builder.pointer(hollows)
+        return fields | {"mesh": self._meshes.add(mesh) if self._needs_surfaces else k.NONE}
 
     def _cylinder(self, cylinder: Cylinder) -> dict[str, Any]:
         radius, half, frame = cylinder.radius, cylinder.length / 2, cylinder.frame
