@@ -22,9 +22,14 @@ from scenes import (
     simulate,
     slope,
     with_robot,
+    write_scene,
 )
 
 import rtsim
+from rtsim.interaction.packets import Move, Probe
+from rtsim.scene.loading import load_scene
+from rtsim.server.channel.physical import PhysicalActions
+from rtsim.server.simulated import SimulatedBackend
 
 RING = {"name": "ring", "mesh": Path(__file__).with_name("cases") / "ring.stl", "position": [0, 0, 0.02]}
 FIXED_RING = RING | {"fixed": True}  # its hole has a radius of 10.25 mm
@@ -176,3 +181,13 @@ def test_a_hoop_twists_on_its_rim(floor, tmp_path):
     )
     sim.step(100)
     assert 0.01 * (20 - body.angular_velocity[2]) / 0.1 == approx(G * 0.099, rel=0.02)
+
+
+def test_a_probe_reaches_into_a_hole_and_stops_at_its_wall(tmp_path):
+    backend = SimulatedBackend(load_scene(write_scene(tmp_path, object=[FIXED_RING])), lambda: None)
+    do = PhysicalActions(backend).apply
+    do(Probe(position=(0.0, 0.0, 0.06), radius=0.005))
+    for target in [(0.0, 0.0, 0.02), (0.01, 0.0, 0.02)]:
+        do(Move(position=target))
+        backend.sim.step(300)
+    assert backend.sim._engine.arrays["hands"]["ball"]["position"][0] == approx([0.00525, 0, 0.02], abs=3e-4)

@@ -12,6 +12,7 @@ from typing import get_args
 import numba
 import numpy as np
 import pytest
+import trimesh
 from scenes import (
     BRICK,
     SOFT,
@@ -149,6 +150,24 @@ def soles(rng, **keys):
     sim.step(2000)
 
 
+def meshes(rng, **keys):
+    """A pile and a ring fall into a bowl, and a probe follows them."""
+    with tempfile.TemporaryDirectory() as folder:
+        bowl, ring = Path(folder) / "bowl.stl", Path(folder) / "ring.stl"
+        sphere = trimesh.creation.icosphere(2, 1.0)
+        sphere.update_faces(sphere.triangles_center[:, 2] < 0)
+        sphere.export(bowl)
+        trimesh.creation.annulus(0.05, 0.1, 0.05).export(ring)
+        bowl = {"name": "bowl", "mesh": bowl, "fixed": True, "position": [0, 0, 0.8]}
+        ring = {"name": "ring", "mesh": ring, "position": [0.5, 0, 0.3]}
+        backend = served(object=[ring, bowl, *pile(rng)], **keys)
+    do = PhysicalActions(backend).apply
+    do(Probe(position=(0.0, 0.5, 0.8), radius=0.05))
+    for tick in range(800):
+        do(Move(position=(0.0, 0.5, 0.8 - 0.002 * tick)))
+        backend.sim.step()
+
+
 def served(**keys):
     with tempfile.TemporaryDirectory() as folder:
         return SimulatedBackend(load_scene(write_scene(Path(folder), **keys)), lambda: None)
@@ -201,7 +220,7 @@ def main():
     warnings.simplefilter("ignore", rtsim.ModelWarning)
     ran, rng = watch_stages(), np.random.default_rng(0)
     for contact in get_args(ContactModel):
-        for scenes in (solids, terrain, trees, couplings, soles):
+        for scenes in (solids, terrain, trees, couplings, soles, meshes):
             print(contact, scenes.__name__, flush=True)
             scenes(rng, contact=contact, **SPRINGS)
     hardware_flaws()

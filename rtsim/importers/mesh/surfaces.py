@@ -19,7 +19,7 @@ Indices = NDArray[np.int64]
 
 def welded(vertices: Array, triangles: Indices) -> tuple[Array, Indices]:
     """With each vertex once, and no triangle that has collapsed."""
-    kept, index = unique_rows(vertices, digits=9)
+    kept, index = unique_rows(vertices, digits=9)  # type: ignore[no-untyped-call]
     vertices, triangles = vertices[kept], index[triangles]
     return vertices, triangles[_areas(vertices[triangles]) > 1e-18]
 

@@ -11,7 +11,7 @@ from rtsim.kernels.collision.manifolds import (
     meet,
     open_manifold,
 )
-from rtsim.kernels.collision.records import CYLINDER, NONE, Collider, Manifold, Shape
+from rtsim.kernels.collision.records import CYLINDER, KEYS_PER_PAIR, NONE, Collider, Manifold, Shape
 from rtsim.kernels.jit import inline, kernel
 from rtsim.kernels.simd import Vec3, cross, dot
 from rtsim.kernels.world import Body, BroadPhasePair, World
@@ -20,6 +20,7 @@ GRAZE = 5e-5  # m; a step this low is a seam between two surfaces
 MIN_CLOSING_SPEED = 1e-6  # m/s
 SWEEP_STEPS = 6
 SAME_NORMAL = 1.0 - 1e-10  # cosine
+SAME_FLOOR = 0.9999  # cosine
 SAME_PLANE = 2e-4  # m
 
 
@@ -41,17 +42,31 @@ def passes_by(c: Collider, pair: BroadPhasePair, a: Shape, b: Shape) -> bool:
     return misses
 
 
+@inline
+def _sunk_depth(w: World, pair: BroadPhasePair, normal: Vec3) -> float:
+    """How deep the body lay in a soft floor with this normal. The next tile is no step for being as high."""
+    depth, t = 0.0, w.bodies[pair.body].last_manifold
+    while t != NONE:
+        old = w.collider.old_manifolds[t]
+        if dot(old.frame[2], normal) > SAME_FLOOR and dot(old.force, old.force) > 0.0:
+            depth = max(depth, -old.min_gap)
+        t = old.next_of_body
+    return depth
+
+
 @kernel
 def _gentlest_face(
-    a: Shape, b: Shape, shape: Shape, at: Vec3, sign: float, velocity: Vec3, best: Vec3
+    w: World, pair: BroadPhasePair, a: Shape, b: Shape, sign: float, velocity: Vec3, best: Vec3
 ) -> Vec3:
+    """Among the faces of `b` if the sign is 1, else of `a`."""
+    shape, at = (b, w.collider.approach.on_b) if sign > 0.0 else (a, w.collider.approach.on_a)
     local = apply3_transposed(shape.rotation, at - shape.position)
     for face in shape.faces:
         if has_point(face, local):
             normal = apply3(shape.rotation, face.normal) * sign
-            gentler = dot(velocity, normal) > 0.5 * dot(velocity, best) + MIN_CLOSING_SPEED
-            if gentler and clearance(a, b, normal) > a.rounding + b.rounding - GRAZE:
-                best = normal
+            if dot(velocity, normal) > 0.5 * dot(velocity, best) + MIN_CLOSING_SPEED:
+                step = a.rounding + b.rounding - clearance(a, b, normal)
+                best = normal if step < GRAZE + _sunk_depth(w, pair, normal) else best
     return best
 
 
@@ -72,8 +87,8 @@ def slide_over_seam(w: World, pair: BroadPhasePair, a: Shape, b: Shape) -> None:
     found, body, other = w.collider.approach, w.bodies[pair.body], w.bodies[pair.other]
     velocity = _surface_velocity(w, body, a, found.on_a) - _surface_velocity(w, other, b, found.on_b)
     if dot(velocity, found.normal) < -MIN_CLOSING_SPEED:
-        normal = _gentlest_face(a, b, b, found.on_b, 1.0, velocity, found.normal)
-        normal = _gentlest_face(a, b, a, found.on_a, -1.0, velocity, normal)
+        normal = _gentlest_face(w, pair, a, b, 1.0, velocity, found.normal)
+        normal = _gentlest_face(w, pair, a, b, -1.0, velocity, normal)
         if norm(normal - found.normal) > 1e-9:
             impose_normal(found, a, b, normal)
 
@@ -125,7 +140,8 @@ def record_manifold(w: World, pair: BroadPhasePair, a: Shape, b: Shape, key: int
     else:
         manifold = open_manifold(c, pair.body, pair.other, key, c.approach.normal)
     meeting, normal = meet(c, a.surface, b.surface), c.approach.normal
-    manifold.pieces += 1 + (is_hollow(a, a.rotation, -normal) or is_hollow(b, b.rotation, normal))
+    if manifold.pieces == 0 or manifold.key // KEYS_PER_PAIR != key // KEYS_PER_PAIR:  # terrain is one piece
+        manifold.pieces += 1 + (is_hollow(a, a.rotation, -normal) or is_hollow(b, b.rotation, normal))
     for found in c.found_points[:count]:
         point = add_point(c, manifold, found.position - origin, found.gap, meeting)
         point.feature, point.link, point.other_link = NONE, a.link, b.link

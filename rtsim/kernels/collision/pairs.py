@@ -4,7 +4,7 @@ import math
 
 from rtsim.kernels.algebra import absolute, apply3, greater, norm, velocity_at
 from rtsim.kernels.collision.convex import approach, record_manifold
-from rtsim.kernels.collision.records import BAND, NONE, TERRAIN, Interval, Shape
+from rtsim.kernels.collision.records import BAND, KEYS_PER_PAIR, NONE, TERRAIN, Interval, Shape
 from rtsim.kernels.collision.terrain import collide_terrain
 from rtsim.kernels.jit import inline, kernel
 from rtsim.kernels.records import Array
@@ -14,7 +14,6 @@ from rtsim.kernels.world import Body, BroadPhasePair, Tree, World
 
 AXIS = 1.0, 0.61, 0.37  # askew, so that rows and grids of bodies spread out along it
 OVERLAP_AT_REST = 1e-5  # m
-KEYS_PER_PAIR = 1 << 26  # room to number the triangles of terrain or of a mesh
 
 
 @inline

@@ -9,6 +9,7 @@ NONE = -1
 HULL, CYLINDER, TERRAIN = range(3)
 GROUND_SURFACE = 0
 RIM_POINTS = 16
+KEYS_PER_PAIR = 1 << 26  # of shapes: room to number the triangles of terrain or of a mesh
 BAND = 1e-3  # m; points this near are in a manifold, even at rest
 FAST = 4e-3  # m; with a wider margin, an impact can swing a far part of a shape in within the tick
 FACE_TOLERANCE = 1e-6  # m; a vertex this near to a face's plane is one of its corners
