@@ -184,4 +184,13 @@ size_t rtsim_write_ping(char *out, int64_t id) {
     return (size_t)(mp_encode_uint(write_text(write_head(out, "ping", 1), "id"), (uint64_t)id) - out);
 }
 
-size_t rtsim_write_bye(char *out) { return (size_t)(write_head(out, "bye", 0) - out); }
+size_t rtsim_write_bye(char *out, const char *error) {
+    char *end = write_head(out, "bye", error != NULL);
+    if (error != NULL) {
+        /* Only ASCII is sure to be valid UTF-8 once it has been cut short. */
+        char text[RTSIM_LONGEST_NAME + 1] = {0};
+        for (size_t i = 0; i < RTSIM_LONGEST_NAME && error[i]; i++) text[i] = error[i] & 0x80 ? '?' : error[i];
+        end = write_text(write_text(end, "error"), text);
+    }
+    return (size_t)(end - out);
+}

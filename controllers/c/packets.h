@@ -31,6 +31,6 @@ bool rtsim_packet_sensors(rtsim_packet packet, const rtsim_robot *robot, rtsim_s
 size_t rtsim_write_hello(char *out, const char *name, double period);
 size_t rtsim_write_command(char *out, int64_t seq, const rtsim_command *command, size_t joints);
 size_t rtsim_write_ping(char *out, int64_t id);
-size_t rtsim_write_bye(char *out);
+size_t rtsim_write_bye(char *out, const char *error);
 
 #endif

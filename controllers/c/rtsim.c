@@ -221,6 +221,7 @@ rtsim_status rtsim_send(rtsim_connection *c, const rtsim_command *command) {
             }
         }
     }
+    c->error[0] = '\0'; /* a program that goes on has dealt with it */
     send_out(c, rtsim_write_command(c->out[c->next_out], c->handed_over_seq, command, c->robot.joints.count));
     return RTSIM_OK;
 }
@@ -327,11 +328,11 @@ const char *rtsim_rejection(rtsim_connection *c) {
     return had ? c->rejection : NULL;
 }
 
-void rtsim_close(rtsim_connection *c) {
+static void leave(rtsim_connection *c, const char *error) {
     if (c == NULL) return;
     if (c->socket != NULL) {
         bool listening = c->welcomed && !c->robot_left;
-        if (listening) send_out(c, rtsim_write_bye(c->out[c->next_out]));
+        if (listening) send_out(c, rtsim_write_bye(c->out[c->next_out], error));
         set_option(c->socket, ZMQ_LINGER, listening ? BYE_LINGER_MS : 0);
         zmq_socket_monitor(c->socket, NULL, 0);
         zmq_close(c->socket);
@@ -340,3 +341,7 @@ void rtsim_close(rtsim_connection *c) {
     while (c->context != NULL && zmq_ctx_term(c->context) != 0 && errno == EINTR) continue;
     free(c);
 }
+
+void rtsim_close(rtsim_connection *c) { leave(c, c != NULL && c->error[0] ? c->error : NULL); }
+
+void rtsim_abort(rtsim_connection *c, const char *why) { leave(c, why != NULL && *why ? why : "aborted"); }

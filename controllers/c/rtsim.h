@@ -104,8 +104,12 @@ const char *rtsim_error(const rtsim_connection *connection);
 /* Why the robot last rejected a command, or NULL if it has rejected none since the last call. */
 const char *rtsim_rejection(rtsim_connection *connection);
 
-/* Say bye, which puts the robot in safe mode, and free the connection. */
+/* Say bye, which puts the robot in safe mode, and free the connection. If a call since the last good
+   send gave RTSIM_ERROR, it is as rtsim_abort with that error. */
 void rtsim_close(rtsim_connection *connection);
+
+/* Close, and tell the robot that the controller has failed, which fails the run. */
+void rtsim_abort(rtsim_connection *connection, const char *why);
 
 #ifdef __cplusplus
 }

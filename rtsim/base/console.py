@@ -2,7 +2,12 @@
 
 import os
 import sys
+import threading
 from typing import TextIO
+
+_MAX_WARNINGS = 100
+_warnings: dict[str, None] = {}
+_quiet = threading.Event()
 
 
 def say(text: str) -> None:
@@ -15,9 +20,33 @@ def note(text: str) -> None:
     _write(sys.stderr, f"rtsim: {text}")
 
 
+def warn(sentence: str) -> None:
+    """Say it once, and keep it for the report."""
+    if sentence not in _warnings:
+        if not _quiet.is_set():
+            note(f"warning: {sentence}")
+        if len(_warnings) < _MAX_WARNINGS:
+            _warnings[sentence] = None
+
+
+def warnings_so_far() -> list[str]:
+    """A report's `warnings`."""
+    return list(_warnings)
+
+
+def keep_warnings_quiet() -> None:
+    """From now on they go only to the report."""
+    _quiet.set()
+
+
+def forget_warnings() -> None:
+    """For a process that goes on to another run."""
+    _warnings.clear()
+
+
 def show_warning(message: Warning | str, *where: object, **more: object) -> None:
     """For `warnings.showwarning`: a user has no use for the line of our source that warned."""
-    note("warning: " + " ".join(str(message).splitlines()))
+    warn(" ".join(str(message).splitlines()))
 
 
 def _write(stream: TextIO | None, text: str) -> None:

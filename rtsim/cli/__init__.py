@@ -1,15 +1,30 @@
 """The command line."""
 
+import argparse
 import sys
 import warnings
+from pathlib import Path
 
 from rtsim.base.console import note, show_warning
 from rtsim.base.errors import Error, FileError, UsageError
 
 
+def _withdraw_earlier_reports() -> None:
+    """Before the options are parsed in earnest, so that not even a misspelt one leaves an old PASSED."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    for option in ("--report", "--html", "--junit"):
+        parser.add_argument(option, nargs="?", type=Path)
+    paths = vars(parser.parse_known_args()[0])
+    if any(paths.values()) and "--help" not in sys.argv:
+        from rtsim.run.outputs import Outputs
+
+        Outputs(**paths).withdraw()
+
+
 def main() -> None:
     warnings.showwarning = show_warning
     try:
+        _withdraw_earlier_reports()
         from rtsim.cli.app import app  # here, so that a Ctrl-C during the imports is caught too
 
         app(prog_name="rtsim")

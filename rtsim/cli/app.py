@@ -34,6 +34,7 @@ from rtsim.cli.options import (
     ReportFile,
     RobotKey,
     Speed,
+    Timeout,
 )
 from rtsim.cli.record import BlackBox, Record, RecordCap
 from rtsim.cli.replay import replay
@@ -44,7 +45,7 @@ from rtsim.protocol.endpoints import ANY_FREE_PORT, choose_endpoint
 from rtsim.run import source
 from rtsim.run.access import access
 from rtsim.run.controller import parse_command
-from rtsim.run.options import RunOptions, recording, timing
+from rtsim.run.options import DEFAULT_TIMEOUT, RunOptions, recording, timeout_of, timing
 from rtsim.run.outputs import Outputs
 from rtsim.run.run import Run
 from rtsim.run.summary import summarize
@@ -114,6 +115,7 @@ def demo(
 def run(
     scene: Annotated[str, Argument(metavar="SCENE", help="A scene file, or the name of a built-in scene.")],
     controller: Controller = None,
+    timeout: Timeout = DEFAULT_TIMEOUT,
     duration: Duration = None,
     report: ReportFile = None,
     html: HtmlFile = None,
@@ -157,6 +159,7 @@ def run(
         timing=timing(duration, lockstep, speed, overrun),
         real_time=RealTime(priority, cpu, lock_memory),
         controller=None if controller is None else parse_command(controller),
+        timeout=timeout_of(timeout),
         access=access(key, allow, insecure),
         recording=recording(record, record_cap, black_box),
         outputs=Outputs(scene, report, html, junit),
@@ -199,6 +202,7 @@ def hardware(
     robot: Annotated[str | None, Option(metavar="NAME", help="Which of the scene's robots.")] = None,
     read_only: Annotated[bool, Option("--read-only", help="Show the sensors, and move nothing.")] = False,
     controller: Controller = None,
+    timeout: Timeout = DEFAULT_TIMEOUT,
     duration: Duration = None,
     report: ReportFile = None,
     html: HtmlFile = None,
@@ -225,6 +229,7 @@ def hardware(
         timing=timing(duration, False, None, Overrun.CATCH_UP),
         real_time=RealTime(priority, cpu, lock_memory),
         controller=None if controller is None else parse_command(controller),
+        timeout=timeout_of(timeout),
         access=access(key, allow, insecure),
         recording=recording(record, record_cap, black_box),
         outputs=Outputs(kind, report, html, junit),

@@ -1,24 +1,29 @@
 """`rtsim compare`."""
 
+import itertools
 import math
+import os
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from rtsim.base.console import note
+from rtsim.base.console import warn
 from rtsim.base.errors import FileError, UsageError
 from rtsim.cli.options import ReportFile
 from rtsim.run.files import check_writable, require_apart
 
-DEFAULT_PAGE = Path("tracks.html")
+DEFAULT_PAGE = Path("comparison.html")
 
 
 def compare(
     a: Annotated[Path, Argument(metavar="A", help="A recording, such as a simulated run.")],
     b: Annotated[Path, Argument(metavar="B", help="Another, such as the real one.")],
     html: Annotated[
-        Path | None, Option(metavar="FILE", help=f"Where to write the plots. Default: {DEFAULT_PAGE}.")
+        Path | None,
+        Option(
+            metavar="FILE", help=f"Where to write the plots. Default: {DEFAULT_PAGE}, or a free name like it."
+        ),
     ] = None,
     report: ReportFile = None,
     shift: Annotated[
@@ -36,6 +41,7 @@ def compare(
     page = _page_to_write(html)
     if page is not None:
         require_apart("--html", page, a, b, report)
+        check_writable(page, "--html")
     if report is not None:
         require_apart("--report", report, a, b)
         check_writable(report)
@@ -59,6 +65,9 @@ def _page_to_write(given: Path | None) -> Path | None:
     except FileError as error:
         if given is not None:
             raise
-        note(f"warning: {error}")
+        warn(str(error))
         return None
-    return given or DEFAULT_PAGE
+    numbered = (DEFAULT_PAGE.with_stem(f"{DEFAULT_PAGE.stem}-{number}") for number in itertools.count(2))
+    return given or next(
+        path for path in itertools.chain([DEFAULT_PAGE], numbered) if not os.path.lexists(path)
+    )

@@ -21,6 +21,9 @@ Duration = Annotated[
 ReportFile = Annotated[Path | None, Option(metavar="FILE", help="Write the JSON report here.")]
 HtmlFile = Annotated[Path | None, Option(metavar="FILE", help="Write a report for people here.")]
 JunitFile = Annotated[Path | None, Option(metavar="FILE", help="Write JUnit XML here.")]
+Timeout = Annotated[
+    float, Option(metavar="S", help="Fail if the program of --controller is silent for this long.")
+]
 Lockstep = Annotated[
     bool, Option("--lockstep", help="No clock: wait for each answer.", rich_help_panel=_TIMING)
 ]

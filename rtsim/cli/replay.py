@@ -10,9 +10,10 @@ from typer import Argument, Option
 from rtsim.base.console import say
 from rtsim.base.errors import UsageError
 from rtsim.base.signals import Interrupts
-from rtsim.cli.options import ReportFile
+from rtsim.cli.options import ReportFile, Timeout
 from rtsim.cli.view import View, ViewPort
 from rtsim.run.files import check_writable, require_apart, write_report
+from rtsim.run.options import DEFAULT_TIMEOUT, timeout_of
 from rtsim.run.viewer import linger, listener, viewer
 
 DEFAULT_TOLERANCE = 1e-9
@@ -44,6 +45,7 @@ def replay(
             rich_help_panel=_FEED,
         ),
     ] = None,
+    timeout: Timeout = DEFAULT_TIMEOUT,
     view: View = False,
     port: ViewPort = None,
 ) -> None:
@@ -76,7 +78,7 @@ def replay(
 
             allowed = DEFAULT_TOLERANCE if tolerance is None else tolerance
             result, lines = feed_controller(
-                reader, start, end, controller, endpoint, robot, allowed, interrupts
+                reader, start, end, controller, endpoint, robot, allowed, timeout_of(timeout), interrupts
             )
         else:
             from rtsim.workflows.replay.simulation_verdict import simulate_again

@@ -16,6 +16,7 @@ from rtsim.cli.record import BlackBox, Record, RecordCap
 from rtsim.protocol.endpoints import ANY_FREE_PORT, choose_endpoint
 from rtsim.run.access import access
 from rtsim.run.controller import parse_command
+from rtsim.run.coverage import require_testable
 from rtsim.run.files import require_apart
 from rtsim.run.options import RunOptions, recording, timing
 from rtsim.run.outputs import Outputs
@@ -87,6 +88,8 @@ def soak(
         loaded = load_scene(find_scene(scene))
     if loaded.spec.robots and command is None:
         raise UsageError("soak needs --controller, since it restarts that program after each reset")
+    longest = min(duration or math.inf, episode or math.inf)
+    require_testable(loaded, longest if longest < math.inf else None)
     for option, path in (("--report", report), ("--record", record)):
         if path is not None:
             require_apart(option, path, scene, *([report] if path is record else []))

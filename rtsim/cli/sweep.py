@@ -32,6 +32,9 @@ Ship = Annotated[
     list[Path] | None,
     _option("PATH", "Another file or folder that the controller needs. Repeatable.", panel="Cluster"),
 ]
+Resume = Annotated[
+    bool, Option("--resume", help="Go on from an interrupted command: its controller has not changed since.")
+]
 AlwaysLockstep = Annotated[bool, Option("--lockstep", hidden=True)]  # so that a line from `run` works
 
 
@@ -56,6 +59,7 @@ def sweep(
     workers: Workers = None,
     scheduler: Scheduler = None,
     ship: Ship = None,
+    resume: Resume = False,
     lockstep: AlwaysLockstep = False,
 ) -> None:
     """Make a lockstep run for each combination of values, and map which pass."""
@@ -65,7 +69,9 @@ def sweep(
     from rtsim.workflows.batch.runner import Batch, BatchOptions
     from rtsim.workflows.sweep.runner import run_sweep
 
-    options = BatchOptions(scene, controller, duration, timeout, workers, scheduler, ship or [], report)
+    options = BatchOptions(
+        scene, controller, duration, timeout, workers, scheduler, ship or [], report, resume
+    )
     with Batch("sweep", options) as batch:
         status = run_sweep(batch, sets, samples, seed or 0, html, record)
     raise typer.Exit(status)
@@ -96,6 +102,7 @@ def margin(
     workers: Workers = None,
     scheduler: Scheduler = None,
     ship: Ship = None,
+    resume: Resume = False,
     lockstep: AlwaysLockstep = False,
 ) -> None:
     """Search for the most delay, packet loss, push and payload, and the least friction, that is survived."""
@@ -106,7 +113,18 @@ def margin(
     from rtsim.workflows.margin.plan import plan_margins
     from rtsim.workflows.margin.runner import run_margins
 
-    options = BatchOptions(scene, controller, duration, timeout, workers, scheduler, ship or [], report)
+    options = BatchOptions(
+        scene,
+        controller,
+        duration,
+        timeout,
+        workers,
+        scheduler,
+        ship or [],
+        report,
+        resume,
+        ends_at_a_fall=True,
+    )
     with Batch("margin", options) as batch:
         plan = plan_margins(batch, sets or [], search or [], contact or [], robot, link)
         status = run_margins(batch, plan, tolerance, record)

@@ -262,6 +262,8 @@ class World:
     coupling_basis: Grid[float]  # scratch of redundancy.py
     island: Array[int]
     culprit: int
+    peak_force: float  # the largest on one manifold since Python last cleared it, and the body that bore it
+    peak_body: int
     collider: Collider
     pair: BroadPhasePair
     problem: Problem

@@ -3,6 +3,7 @@
 import logging
 import math
 import struct
+import sys
 import time
 from numbers import Real
 from typing import Self
@@ -29,6 +30,7 @@ _LONG_GAP_SECONDS = 0.1
 _LONG_BACKLOG = 100
 _MAX_DRAINED = 10_000  # packets; a robot run at high speed may send faster than they can be read
 _BYE_LINGER_MS = 500
+_MAX_ERROR_LENGTH = 300
 # Plain integers: pyzmq's enums cost microseconds in every operation.
 _POLLIN, _NOBLOCK = int(zmq.POLLIN), int(zmq.NOBLOCK)
 
@@ -110,6 +112,7 @@ class Connection:
         self._reconnecting = False
         self._ended = False
         self._warned: set[str] = set()
+        self._earlier_exception = sys.exception()  # a controller may well run inside a handler
 
         self._dealer, self._socket = dealer, dealer.socket
         self._inbox = [(self._socket, _POLLIN)]
@@ -216,13 +219,18 @@ class Connection:
         self._warned.clear()
         self._send(self._hello)
 
-    def close(self) -> None:
-        """Say bye, which puts the robot in safe mode."""
+    def close(self, error: str | None = None) -> None:
+        """Say bye, which puts the robot in safe mode.
+
+        With an `error`, or while an exception is on its way, it tells of a crash, which fails the run.
+        """
         if self._socket.closed:
             return
+        if error is None and (exception := sys.exception()) is not self._earlier_exception:
+            error = _crash_of(exception)
         listening = self._welcome is not None and not self._ended and not self._reconnecting
         if listening:
-            self._send(packets.Bye())
+            self._send(packets.Bye(error and error[:_MAX_ERROR_LENGTH].encode(errors="replace").decode()))
         self._ended = True
         self._dealer.close(_BYE_LINGER_MS if listening else 0)
 
@@ -359,6 +367,15 @@ class Connection:
         if kind not in self._warned:
             self._warned.add(kind)
             _log.warning("%s", message)
+
+
+def _crash_of(exception: BaseException | None) -> str | None:
+    """None for those by which a program ends in good order."""
+    if exception is None or isinstance(exception, KeyboardInterrupt | GeneratorExit | StopIteration):
+        return None
+    if isinstance(exception, SystemExit) and not exception.code:
+        return None
+    return f"{type(exception).__name__}: {exception}".removesuffix(": ")
 
 
 def _unpack(data: bytearray) -> Array:

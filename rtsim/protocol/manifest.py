@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-FORMAT = 1
+FORMAT = 2
 SEGMENT_SECONDS = 1.0
 METADATA = "rtsim"
 MANIFEST, FILES = "manifest.json", "files.zip"
@@ -51,6 +51,7 @@ class Manifest(msgspec.Struct):
     robots: list[RobotFacts]
     models: list[ModelFacts]
     physics: int = 1  # the revision of rtsim's physics
+    root: str = "/"  # the folder that the embedded files are taken to be in; format 1 has their full paths
 
     @property
     def nanoseconds_per_tick(self) -> int:

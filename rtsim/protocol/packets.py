@@ -87,7 +87,7 @@ class Refusal(Packet, tag="error"):
 
 
 class Bye(Packet, tag="bye"):
-    pass
+    error: str | None = None  # from a controller that has crashed: why
 
 
 class Ping(Packet, tag="ping"):

@@ -3,6 +3,7 @@
 import datetime
 import importlib.metadata
 import math
+import os
 import platform
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -40,6 +41,7 @@ class Outcome:
     error: str | None = None
     files: list[str] = field(default_factory=list)
     failure_files: dict[int, str] = field(default_factory=dict)  # by the failure's number
+    moved_aside: Path | None = None  # where an earlier recording of the same name went
 
 
 def version() -> str:
@@ -74,5 +76,5 @@ def manifest_of(descriptions: Sequence[Description], dt: float, scene: "Scene | 
         for model in (scene.models if scene else ())
     ]
     started = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
-    path = None if scene is None else str(scene.path.absolute())
+    path = None if scene is None else os.path.abspath(scene.path)  # noqa: PTH100
     return Manifest(version(), machine(), started, dt, path, robots, models, PHYSICS_REVISION)

@@ -9,6 +9,7 @@ import time
 
 from rtsim.base.processes import give_way
 from rtsim.base.waiting import wait_for_input
+from rtsim.recording.claim import Claim
 from rtsim.recording.encoder import MessageEncoder
 from rtsim.recording.plan import Outcome, RecorderSetup
 from rtsim.recording.ring import Ring
@@ -68,12 +69,19 @@ def main() -> None:
         plan: RecorderSetup = pickle.load(sys.stdin.buffer)
     except (EOFError, pickle.UnpicklingError):
         return
-    try:
-        store, encoder = Store(plan), MessageEncoder(plan)
-    except OSError as error:
-        _tell(Outcome(_cannot_write(plan, error)))
-        return
-    _tell(Outcome())
+    with contextlib.ExitStack() as stack:
+        try:
+            stack.callback((claim := Claim(plan.settings)).release)
+            store, encoder = Store(plan, claim), MessageEncoder(plan)
+        except OSError as error:
+            outcome = Outcome(_cannot_write(plan, error))
+        else:
+            _tell(Outcome())
+            outcome = _record_to_the_end(plan, ring, encoder, store)
+    _tell(outcome)
+
+
+def _record_to_the_end(plan: RecorderSetup, ring: Ring, encoder: MessageEncoder, store: Store) -> Outcome:
     give_way()
     trouble = None
     try:
@@ -85,7 +93,7 @@ def main() -> None:
                 sys.stderr.fileno(), os.fsencode(f"rtsim: error: the recording has stopped: {trouble}\n")
             )
         _discard(ring)
-    _tell(store.outcome(trouble))
+    return store.outcome(trouble)
 
 
 if __name__ == "__main__":

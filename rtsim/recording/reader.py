@@ -2,6 +2,7 @@
 
 import io
 import math
+import posixpath
 import struct
 import zipfile
 import zlib
@@ -29,6 +30,7 @@ from rtsim.base.names import no_such, some
 from rtsim.protocol.manifest import (
     BY_JOINT,
     CONTACTS,
+    EVENTS,
     FILES,
     FORMAT,
     MANIFEST,
@@ -118,7 +120,9 @@ class Reader:
         self._attachments: dict[str, bytes] = {}
         with self.explaining():
             self._read_front()
-            self.manifest = msgspec.json.decode(self._attachments[MANIFEST], type=Manifest)
+            manifest = self.manifest = msgspec.json.decode(self._attachments[MANIFEST], type=Manifest)
+            if manifest.scene is not None:
+                manifest.scene = posixpath.join(manifest.root, manifest.scene)
             if not 1e-9 <= self.manifest.dt <= 1e9:
                 raise ValueError(f"its dt is {self.manifest.dt}")
 
@@ -155,7 +159,7 @@ class Reader:
     def files(self) -> Files:
         """The embedded scene, and every file that it read."""
         with self.explaining():
-            return archive.unpack(self._attachments[FILES])
+            return archive.unpack(self._attachments[FILES], self.manifest.root)
 
     def _records(self) -> Iterator[records.McapRecord]:
         for opcode, length, file in self._walk():
@@ -245,3 +249,20 @@ def choose_robot(reader: Reader, name: str | None) -> RobotFacts:
     if name not in robots:
         raise UsageError(f"{reader.path}: {no_such('robot', name, robots)}")
     return robots[name]
+
+
+def ends_early(reader: Reader, time: float) -> str:
+    """The failure of a recording that has been read to its end, and does not hold the end of its run."""
+    cause = (
+        "it is only a part of that run" if reader.is_whole else "it was cut short, or is still being written"
+    )
+    return f"the recording ends at {time:.6g} s, before its run did: {cause}"
+
+
+def final_report(reader: Reader) -> dict[str, Any] | None:
+    """The report of the recorded run, if the file reaches its end."""
+    for place in reader.chunks()[-1:]:
+        for _, event in reader.block_at(place).documents(EVENTS, dict[str, Any]):
+            if event.get("event") == "end":
+                return dict(event["report"])
+    return None

@@ -6,6 +6,7 @@ import math
 import os
 from collections import deque
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any, cast
 
@@ -13,7 +14,8 @@ import msgspec
 from mcap.writer import Writer
 
 from rtsim.protocol.manifest import FILES, FORMAT, MANIFEST, METADATA
-from rtsim.recording import archive
+from rtsim.recording.archive import Embedding
+from rtsim.recording.claim import Claim
 from rtsim.recording.encoder import McapMessage, MessageBatch
 from rtsim.recording.plan import Outcome, RecorderSetup
 from rtsim.recording.settings import SECONDS_AROUND_FAILURE
@@ -109,16 +111,21 @@ class File:
 class Store:
     """Writes batches to the files that the settings ask for. After an OSError, it is of no more use."""
 
-    def __init__(self, plan: RecorderSetup) -> None:
-        self._plan, self._settings = plan, plan.settings
-        self._packed_files = archive.pack(plan.files)
+    def __init__(self, plan: RecorderSetup, claim: Claim) -> None:
+        embedding, scene = Embedding(plan.files), plan.manifest.scene
+        manifest = msgspec.structs.replace(
+            plan.manifest, root=embedding.root, scene=scene and embedding.name_of(scene)
+        )
+        self._plan, self._settings, self._claim = replace(plan, manifest=manifest), plan.settings, claim
+        self._packed_files = embedding.pack()
+        self._has_ticks = False
         self._disk = Disk(self._settings.cap)
         self._window = math.ceil((self._settings.black_box or SECONDS_AROUND_FAILURE) / plan.manifest.dt)
         self._recent = deque[list[MessageBatch]]()  # segments
         self._parts = self._evidence_until = 0
         self._evidence: File | None = None
         self._failure_files: dict[int, str] = {}
-        self._main = self._open(self._settings.path)
+        self._main = self._open(claim.draft)
         self._empty_size = self._main.size
         if self._empty_size * PARTS / 2 > self._disk.cap:
             min_cap = math.ceil(self._empty_size * PARTS / 2e4) / 100
@@ -130,12 +137,20 @@ class Store:
         return File(path, self._plan, self._packed_files, self._disk)
 
     def add(self, batch: MessageBatch) -> None:
+        self._has_ticks |= batch.ticks > 0
         if self._settings.black_box is None:
             if batch.begins_segment and self._settings.cap is not None:
                 self._rotate_if_due()
             self._main.add(batch.messages)
-        if not self._settings.keeps_everything and batch.messages:
+            self._take_name()
+        if not self._settings.keeps_everything and batch.messages and self._has_ticks:
             self._keep_evidence(batch)
+
+    def _take_name(self) -> None:
+        """An earlier recording is never replaced by an empty one."""
+        if self._has_ticks and not self._claim.has_name:
+            self._main.flush()
+            self._claim.take_name()
 
     def _rotate_if_due(self) -> None:
         self._main.flush()
@@ -180,9 +195,10 @@ class Store:
             self._evidence.close()
         if self._settings.black_box is not None:
             self._add_recent(self._main)
+            self._take_name()
         self._main.close()
 
     def outcome(self, error: str | None) -> Outcome:
-        paths = [*(path for path, _ in self._disk.old_parts), self._settings.path]
+        paths = [*(path for path, _ in self._disk.old_parts), *[self._settings.path] * self._claim.has_name]
         files = [*map(str, paths), *dict.fromkeys(self._failure_files.values())]
-        return Outcome(error, files, self._failure_files)
+        return Outcome(error, files, self._failure_files, self._claim.moved_aside)

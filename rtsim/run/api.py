@@ -4,6 +4,7 @@ A process of its own serves the run. So its clock shares no interpreter lock wit
 keeps its signal handlers and its garbage collector.
 """
 
+import math
 import multiprocessing
 import os
 import shlex
@@ -69,6 +70,7 @@ def options_for(
     controller: Controller, duration: float, lockstep: bool, outputs: Outputs, record: Path | None
 ) -> RunOptions:
     """Of a run that a Python program starts."""
+    outputs.withdraw()
     command = None
     if isinstance(controller, str):
         command = parse_command(controller)
@@ -80,6 +82,7 @@ def options_for(
         controller=command,
         recording=recording(record, None, None),
         outputs=outputs,
+        timeout=math.inf,  # the caller limits the whole run
         quiet=True,
     )
 

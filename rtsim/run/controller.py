@@ -13,7 +13,7 @@ from typing import Self
 
 from rtsim.base.errors import UsageError
 
-_SECONDS_AFTER_BYE = 2.0
+SECONDS_AFTER_BYE = 2.0
 _SECONDS_AFTER_SIGTERM = 1.0
 # Its input closes when this process dies, even by SIGKILL, which no handler here could see.
 _GUARD_SCRIPT = 'read -r _; kill -s KILL -- "-$0"'
@@ -76,9 +76,10 @@ class ControllerProcess:
     def has_exited(self) -> bool:
         return self._process.poll() is not None
 
-    def let_finish(self) -> None:
-        """Give it time to act on the robot's bye."""
-        self._wait(_SECONDS_AFTER_BYE)
+    def let_finish(self) -> bool:
+        """Give it time to act on the robot's bye. Return whether it has exited."""
+        self._wait(SECONDS_AFTER_BYE)
+        return self.has_exited()
 
     def failure(self) -> str | None:
         status = self._process.poll()

@@ -6,12 +6,13 @@ from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 
-from rtsim.base.console import note, say
+from rtsim.base.console import note, say, warn
 from rtsim.base.errors import UsageError
 from rtsim.base.names import no_such
 from rtsim.base.place import Place
 from rtsim.hardware.bridge import Bridge
 from rtsim.hardware.device import UNITREE_KINDS, Address, device_class
+from rtsim.run.coverage import require_testable
 from rtsim.run.source import Source, source_of
 from rtsim.scene.builtin import find_scene
 from rtsim.scene.loading import load_scene
@@ -38,7 +39,7 @@ def real_robot(address: Address, scene: str | None, robot: str | None, *, read_o
             return _ShownBridge(address, model)
         bridge = Bridge(address, model)
         if model is None:
-            note("warning: without --scene, the joints have no limits but the robot's own")
+            warn("without --scene, the joints have no limits but the robot's own")
         if bridge.wiring.held:
             note(f"from the first command, these are held where they stand: {', '.join(bridge.wiring.held)}")
         if loaded is not None and loaded.spec.check:
@@ -50,6 +51,9 @@ def real_robot(address: Address, scene: str | None, robot: str | None, *, read_o
         {address.kind if model is None else model.spec.name: None},
         load,
         scene=loaded.path if loaded else None,
+        require_testable=lambda duration: (
+            require_testable(loaded, duration, simulated=False) if loaded else None
+        ),
     )
 
 
@@ -122,9 +126,9 @@ def emulated_robot(name_or_path: str, address: Address, *, check_crc: bool) -> S
         exchange = emulator.Emulator(robot, backend.dt, model, participant, check_crc=check_crc)
 
         @stack.callback
-        def warn() -> None:
+        def tell_remarks() -> None:
             for remark in exchange.remarks():
-                note(f"warning: {remark}")
+                warn(remark)
 
         note(f"speaking as a {address.kind} on {participant.place}")
         return {robot.description.name: exchange}

@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Mapping
 from contextlib import ExitStack
 
-from rtsim.base.console import note
+from rtsim.base.console import note, warn
 from rtsim.base.errors import UsageError
 from rtsim.protocol.endpoints import ANY_FREE_PORT, choose_endpoint, is_local
 from rtsim.protocol.keys import Access
@@ -64,7 +64,7 @@ def announce(
             continue
         note(f"serving {name} on {port.endpoint}, {1 / dt:g} Hz, {pace}")
         if not is_local(port.endpoint) and options.access.secret is None:
-            note(f"warning: anyone who can reach {port.endpoint} can drive {name}")
+            warn(f"anyone who can reach {port.endpoint} can drive {name}")
     if not ports:
         note(f"simulating a scene with no robot, {1 / dt:g} Hz, {pace}")
     if channel is None:
@@ -72,4 +72,4 @@ def announce(
     if options.channel is not None or not any(isinstance(port, Port) for port in ports.values()):
         note(f"the interaction channel is on {channel}")
     if not is_local(channel) and options.access.secret is None:
-        note(f"warning: anyone who can reach {channel} can read the scene's files and stop the run")
+        warn(f"anyone who can reach {channel} can read the scene's files and stop the run")

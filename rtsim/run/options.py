@@ -15,6 +15,7 @@ from rtsim.run.outputs import Outputs
 from rtsim.server.loop import Overrun, Timing
 from rtsim.tick.realtime import RealTime
 
+DEFAULT_TIMEOUT = 60.0
 MAX_BLACK_BOX_SECONDS = 60.0  # they are held in memory, and written at once while the ring fills
 
 
@@ -26,7 +27,7 @@ class RunOptions:
     access: Access = field(default_factory=Access)
     controller: Sequence[str] | None = None  # a program to start for each episode
     controller_log: Path | None = None  # where its output goes, if not to ours
-    timeout: float | None = None  # seconds for which simulated time may stand still
+    timeout: float = DEFAULT_TIMEOUT  # seconds for which that program may be silent
     recording: RecordingSettings | None = None
     outputs: Outputs = field(default_factory=Outputs)
     has_channel: bool = True
@@ -45,6 +46,13 @@ def timing(duration: float | None, lockstep: bool, speed: float | None, overrun:
     if lockstep and (speed is not None or overrun is not Overrun.CATCH_UP):
         raise UsageError("--lockstep has no clock, so it takes neither --speed nor --overrun")
     return Timing(duration, lockstep, speed or 1.0, overrun)
+
+
+def timeout_of(seconds: float) -> float:
+    """From --timeout."""
+    if not seconds > 0:
+        raise UsageError(f"--timeout must be a number above zero, not {seconds:g}")
+    return seconds
 
 
 def recording(path: Path | None, cap: float | None, black_box: float | None) -> RecordingSettings | None:

@@ -1,8 +1,10 @@
-"""The verdict and the figures of a finished run."""
+"""The report of a finished run."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, cast
 
+from rtsim.base.console import warnings_so_far
+from rtsim.run.verdict import failures_of
 from rtsim.server.loop import End
 from rtsim.sim.solves import SOLVE_OUTCOMES
 from rtsim.tick.statistics import RobotStatistics, RunStatistics
@@ -14,25 +16,17 @@ def build_report(
     end: End, duration: float | None, statistics: RunStatistics, results: Mapping[str, object]
 ) -> Report:
     """`results` are the back end's keys; there are none if the run ended while it was loading."""
-    failures = [] if end.failure is None else [end.failure]
-    if duration is not None and end.reason not in ("duration", "overrun", "check"):
-        failures.append(f"the run ended after {statistics.sim_time:g} s of its {duration:g} s")
-    failures += [
-        f"the watchdog of {name} tripped" + (f" {trips} times" if trips > 1 else "")
-        for name, link in statistics.links.items()
-        if (trips := link.watchdog_trips)
-    ]
     results = dict(results)
     faults = cast(list[Report], results.pop("faults", []))
     ticks = statistics.ticks - statistics.earlier_ticks
     for link in statistics.links.values():
-        failures += link.failures
         faults = [*faults, *(link.link.faults_that_acted(ticks) if link.link else ())]
-    failures += cast(list[str], results.pop("failures", []))
+    failures = failures_of(end, duration, statistics, cast(list[str], results.pop("failures", [])))
     return {
         "passed": not failures,
         "end_reason": end.reason,
         "failures": failures,
+        "warnings": warnings_so_far(),
         "ticks": statistics.ticks,
         "sim_time": statistics.sim_time,
         "wall_time": statistics.wall_time,
@@ -52,6 +46,12 @@ def build_report(
     }
 
 
+def add_failures(report: Report, sentences: Iterable[str]) -> None:
+    """Fail a finished run for these too, if there are any."""
+    report["failures"] += sentences
+    report["passed"] = not report["failures"]
+
+
 def _link_keys(link: RobotStatistics) -> Report:
     return {
         "round_trip_us": link.round_trip.microseconds(),
@@ -62,4 +62,9 @@ def _link_keys(link: RobotStatistics) -> Report:
 
 
 def _robot_keys(link: RobotStatistics) -> Report:
-    return {**_link_keys(link), "events": link.events, "link": link.link.counts() if link.link else None}
+    return {
+        **_link_keys(link),
+        "events": link.events,
+        "fell_at": link.fell_at,
+        "link": link.link.counts() if link.link else None,
+    }

@@ -8,17 +8,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rtsim.base import embedded
-from rtsim.base.console import note
+from rtsim.base.console import warn
 from rtsim.base.errors import Error
 from rtsim.base.names import some
 from rtsim.base.signals import Interrupts
 from rtsim.protocol.endpoints import ENDPOINT_VARIABLE
 from rtsim.recording.settings import SECONDS_AROUND_FAILURE, RecordingSettings
 from rtsim.run.access import admit_child
-from rtsim.run.controller import ControllerProcess
+from rtsim.run.controller import SECONDS_AFTER_BYE, ControllerProcess
+from rtsim.run.coverage import began_before_a_reset, untested
 from rtsim.run.listening import announce, controller_endpoint, listen, listen_for_peers
 from rtsim.run.options import RunOptions
-from rtsim.run.report import Report, build_report
+from rtsim.run.report import Report, add_failures, build_report
 from rtsim.run.reports.account import Account, episodes_of
 from rtsim.run.source import Source
 from rtsim.run.status import StatusLine
@@ -81,7 +82,7 @@ class Run:
                     account = Account(self.options.outputs.title, report, RunStatistics(), [])
             if self.options.recording is None:
                 account.report.pop("recording", None)
-            self.publish(account, on_verdict)
+            self.options.outputs.write(account, on_verdict)
         return account.report
 
     @contextmanager
@@ -129,45 +130,37 @@ class Run:
                 [self._ports[robot.description.name] for robot in backend.robots],
                 timing,
                 clock,
-                Supervisor(timing, clock, self._interrupts, child, status, options.timeout),
+                Supervisor(
+                    timing, clock, self._interrupts, child, status, options.timeout if child else None
+                ),
                 episode=self._episode,
                 seq=self._seq,
                 recorder=self.recorder,
                 channel=self._channel,
             )
             prepare(loop, child.pid if child else None)
-            speaks = is_first and not options.quiet
-            if speaks and backend.checks is not None and (signals := backend.checks.unwatched()):
-                note(f"warning: these signals are not checked here: {some(signals)}")
+            if backend.checks is not None and (signals := backend.checks.unwatched()):
+                warn(f"these signals are skipped, since they are not checked here: {some(signals)}")
             with options.real_time.applied() as refusals:
-                for refusal in refusals if speaks else ():
-                    note(refusal)
+                for refusal in refusals if is_first else ():
+                    warn(refusal)
                 try:
                     end = loop.run()
                 finally:
                     trouble = self._close_backend()  # before the wait for the controller, which takes seconds
-            if child is not None and end.reason != "timeout":
-                child.let_finish()
-                if end.reason in ENDED_BY_CONTROLLER:
-                    end = End(end.reason, child.failure())
+            if child is not None:
+                end = end._replace(exit_failure=self._exit_failure(child, end))
         if trouble is not None:
-            end = End(end.reason, trouble if end.failure is None else f"{end.failure}; {trouble}")
+            end = end._replace(failure=trouble if end.failure is None else f"{end.failure}; {trouble}")
         self._episode, self._seq = self._episode + 1, loop.seq + 1
         return Served(end, loop.statistics)
-
-    def publish(self, account: Account, on_verdict: Callable[[Report], None]) -> None:
-        """Write the reports. `on_verdict` is called before those that take long."""
-        try:
-            self.options.outputs.write_json(account)
-        finally:
-            on_verdict(account.report)
-        self.options.outputs.write_pages(account)
 
     def _assemble(
         self, stack: ExitStack, collected: embedded.Files, recording: RecordingSettings | None
     ) -> None:
         """Whatever can be refused is refused before the kernels compile."""
         options, source = self.options, self._open_source()
+        source.require_testable(options.timing.duration)
         access, files, lockstep = options.access, source.files or collected, options.timing.lockstep
         if options.controller or options.view:
             access, self._variables = admit_child(access, stack)
@@ -183,15 +176,26 @@ class Run:
         if recording is not None:
             self.recorder = stack.enter_context(Recorder(recording, backend, files, lockstep=lockstep))
 
+    def _exit_failure(self, child: ControllerProcess, end: End) -> str | None:
+        """A vendor's interface has no bye, so how its program takes the robot's silence does not count."""
+        got_bye = all(isinstance(port, Port) for port in self._ports.values())
+        if got_bye and end.reason != "timeout" and not child.let_finish():
+            warn(
+                f"the controller had not exited {SECONDS_AFTER_BYE:g} s after the robot's bye, and was ended"
+            )
+        return child.failure()
+
     def _account_of(self, served: Served) -> Account:
         backend, statistics = self.backend, served.statistics
         report = build_report(served.end, self.options.timing.duration, statistics, backend.results())
+        scene = backend.scene.spec if backend.scene else None
+        if report["passed"]:  # what a failed run did not come to is no news
+            earlier = began_before_a_reset(scene, statistics.resets) if scene else set()
+            add_failures(report, untested(report, scene.fault if scene else (), earlier))
         if self.recorder is not None:
             self.recorder.finish(report)
         traces = backend.checks.traces() if backend.checks else []
-        episodes = episodes_of(
-            report, statistics.resets, backend.scene.spec if backend.scene else None, traces
-        )
+        episodes = episodes_of(report, statistics.resets, scene, traces)
         marks = report["recording"]["failures"] if self.recorder else []
         return Account(self.options.outputs.title, report, statistics, episodes, marks)
 

@@ -3,16 +3,15 @@
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from rtsim.base.console import note
 from rtsim.base.embedded import Files
+from rtsim.run.coverage import require_testable
+from rtsim.scene.models import Scene
 from rtsim.server.backend import Backend
 from rtsim.server.exchange import Exchange
-
-if TYPE_CHECKING:
-    from rtsim.scene.models import Scene
 
 
 @dataclass(frozen=True)
@@ -24,6 +23,7 @@ class Source:
     # For robots that are not in `endpoints`, since they speak another protocol. The stack ends with the run.
     open_exchanges: Callable[[Backend, ExitStack], Mapping[str, Exchange]] = lambda backend, stack: {}
     scene: Path | None = None
+    require_testable: Callable[[float | None], None] = lambda duration: None  # it raises for a useless run
     files: Files | None = None  # those of a scene that was loaded before the run began
 
 
@@ -46,5 +46,9 @@ def source_of(scene: "Scene", files: Files | None = None) -> Source:
         )
 
     return Source(
-        {robot.name: robot.endpoint for robot in scene.spec.robots}, load, scene=scene.path, files=files
+        {robot.name: robot.endpoint for robot in scene.spec.robots},
+        load,
+        scene=scene.path,
+        require_testable=partial(require_testable, scene),
+        files=files,
     )

@@ -14,6 +14,7 @@ ENDINGS = {
     "divergence": "the simulation diverged",
     "error": "stopped by an error",
     "check": "a check failed",
+    "fall": "a robot fell",
     "timeout": "the controller was silent",
     "max-failures": "too many episodes failed",
 }
@@ -27,12 +28,20 @@ def summarize(report: Report) -> str:
         return "\n".join([*lines, "  No tick was run."])
     lines += [f"  {label:<14}{text}" for label, text in figures(report).items()]
     for name, robot in report["robots"].items():
-        if stops := [event["time"] for event in robot["events"] if event["event"] == "stop"]:
+        stops = [event["time"] for event in robot["events"] if event["event"] == "stop"]
+        if stops and not any("stopped" in failure for failure in report["failures"]):
             lines.append(f"  {name:<13} was stopped by the operator at {stops[0]:.3f} s")
         if name in report["models"]:
             x, y, z = report["models"][name]["position"]
             lines.append(f"  {name:<13} ended at x {x:.3f}, y {y:.3f}, z {z:.3f} m")
     return "\n".join(lines)
+
+
+def verdict_of(check: Report) -> str:
+    """Of an entry of a report's `checks`."""
+    if not check["judged"]:
+        return "skipped" if check["skipped"] else "never judged"
+    return "passed" if check["passed"] else "failed"
 
 
 def figures(report: Report) -> dict[str, str]:
@@ -49,12 +58,11 @@ def figures(report: Report) -> dict[str, str]:
         )
     if episodes := report.get("episodes"):
         rows["episodes"] = f"{len(episodes)}, of which {sum(not each['passed'] for each in episodes)} failed"
-    verdicts = Counter(
-        "never judged" if not check["judged"] else "passed" if check["passed"] else "failed"
-        for check in report["checks"]
-    )
+    verdicts = Counter(verdict_of(check) for check in report["checks"])
     if verdicts:
         rows["checks"] = ", ".join(f"{count} {verdict}" for verdict, count in verdicts.items())
+    if unjudged := [trend["name"] for trend in report.get("health", {}).values() if not trend["judged"]]:
+        rows["growth"] = f"skipped, for lack of samples after the warm-up: {', '.join(unjudged)}"
     acted = Counter[str]()
     for fault in report["faults"]:
         acted[fault["kind"]] += fault["count"]

@@ -26,24 +26,45 @@ class Supervisor:
         self._child = child
         self._status = status
         self._child_deadline: float | None = None
-        self._timeout, self._ticks, self._moved_at = timeout, 0, clock.now()
+        self._timeout = timeout
+        self._signs_of_life: dict[str, tuple[object, float]] = {}  # by robot: the last one, and when it came
 
     def __call__(self, loop: Loop) -> End | None:
         now = self._clock.now()
-        if loop.statistics.ticks != self._ticks:
-            self._ticks, self._moved_at = loop.statistics.ticks, now
-        elif self._timeout is not None and now - self._moved_at > self._timeout:
-            lack = "answer" if self._ticks else "first command"
-            return End("timeout", f"the controller sent no {lack} in {self._timeout:g} s")
         if self._interrupts.received:
             return End("interrupted")
+        if self._timeout is not None and (end := self._silence(loop, now, self._timeout)):
+            return end
         if self._child_deadline is None and self._child is not None and self._child.has_exited():
-            # In lockstep its last answer still counts, and may not have been read yet.
-            self._child_deadline = now + (_LAST_ANSWER_SECONDS if self._timing.lockstep else 0.0)
-        if self._child_deadline is not None and now >= self._child_deadline:
+            # Its last answer and its bye still count, and may not have been read yet.
+            self._child_deadline = now + _LAST_ANSWER_SECONDS
+        # In lockstep the loop ends by itself, on the very tick, once it has read them.
+        has_left = not self._timing.lockstep and not all(each.is_connected for each in loop.sessions)
+        if self._child_deadline is not None and (now >= self._child_deadline or has_left):
             return End("controller-exit")
         if self._status is not None and self._status.is_due(now):
             self._status.show(self._progress(loop), now)
+        return None
+
+    def _silence(self, loop: Loop, now: float, timeout: float) -> End | None:
+        """No command is owed in a pause, or while an operator's re-arm is awaited."""
+        for session in loop.sessions:
+            if not loop.has_begun:
+                is_owed, sign = not session.safety.was_driven and not session.is_in_control, None
+            elif self._timing.lockstep:
+                is_owed, sign = not session.has_answered, loop.statistics.ticks
+            else:
+                is_owed, sign = (
+                    not session.safety.latched and session.takes_commands,
+                    session.statistics.heard,
+                )
+            last, since = self._signs_of_life.get(session.name, (sign, now))
+            if sign != last or not is_owed or not loop.ticks_to_go:
+                since = now
+            self._signs_of_life[session.name] = sign, since
+            if now - since > timeout:
+                lack = "answer" if loop.has_begun else "first command"
+                return End("timeout", f"the controller sent no {lack} in {timeout:g} s")
         return None
 
     def _progress(self, loop: Loop) -> Progress:

@@ -73,6 +73,13 @@ class Schedule:
             self.window = self._window(self.window.number + 1, self.window.end)
         return tick >= self.window.begin
 
+    def has(self, window: Window) -> bool:
+        """Whether this is one of its windows."""
+        own = self.first
+        while own.number < window.number and own.end < NEVER:
+            own = self._window(own.number + 1, own.end)
+        return own == window
+
     def stop(self, tick: int) -> None:
         """End the fault for good, before the step from this tick."""
         acted = self.is_active(tick) and self.window.begin < tick

@@ -86,6 +86,7 @@ class RobotSpec(ModelSpec, kw_only=True):
     hold_kp: ByJoint = {}
     hold_kd: ByJoint = {}
     watchdog: Positive = 0.1
+    may_fall: bool = False
     safe_kd: ByJoint = {}
     safe_kp: ByJoint = {}
     link: NetworkSpec = field(default_factory=NetworkSpec)

@@ -81,13 +81,18 @@ def select_signals(scene: "Scene") -> list[Selection]:
     return selections
 
 
+def first_verdict(spec: CheckSpec, dt: float) -> int:
+    """The first tick on which a check can fail."""
+    window = max(ticks(spec.window or 0.0, dt) - 1, 0)
+    return max(ticks(spec.start, dt), 1) + window + ticks(spec.lasting, dt)
+
+
 def _check_bounds(place: Place, spec: CheckSpec, dt: float) -> None:
     if spec.min is None and spec.max is None:
         raise place.error("give min, max or both")
     if spec.min is not None and spec.max is not None and spec.min > spec.max:
         raise (place / "min").error(f"cannot exceed max, {spec.max:g}")
-    first_verdict = max(ticks(spec.start, dt), 1) + max(ticks(spec.window or 0.0, dt) - 1, 0)
-    earliest_failure = first_verdict + ticks(spec.lasting, dt)
+    earliest_failure = first_verdict(spec, dt)
     if spec.until is not None and ticks(spec.until, dt) < earliest_failure:
         raise (place / "until").error(f"the check could not fail before {earliest_failure * dt:g} s")
 

@@ -8,6 +8,7 @@ from rtsim.protocol.manifest import Manifest
 from rtsim.recording.plan import manifest_of
 from rtsim.tick.checks.judge import Checks
 from rtsim.tick.robot import Robot
+from rtsim.tick.statistics import Finding
 
 if TYPE_CHECKING:  # a bridge has no use for Numba
     from rtsim.scene.models import Scene
@@ -29,6 +30,10 @@ class Backend(ABC):
 
     def idle(self) -> None:  # noqa: B027
         """In place of `step` until every robot has had a command: renew the readings, and move nothing."""
+
+    def findings(self, tick: int, is_last: bool) -> Sequence[Finding]:
+        """What it has seen in the step just taken that fails the run, such as a fall."""
+        return ()
 
     def reset(self) -> None:
         """Go back to time 0, which only a simulation can."""

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import deque
 
+from rtsim.protocol.robot import ACTIVE
 from rtsim.tick.network import Network
 from rtsim.tick.robot import Robot
 from rtsim.tick.safety import Safety
@@ -17,7 +18,9 @@ class Exchange(ABC):
     def __init__(self, robot: Robot, dt: float) -> None:
         self.statistics = RobotStatistics()
         self.safety = Safety(robot, dt, self.statistics)
+        self.name, self.takes_commands = robot.description.name, not robot.description.read_only
         self.begun = False
+        self.is_closed = False  # the run is over, and no command is put in force any more
         self.use_link(robot.link)
         # For a recording: the sensor packet that the last command answered, and how soon; and the packets
         # that have been answered at all, also by commands that never arrive.
@@ -37,6 +40,43 @@ class Exchange(ABC):
     def departure(self) -> str | None:
         """For lockstep: how the controller left, if it has."""
         return None
+
+    @property
+    def is_in_control(self) -> bool:
+        """Whether a controller's commands are in force, or the robot takes none."""
+        return self.safety.mode == ACTIVE or not self.takes_commands
+
+    @property
+    def is_connected(self) -> bool:
+        """Whether a controller may yet say bye."""
+        return False
+
+    @property
+    def seconds_to_await(self) -> float:
+        """Once it is closed: how long a last sign of life is worth waiting for."""
+        return 0.0
+
+    def conclude(self, *, had_duration: bool, was_awaited: bool) -> None:
+        """Note a failure unless the controller was in control to the end.
+
+        `was_awaited` tells that the loop has waited for `seconds_to_await`. Safe mode for any cause but a
+        stop or a bye has been noted as a failure already.
+        """
+        safety, statistics = self.safety, self.statistics
+        since = safety.safe_since
+        if safety.reason == "stop" and not any(each.kind == "own-stop" for each in statistics.failures):
+            statistics.fail(since, "stop", f"{self.name} was stopped by the operator at {since:.6g} s")
+        elif safety.reason == "bye" and had_duration:
+            self._fail_for_leaving(since)
+
+    def _fail_for_leaving(self, time: float) -> None:
+        sentence = f"the controller of {self.name} said bye at {time:.6g} s, and no other took over"
+        self.statistics.fail(time, "left", sentence)
+
+    def _blame(self, kind: str, sentence: str) -> None:
+        """The controller has done something that fails the run."""
+        if self.statistics.fail(self.safety.time, kind, sentence) and self.statistics.on_failure:
+            self.statistics.on_failure(sentence)
 
     def begin(self) -> None:
         """Every robot has had its first command: start the counts, with that one, and the watchdog."""

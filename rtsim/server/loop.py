@@ -17,14 +17,18 @@ from rtsim.server.session import Session
 from rtsim.tick.checks.judge import Checks
 from rtsim.tick.checks.timing import connect_timing
 from rtsim.tick.clock import SPIN_SECONDS, Clock, Pacer
+from rtsim.tick.pace import WINDOW_SECONDS, Pace
 from rtsim.tick.realtime import no_garbage_collection
-from rtsim.tick.statistics import RunStatistics
+from rtsim.tick.statistics import Failure, RunStatistics
 
 _TEND_SECONDS = 0.02
 _PAUSED_SECONDS = 0.002  # between two looks at the channel
 # What a flood can take from a tick that is due. ZeroMQ serves peers in turn, so a few rounds reach each.
 _DUE_READ_ROUNDS = 32
 _DUE_READ_SECONDS = 200e-6
+_MAX_SLIP = 0.1  # the share of the time that may be lost
+_MAX_SKIPPED = 0.25  # of a real robot's ticks, whose time and watchdog stay true all the same
+_LAST_READ_ROUNDS = 1000
 
 
 class Overrun(StrEnum):
@@ -39,6 +43,7 @@ class Timing:
     lockstep: bool = False
     speed: float = 1.0
     overrun: Overrun = Overrun.CATCH_UP
+    ends_at_a_fall: bool = False
 
 
 class End(NamedTuple):
@@ -46,6 +51,7 @@ class End(NamedTuple):
 
     reason: str
     failure: str | None = None
+    exit_failure: str | None = None  # of a controller's program that was started for the run
 
 
 class Peers(Protocol):
@@ -116,12 +122,22 @@ class Loop:
         self._began_at: float | None = None
         self._tick_start = self._next_tend = clock.now()
         self._pacer = Pacer(self._dt, timing.speed, self._tick_start)
-        self._lateness = 0.0
+        self._lateness = self._taken = 0.0
+        self._pace = Pace(_MAX_SKIPPED if self._is_real else _MAX_SLIP * (timing.overrun is Overrun.SLIP))
         self._fair_share = 1.0  # how much of this tick counts against the watchdog
         self._end: End | None = None
         self.judges = [] if backend.checks is None else [self._judge_of(backend.checks)]
         if channel is not None:
             channel.join(self)
+
+    @property
+    def _resets(self) -> int:
+        return len(self.statistics.resets)
+
+    @property
+    def has_begun(self) -> bool:
+        """Whether every robot has had its first command of this episode."""
+        return self._began_at is not None
 
     @property
     def seq(self) -> int:
@@ -138,6 +154,16 @@ class Loop:
     def set_speed(self, speed: float) -> None:
         self.timing = replace(self.timing, speed=speed)
         self._pacer.set_speed(speed, self._clock.now())
+        self._pace.restart()
+
+    def fail(self, kind: str, sentence: str, since: float | None = None) -> None:
+        """Fail the run, which goes on. Only the first failure of each kind is kept."""
+        if not self._has_failed(kind):
+            self.statistics.failures.append(
+                Failure(self._resets, self.time if since is None else since, kind, sentence)
+            )
+            if self.recorder is not None:
+                self.recorder.failure(sentence)
 
     def reset(self) -> None:
         """Back to time 0, to wait for first commands. The duration and the counts go on."""
@@ -159,7 +185,12 @@ class Loop:
         answering = {name for name, session in sessions if isinstance(session, Session)}
         connect_timing(checks, self.statistics, lockstep=self.timing.lockstep, answering=answering)
         self.statistics.checks = checks
-        return lambda tick: End("check", failure) if (failure := checks.judge(tick)) else None
+
+        def judge(tick: int) -> End | None:
+            failure = checks.judge(tick, all(session.is_in_control for session in self.sessions))
+            return End("check", failure) if failure else None
+
+        return judge
 
     def run(self) -> End:
         wait = self._wait_for_answers if self.timing.lockstep else self._wait_for_deadline
@@ -179,6 +210,7 @@ class Loop:
             if sum(session.safety.finish() for session in self.sessions):
                 with suppress(Error):  # the back end's `close` damps too
                     self._backend.step()
+            self._conclude()
             for session in self.sessions:
                 session.say_bye()
             if self._channel is not None:
@@ -187,6 +219,33 @@ class Loop:
         if self.recorder is not None and self._began_at is not None and self._end.failure is not None:
             self.recorder.failure(self._end.failure)
         return self._end
+
+    def _conclude(self) -> None:
+        """Read the controllers' last words, and note what the end shows. The motors are damped by now."""
+        clock, since = self._clock, self._clock.now()
+        is_open = self._end is not None and self._end.failure is None  # whether the verdict is in doubt
+        for session in self.sessions:
+            session.is_closed = True
+        while True:
+            for session in self.sessions:
+                session.tend()
+            for _ in range(_LAST_READ_ROUNDS):
+                if not self._read_round():
+                    break
+            if not is_open or all(clock.now() - since >= each.seconds_to_await for each in self.sessions):
+                break
+            with suppress(Error):
+                self._backend.idle()  # a real robot's guard must go on hearing from the bridge
+            clock.sleep(min(self._dt, _TEND_SECONDS), self._descriptors)
+        for session in self.sessions:
+            session.conclude(had_duration=self.timing.duration is not None, was_awaited=is_open)
+        if self.has_begun:
+            self._take_findings(is_last=True)
+        if failure := self._pace.at_the_end(self.statistics.ticks):
+            self.fail("pace", failure, since=0.0)
+
+    def _has_failed(self, kind: str) -> bool:
+        return any(each.kind == kind for each in self.statistics.failures)
 
     def _tick(self) -> None:
         if self._began_at is None and all(safety.was_driven for safety in self._awaited):
@@ -223,8 +282,11 @@ class Loop:
         if not self.timing.lockstep:
             statistics.lateness.record(self._lateness)
             self._pacer.advance()
-            if now > self._pacer.deadline:
+            if overran := now > self._pacer.deadline:
                 self._on_overrun(now)
+            overran |= self._lateness > self._pacer.interval / 2 and self._is_real  # it has skipped ticks
+            if failure := self._pace.add(self._pacer.interval, self._taken, self._lateness, overran):
+                self.fail("pace", failure, since=max(self.time - WINDOW_SECONDS * self.timing.speed, 0.0))
         for judge in self.judges:
             if (end := judge(self._time_in_ticks)) is not None:
                 self._end = end
@@ -232,6 +294,15 @@ class Loop:
         if self.recorder is not None:
             timing = statistics.overruns, step_start, self._lateness, step_end - step_start
             self.recorder.after_step(self._time_in_ticks, self._seq, *timing)
+        self._take_findings(is_last=False)
+
+    def _take_findings(self, *, is_last: bool) -> None:
+        for kind, sentence, robot in self._backend.findings(self._time_in_ticks, is_last):
+            self.fail(f"{kind} {robot}".strip(), sentence)
+            if kind == "fall" and self.statistics.links[robot].fell_at is None:
+                self.statistics.links[robot].fell_at = self.time
+                if self.timing.ends_at_a_fall and self._end is None:
+                    self._end = End("fall")
 
     def _after_tick(self) -> None:
         self.ticks_to_go -= 1
@@ -258,6 +329,7 @@ class Loop:
             self._tend(self._clock.now())
         now = self._tick_start = self._clock.now()
         self._pacer.restart(now)
+        self._pace.restart()
         if self._began_at is not None:
             self._began_at += now - since
 
@@ -322,7 +394,8 @@ class Loop:
             self._channel.serve(pacer.deadline - SPIN_SECONDS / 3)  # a device's answer to the last reaction
         deadline = pacer.deadline
         now = clock.spin_until(deadline)
-        elapsed, self._tick_start = now - self._tick_start, now
+        elapsed = self._taken = now - self._tick_start
+        self._tick_start = now
         self._lateness = now - deadline
         if self._is_real:
             self._skip_missed_ticks()

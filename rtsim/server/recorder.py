@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import json
 import os
 import pickle
 import subprocess
@@ -13,12 +14,14 @@ from typing import Any, Self
 import msgspec
 
 from rtsim.base.arrays import raw
+from rtsim.base.console import warn
 from rtsim.base.embedded import Files
 from rtsim.base.errors import UsageError
 from rtsim.base.processes import start_module
 from rtsim.protocol.manifest import MODES, Checkpoint, segment_ticks
 from rtsim.protocol.robot import ACTIVE
 from rtsim.recording import frames
+from rtsim.recording.archive import Embedding
 from rtsim.recording.frames import Kind
 from rtsim.recording.plan import Outcome, RecorderSetup
 from rtsim.recording.ring import Ring, shared_memory
@@ -30,7 +33,7 @@ from rtsim.server.exchange import Exchange
 RING_BYTES = 64 << 20
 PATIENCE_SECONDS = 10.0  # with a recorder that makes no progress, where there is no clock to keep
 _MAX_LISTED_FAILURES = 1000
-_NO_FAILURES = ("bye", "stop", "rearm")
+_NO_FAILURES = ("bye", "stop", "rearm", "crash")  # a crash is marked with its own sentence
 _MODE_NUMBERS = {mode: number for number, mode in enumerate(MODES)}
 _TICK, _COMMAND, _ANSWER = int(Kind.TICK), int(Kind.COMMAND), int(Kind.ANSWER)
 
@@ -47,11 +50,12 @@ class Recorder:
         self._has_gap = False
         self._events = deque[bytes](maxlen=_MAX_LISTED_FAILURES)  # kept through a gap
         self._failures: list[dict[str, Any]] = []
-        self._failure_count = 0
+        self._failure_count = self._failures_before_episode = 0
         self._started = 0.0
         for embedded in files.contents:
             if os.path.realpath(embedded) == os.path.realpath(settings.path):
                 raise UsageError(f"--record would overwrite {embedded}")
+        self._files = files
         self._follow(backend, ())
         plan = RecorderSetup(
             settings,
@@ -115,7 +119,8 @@ class Recorder:
         self._follow(backend, sessions)
         for robot, session in zip(backend.robots, sessions, strict=True):
             session.statistics.listener = functools.partial(self._on_safe_mode, robot.description.name)
-        self._episode += 1
+            session.statistics.on_failure = self.failure
+        self._episode, self._failures_before_episode = self._episode + 1, self._failure_count
         if self._episode == 0:
             self._started = now
         self._index = self._origin = self._index + 1
@@ -181,6 +186,11 @@ class Recorder:
             when = {"time": self._tick * self._dt, "at": max(self._index, 0) * self._dt}
             self._failures.append({"text": text, "episode": max(self._episode, 0), **when})
 
+    def mark_unless_marked(self, text: str) -> None:
+        """For a failure that shows only at the end of an episode which has had none."""
+        if self._failures_before_episode == self._failure_count:
+            self.failure(text)
+
     def _note_faults(self, tick: int) -> None:
         self._next_fault = NEVER
         for schedule in self._schedules:
@@ -243,9 +253,13 @@ class Recorder:
         alive = self._await(lambda: self._ring.tail == self._ring.head)
         if self._has_gap and alive:
             self._close_gap()
-        self.event("end", text=report["end_reason"], report=report)
+        # Warnings and errors name files.
+        embedded = json.loads(Embedding(self._files).disguised(json.dumps(report)))
+        self.event("end", text=report["end_reason"], report=embedded)
         self._send_events()
         outcome = self._collect(PATIENCE_SECONDS if alive else 0.0)
+        if outcome.moved_aside is not None:
+            warn(f"the earlier {self._settings.path} is kept as {outcome.moved_aside}")
         lost = self._ticks - self._ring.saved
         if lost or outcome.error:
             cause = outcome.error or "the recorder fell behind"

@@ -1,13 +1,12 @@
 """One robot's side of the protocol: who drives it, and which packets pass."""
 
-from dataclasses import dataclass
 from typing import cast
 
 from rtsim.base.arrays import Array
 from rtsim.protocol import packets
 from rtsim.protocol.packets import PacketError
 from rtsim.protocol.robot import ACTIVE
-from rtsim.server.connections import PeerConnection
+from rtsim.server.controller import Controller
 from rtsim.server.exchange import Exchange
 from rtsim.server.handshake import period_in_ticks, state, welcome
 from rtsim.server.history import SentPackets
@@ -18,22 +17,8 @@ from rtsim.tick.robot import Robot
 from rtsim.tick.safety import ROUNDING
 
 _FIRST_COMMAND_SECONDS = 2.0  # how long a hello alone keeps other controllers out
-
-
-@dataclass(slots=True)
-class _Controller:
-    """The last peer whose hello was accepted. It gets sensor packets even once it no longer drives."""
-
-    peer: bytes
-    connection: PeerConnection
-    period_ticks: int
-    hello_time: float
-    rearms: int  # before its hello
-    next_seq: int = 0
-    has_commanded: bool = False
-    timed_out: bool = False
-    said_bye: bool = False
-    owes_answer: bool = False
+_LAST_ANSWER_SECONDS = 1.0  # the wait for a sign of life at the end
+_INVALID = ("malformed", "too-large", "invalid", "unsent")  # the errors that no delay or loss explains
 
 
 class Session(Exchange):
@@ -57,7 +42,7 @@ class Session(Exchange):
         self._clock = clock
         self._lockstep = lockstep
         self._validator = Validator(len(self._description.joints), clock, limit_large_packets=not lockstep)
-        self._controller: _Controller | None = None
+        self._controller: Controller | None = None
         self._sent = SentPackets()
         self._errors = ErrorRateLimit(clock)
         self._channel = channel
@@ -79,6 +64,42 @@ class Session(Exchange):
         if self._controller.said_bye:
             return "bye"
         return None if self._controller.connection.open else "disconnected"
+
+    @property
+    def is_connected(self) -> bool:
+        return self._controller is not None and self.departure is None
+
+    @property
+    def seconds_to_await(self) -> float:
+        """A hang just before the end has not tripped the watchdog yet, so an answer that is due must come."""
+        controller = self._controller
+        if controller is None or not self.begun or self.departure is not None:
+            return 0.0
+        if self._lockstep:
+            is_due = controller.unanswered > 0 and controller.owes_answer
+        else:  # a long watchdog is the scene's word that so short a silence is no hang
+            is_due = self._in_force(controller) and controller.unanswered >= controller.max_unanswered
+            is_due &= self._description.watchdog <= _LAST_ANSWER_SECONDS
+        return max(_LAST_ANSWER_SECONDS, 2 * self.statistics.round_trip.longest) if is_due else 0.0
+
+    def conclude(self, *, had_duration: bool, was_awaited: bool) -> None:
+        controller = self._controller
+        if controller and controller.early_fault is not None and not self.safety.was_driven:
+            self._blame(*controller.early_fault)
+        super().conclude(had_duration=had_duration, was_awaited=was_awaited)
+        if controller is None:
+            return
+        self._note_loss(controller)
+        self._blame_for_loss(controller)
+        if was_awaited and self.seconds_to_await:
+            sent_at = (
+                self.safety.time - max(controller.unanswered - 1, 0) * controller.period_ticks * self._dt
+            )
+            sentence = f"the controller of {self.name} hung: it answered no packet from {sent_at:.6g} s on"
+            self.statistics.fail(sent_at, "hang", sentence)
+        has_left = self._lockstep and controller.said_bye and controller.owes_answer and self.is_in_control
+        if has_left and had_duration and not any(each.kind == "crash" for each in self.statistics.failures):
+            self._fail_for_leaving(self.safety.time)
 
     def publish(self, seq: int, time: float) -> None:
         controller, link = self._controller, self._link if self.begun else None
@@ -111,19 +132,23 @@ class Session(Exchange):
         controller = self._controller if self._controller and self._controller.peer == message.peer else None
         try:
             packet = self._validator.decode(message)
-            if isinstance(packet, packets.Command):
+            if self.is_closed:
+                self._on_last_words(packet, controller)
+            elif isinstance(packet, packets.Command):
                 self._on_command(packet, controller, read_at)
             elif isinstance(packet, packets.Hello):
                 self._on_hello(packet, message)
             elif isinstance(packet, packets.Ping):
                 self._port.send(message.peer, packets.encode(packets.Pong(packet.id, self._sent.newest)))
             elif not isinstance(packet, packets.Bye):
-                self._on_request(packet, message, from_controller=controller is not None)
+                self._on_request(packet, message, controller)
             elif controller is not None:
-                self._on_bye(controller)
+                self._on_bye(packet, controller)
         except PacketError as error:
             if controller is not None and self._lockstep:
                 controller.owes_answer = False
+            if controller is not None and error.code in _INVALID:
+                self._blame_controller(controller, "invalid", "sent an invalid command", str(error))
             self._reject(message.peer, error)
         return True
 
@@ -134,11 +159,16 @@ class Session(Exchange):
         self.safety.check_command()
         # A successor that has only just said hello is not the one who fell silent.
         if self.statistics.watchdog_trips != trips and self._controller and self._controller.has_commanded:
+            self._note_loss(self._controller)
             self._controller.timed_out = True
 
     def tend(self) -> None:
         self._port.tend()
+        if self._controller is not None:
+            self._note_loss(self._controller)
         # Lockstep reads only whoever owes an answer, which a controller that is cut off never does.
+        if self.is_closed:
+            return
         if self._lockstep and self._link and self._controller and self.mode != ACTIVE and self.has_answered:
             self.read_one()
             self._controller.owes_answer = self.departure is not None
@@ -160,20 +190,25 @@ class Session(Exchange):
         sensor.ack = self.ack if safety.mode == ACTIVE else -1
         return packets.encode(sensor)
 
-    def _send(self, controller: _Controller, seq: int, data: bytes, fair_ticks: float) -> None:
+    def _send(self, controller: Controller, seq: int, data: bytes, fair_ticks: float) -> None:
         # A controller may well ignore a packet that a newer one has overtaken, so no answer is owed.
         in_order = seq >= self._sent.newest
         if controller.connection.open:
             self._sent.add(seq, self._clock.now(), fair_ticks)
             controller.connection.open = self._port.send(controller.peer, data)
+            if not controller.connection.open:
+                self._note_loss(controller)
             if in_order and controller.owes_answer and self.begun and not controller.said_bye:
                 self.statistics.late += 1
         controller.owes_answer |= in_order
+        controller.unanswered += in_order
 
-    def _on_command(self, command: packets.Command, controller: _Controller | None, read_at: float) -> None:
+    def _on_command(self, command: packets.Command, controller: Controller | None, read_at: float) -> None:
         if controller is None:
             raise PacketError("not-in-control", "commands are taken only after an accepted hello")
         link, seq = self._link if self.begun else None, command.seq
+        controller.heard_from()
+        self.statistics.heard += 1
         if 0 <= seq <= self._reset_at:
             # In lockstep it must not pass for the answer to the new episode's first packet.
             self._reject(controller.peer, PacketError("stale", f"sensor packet {seq} is from before a reset"))
@@ -196,7 +231,7 @@ class Session(Exchange):
         elif not lost:
             link.command.put((controller, seq, rows.copy(), read_at - sent_at))
 
-    def _on_arrival(self, controller: _Controller, seq: int, rows: Array, round_trip: float) -> None:
+    def _on_arrival(self, controller: Controller, seq: int, rows: Array, round_trip: float) -> None:
         if controller is not self._controller or (controller.said_bye and not self._lockstep):
             return
         try:
@@ -205,7 +240,7 @@ class Session(Exchange):
         except PacketError as error:
             self._reject(controller.peer, error)
 
-    def _judge(self, controller: _Controller, seq: int, *, sent_before_bye: bool = False) -> float:
+    def _judge(self, controller: Controller, seq: int, *, sent_before_bye: bool = False) -> float:
         """Raise unless this controller may answer this packet now. Return when the packet left."""
         safety = self.safety
         safety.require_armed()
@@ -216,22 +251,24 @@ class Session(Exchange):
             raise PacketError("stale", f"sensor packet {self.ack} has already been answered")
         return sent_at
 
-    def _accept(self, controller: _Controller, seq: int, rows: Array, round_trip: float) -> None:
+    def _accept(self, controller: Controller, seq: int, rows: Array, round_trip: float) -> None:
         self.safety.drive(rows)
         if self.begun:
             self.statistics.received += 1
             if seq > self.ack:
                 self.statistics.round_trip.record(round_trip)
-        controller.has_commanded = True
+        if controller.early_fault is not None:
+            self._blame(*controller.early_fault)
+        controller.has_commanded, controller.early_fault = True, None
         self.ack, self.round_trip = seq, round_trip
 
-    def _lapse(self, controller: _Controller) -> str | None:
+    def _lapse(self, controller: Controller) -> str | None:
         """What has put its hello out of force, other than its own bye."""
         if controller.rearms != self.safety.rearms:
             return "a re-arm"
         return "the watchdog's trip" if controller.timed_out else None
 
-    def _in_force(self, controller: _Controller) -> bool:
+    def _in_force(self, controller: Controller) -> bool:
         return not (controller.said_bye or self.safety.latched or self._lapse(controller))
 
     def _on_hello(self, hello: packets.Hello, message: Message) -> None:
@@ -251,30 +288,68 @@ class Session(Exchange):
             return
         if not self._port.send(message.peer, packets.encode(welcome(self._description, self._dt, period))):
             return
-        controller = _Controller(message.peer, connection, period, self._clock.now(), self.safety.rearms)
+        controller = Controller(message.peer, connection, period, self._clock.now(), self.safety.rearms)
         if previous is not None and same:
             # The exchange goes on where it was, so that a repeated hello repeats no packet.
             controller.next_seq = previous.next_seq
             controller.owes_answer = previous.owes_answer
             controller.has_commanded = previous.has_commanded and self._in_force(previous)
-        elif previous is not None and self.departure is None:
-            self._refuse(previous.peer, PacketError("replaced", "another controller has taken over"))
+            controller.unanswered, controller.max_unanswered = previous.unanswered, previous.max_unanswered
+            controller.early_fault = previous.early_fault
+        elif previous is not None:
+            if self.departure is None:
+                self._refuse(previous.peer, PacketError("replaced", "another controller has taken over"))
+            self._note_loss(previous)
+            self._blame_for_loss(previous)
         self._controller = controller
 
-    def _on_bye(self, controller: _Controller) -> None:
+    def _on_bye(self, bye: packets.Bye, controller: Controller) -> None:
         controller.said_bye = True
+        if bye.error is not None:
+            self._blame_controller(controller, "crash", "crashed", " ".join(bye.error[:300].split()))
         # In lockstep the run is over, but the ticks of the last answer may still be to come.
-        if not self._lockstep:
-            self.safety.release("bye")
+        if not self._lockstep and not self.is_closed:
+            self.safety.release("bye" if bye.error is None else "crash")
 
-    def _on_request(self, request: packets.Request, message: Message, *, from_controller: bool) -> None:
+    def _on_last_words(self, packet: packets.FromController, controller: Controller | None) -> None:
+        """After the run's end they move nothing, but still count for the verdict."""
+        if controller is not None and isinstance(packet, packets.Bye):
+            self._on_bye(packet, controller)
+        elif controller is not None and isinstance(packet, packets.Command):
+            controller.heard_from()
+            self._validator.unpack(packet)
+
+    def _blame_controller(self, controller: Controller, kind: str, deed: str, detail: str = "") -> None:
+        """One that never drives may be mended and started again, so its fault counts only once it does."""
+        sentence = f"the controller of {self.name} {deed} at {self.safety.time:.6g} s" + (
+            detail and f": {detail}"
+        )
+        if not (controller.has_commanded or self.begun):
+            controller.early_fault = controller.early_fault or (kind, sentence)
+        elif kind != "invalid" or not any(each.kind == kind for each in self.statistics.failures):
+            self._blame(kind, sentence)
+
+    def _note_loss(self, controller: Controller) -> None:
+        is_driving = controller.has_commanded and self._in_force(controller)
+        if is_driving and not controller.connection.open and controller.lost_at is None:
+            controller.lost_at = self.safety.time
+
+    def _blame_for_loss(self, controller: Controller) -> None:
+        """Only once all that it sent has been read, for its bye may be the last of that."""
+        if (time := controller.lost_at) is not None and not controller.said_bye:
+            sentence = f"the controller of {self.name} lost its connection at {time:.6g} s, with no bye"
+            self.statistics.fail(time, "lost", sentence)
+
+    def _on_request(self, request: packets.Request, message: Message, controller: Controller | None) -> None:
         refusal = None
         if isinstance(request, packets.Stop):
+            if controller is not None:
+                self._blame_controller(controller, "own-stop", "stopped the robot itself")
             self.safety.stop()
         elif isinstance(request, packets.Rearm):
             if self._port.connection_of(message) is None:
                 return  # its sender has given up, and believes that nothing was armed
-            refusal = "a controller cannot re-arm its own robot" if from_controller else self.safety.rearm()
+            refusal = "a controller cannot re-arm its own robot" if controller else self.safety.rearm()
         if refusal is None:
             self._port.send(
                 message.peer, packets.encode(state(self._description, self._dt, self.safety, self._channel))
@@ -282,7 +357,7 @@ class Session(Exchange):
         else:
             self._refuse(message.peer, PacketError("rearm", refusal))
 
-    def _keeps_others_out(self, controller: _Controller) -> bool:
+    def _keeps_others_out(self, controller: Controller) -> bool:
         if self._lockstep:
             return self._in_force(controller) or self.departure is not None
         if not self._in_force(controller) or not controller.connection.open:

@@ -14,6 +14,7 @@ from rtsim.sim.plant import Plant
 from rtsim.tick.network import Network, network_of
 from rtsim.tick.remote import ScriptedRemote
 from rtsim.tick.robot import Robot
+from rtsim.tick.statistics import Finding
 
 
 class SimulatedRobot(Robot):
@@ -90,6 +91,9 @@ class SimulatedBackend(Backend):
         self._ticks += 1
         for robot in self._with_remotes:
             robot.advance_remote(self._ticks)
+
+    def findings(self, tick: int, is_last: bool) -> Sequence[Finding]:
+        return self.plant.monitor.findings(tick, is_last)
 
     def results(self) -> dict[str, object]:
         return self.plant.results()

@@ -96,8 +96,8 @@ class Model:
             q=measured[motors], dq=measured[len(arrays["q"]) :][motors], tau=arrays["tau"][motors]
         )
         self._was_commanded = False
-        arrays["commands"][KP, self._held] = model.by_joint("hold_kp")[model.visible :]
-        arrays["commands"][KD, self._held] = model.by_joint("hold_kd")[model.visible :]
+        self._holding_gains = [model.by_joint(key)[model.visible :] for key in ("hold_kp", "hold_kd")]
+        self._set_holding_gains()
         self._hold_where_they_stand()
         self._is_built = True
 
@@ -109,6 +109,9 @@ class Model:
 
     def __repr__(self) -> str:
         return f"<rtsim model {self.name!r}>"
+
+    def _set_holding_gains(self) -> None:
+        self._engine.arrays["commands"][KP : KD + 1, self._held] = self._holding_gains
 
     def _hold_where_they_stand(self) -> None:
         self._engine.arrays["commands"][Q, self._held] = self._engine.arrays["q"][self._held]

@@ -10,6 +10,7 @@ from rtsim.scene.models import Scene
 from rtsim.sim.capture import Capture
 from rtsim.sim.events.hands import Spring
 from rtsim.sim.events.requests import prepare_for_requests
+from rtsim.sim.monitor import Monitor
 from rtsim.sim.sampling import StateSampler, raw_snapshot
 from rtsim.sim.signals import checks_of
 from rtsim.sim.simulation import Simulation
@@ -22,18 +23,13 @@ class Plant:
         sim = self.sim = Simulation(scene, on_compile)
         self._engine, self._on_compile = sim._engine, on_compile
         self.events = sim._events
-        self._streak = self._engine.worlds["unconverged_streak"].data
         self.checks = checks_of(scene, self._engine, sim._models)
+        self.monitor = Monitor(self._engine)
         self._trees = {tree.model.spec.name: tree for tree in self._engine.layout.trees}
 
     @property
     def tick(self) -> int:
         return int(self._engine.world["tick"])
-
-    @property
-    def unconverged_streak(self) -> int:
-        """How many of the latest ticks in a row have had an unconverged contact solve."""
-        return int(self._streak[0])
 
     def readings(self, robot: str) -> tuple[Readings, Readings]:
         """Views that each step renews: in packet layout, and with the held joints after the driven ones."""
@@ -64,8 +60,9 @@ class Plant:
     def reset(self) -> None:
         """Go back to where `prepare_for_interaction` was called."""
         self.sim.restore(self._start)
+        self.monitor.restart()
         if self.checks is not None:
-            self.checks.restore(b"")
+            self.checks.restart()
 
     def grab(self, slot: int, model: str, link: str | None, position: Vector | None, spring: Spring) -> None:
         """Tie a hand to a link, by default the root."""

@@ -19,6 +19,7 @@ from rtsim.sim.engine import Engine
 from rtsim.sim.events import Events
 from rtsim.sim.model import Model
 from rtsim.sim.overlaps import warn_of_overlaps
+from rtsim.sim.parameters import Parameters
 from rtsim.sim.signals import checks_of
 from rtsim.sim.snapshot import Snapshot, put_back, take
 from rtsim.sim.solves import SOLVE_OUTCOMES
@@ -38,6 +39,7 @@ class Simulation:
         engine = self._engine = Engine(_scene, _on_compile)
         warn_of_overlaps(engine)
         self._step, self._worlds = engine.step, engine.worlds
+        self._parameters = Parameters(engine)
         self._events = Events(engine, _scene)
         self._checks: Checks | None = None  # a server judges its own
         self._models = {
@@ -120,14 +122,28 @@ class Simulation:
         """Copy everything that changes, so that `restore` can go on from here bit for bit."""
         commanded = [name for name, model in self._models.items() if model._was_commanded]
         checks = "" if self._checks is None else self._checks.snapshot().hex()
-        return take(self._engine, {"events": self._events.state(), "commanded": commanded, "checks": checks})
+        return take(
+            self._engine,
+            {
+                "events": self._events.state(),
+                "commanded": commanded,
+                "checks": checks,
+                "starts": self._parameters.starts,
+            },
+        )
 
     def restore(self, snapshot: Snapshot) -> None:
         """Go back or ahead to a snapshot of this scene, from this Simulation or another."""
+        if isinstance(snapshot, Snapshot):
+            self._parameters.require_fitting(snapshot)
         facts = put_back(self._engine, snapshot)
+        self._parameters.reinstate(facts.get("starts"))
         self._events.restore(facts["events"])
+        if self._parameters.alter_kinematics(snapshot):
+            self._engine.masses_changed()
         for name, model in self._models.items():
             model._was_commanded = name in facts["commanded"]
+            model._set_holding_gains()
         if self._checks is not None:
             self._checks.restore(bytes.fromhex(facts["checks"]))
 

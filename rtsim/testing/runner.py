@@ -1,6 +1,7 @@
 """What the pytest fixture does: a run, with its evidence in a folder."""
 
 import tempfile
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 
@@ -55,4 +56,8 @@ class Runner:
             reasons = "; ".join(outcome["failures"])
             pytest.fail(f"{reasons}\n\n{output}\nThe recording and the page are in {folder}", pytrace=False)
         print(output)
+        for name in (each["name"] for each in outcome["checks"] if each["skipped"]):
+            warnings.warn(
+                f"rtsim skipped the check {name!r}: this kind of run lacks its signals", stacklevel=2
+            )
         return outcome

@@ -19,7 +19,7 @@ class Safety:
         self.mode, self.reason = WAITING, ""
         self.latched = False  # in safe mode until an operator re-arms
         self.was_driven = False
-        self.time = 0.0
+        self.time = self.safe_since = 0.0
         # The watchdog's own clock: ticks in which the controller could have answered.
         self.fair_ticks = 0.0
         self.watchdog_ticks = robot.description.watchdog / dt
@@ -93,6 +93,7 @@ class Safety:
         silence = self.fair_ticks - self._fed_at
         if silence >= self.watchdog_ticks - ROUNDING and silence > 0:
             self._statistics.watchdog_trips += 1
+            self._statistics.fail(self.time, "watchdog", f"the watchdog of {self._description.name} tripped")
             self.release("watchdog")
         elif self._limits is not None and (breach := self._limits.breach()):
             self._statistics.limit_breaches += 1
@@ -138,13 +139,13 @@ class Safety:
         return True
 
     def _fail(self, reason: str, what: str, **details: object) -> None:
-        self._statistics.fail(f"{self._description.name} {what} at {self.time:.6g} s")
+        self._statistics.fail(self.time, "safety", f"{self._description.name} {what} at {self.time:.6g} s")
         self._enter_safe_mode(reason, latch=True, **details)
 
     def _enter_safe_mode(self, reason: str, *, latch: bool, **details: object) -> None:
         if self.mode == ACTIVE:
             self._drive_safely(reason)
-        self.mode, self.reason, self.latched = SAFE, reason, latch
+        self.mode, self.reason, self.latched, self.safe_since = SAFE, reason, latch, self.time
         self._statistics.note(self.time, reason, **details)
 
     def _drive_safely(self, reason: str) -> None:

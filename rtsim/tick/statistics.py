@@ -4,14 +4,12 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 from hdrh.histogram import HdrHistogram
 
+from rtsim.tick.checks.judge import Checks
 from rtsim.tick.network import Network
-
-if TYPE_CHECKING:
-    from rtsim.tick.checks.judge import Checks
 
 _LONGEST_NS = 24 * 3600 * 10**9
 _BINS_PER_DECADE = 10
@@ -19,6 +17,23 @@ _MIN_BIN_NS = 100
 _MAX_EVENTS = 100
 _MAX_FAILURES = 5
 _PERCENTILES = {"p50": 50.0, "p99": 99.0, "p999": 99.9}
+
+
+class Failure(NamedTuple):
+    """Something that fails a run. They sort in the order in which they happened."""
+
+    episode: int
+    time: float
+    kind: str
+    sentence: str
+
+
+class Finding(NamedTuple):
+    """A failure as a back end sees it, which knows nothing of episodes."""
+
+    kind: str
+    sentence: str
+    robot: str = ""
 
 
 class Latency:
@@ -64,15 +79,19 @@ class RobotStatistics:
     received: int = 0
     rejected: int = 0
     late: int = 0
+    heard: int = 0  # commands that came, whether or not they were taken
     periods: int = 0  # of the controller: sensor packets that were due, sent or lost
     watchdog_trips: int = 0
     limit_breaches: int = 0
     round_trip: Latency = field(default_factory=Latency)
     events: list[dict[str, object]] = field(default_factory=list)  # the first changes of safe mode
-    failures: list[str] = field(default_factory=list)
+    failures: list[Failure] = field(default_factory=list)  # the first few of each kind
+    fell_at: float | None = None
     link: Network | None = None
     episode: int = 0  # resets so far
     listener: Callable[[str, dict[str, object]], None] | None = None  # it hears of every event
+
+    on_failure: Callable[[str], None] | None = None  # it hears of those that are no event
 
     def note(self, time: float, event: str, **details: object) -> None:
         """Record a change of safe mode. The report keeps only the first ones."""
@@ -82,9 +101,12 @@ class RobotStatistics:
             episode = {"episode": self.episode} if self.episode else {}
             self.events.append({"time": time, "event": event, **episode, **details})
 
-    def fail(self, sentence: str) -> None:
-        if len(self.failures) < _MAX_FAILURES:
-            self.failures.append(sentence)
+    def fail(self, time: float, kind: str, sentence: str) -> bool:
+        """Return whether it is the first of its kind."""
+        earlier = sum(each.kind == kind for each in self.failures)
+        if earlier < _MAX_FAILURES:
+            self.failures.append(Failure(self.episode, time, kind, sentence))
+        return not earlier
 
     @staticmethod
     def total(links: Iterable["RobotStatistics"]) -> "RobotStatistics":
@@ -114,4 +136,5 @@ class RunStatistics:
     checks: "Checks | None" = None
     earlier_ticks: int = 0  # before the last reset
     resets: list[float] = field(default_factory=list)  # the `sim_time` of each
+    failures: list[Failure] = field(default_factory=list)  # those that are not of one robot's exchange
     interactions: Counter[str] = field(default_factory=Counter)

@@ -76,7 +76,8 @@ def test_a_run_with_a_controller_passes_and_reports(rtsim, pace):
 @pytest.mark.parametrize(
     ("code", "options", "status"),
     [
-        ("pass", [], 0),
+        ("pass", [], 1),
+        (ANSWER.replace("            told = True", "            break"), [], 0),
         ("pass", ["--duration", "5"], 1),
         ("raise SystemExit(3)", [], 1),
         ("import rtsim; rtsim.connect().close(); raise SystemExit(3)", ["--lockstep"], 1),

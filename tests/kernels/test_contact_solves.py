@@ -33,7 +33,11 @@ def test_a_heavy_body_that_sinks_through_too_few_sweeps_makes_a_streak_which_end
     plant = Plant(load_scene(write_scene(tmp_path, **keys)), lambda: None)
     plant.sim.step(20)
     assert plant.sim["heavy"].velocity[2] < -0.01
-    assert plant.unconverged_streak == plant.results()["contact_solves"]["unconverged"] == 20
+    assert (
+        plant.sim._engine.world["unconverged_streak"]
+        == plant.results()["contact_solves"]["unconverged"]
+        == 20
+    )
     plant.sim["heavy"].position = [0, 0, 10]
     plant.sim.step(20)
-    assert plant.unconverged_streak == 0
+    assert plant.sim._engine.world["unconverged_streak"] == 0

@@ -164,7 +164,7 @@ def test_ticks_reach_the_disk_unprompted_and_replay_after_kill_9_of_the_whole_ru
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
     result = rtsim_here("replay", "run.mcap", "--report", "report.json")
-    assert (result.exit_code, "cut short" in result.output) == (0, True)
+    assert (result.exit_code, "cut short" in result.output) == (1, True)
     assert report_in(tmp_path)["sim_time"] > reached - 0.0015
 
 
@@ -191,7 +191,7 @@ def test_hardware_is_recorded_with_its_scene(tmp_path, rtsim_here):
     assert run.state == {}
     assert run.sensors["bot"]["time"][-1] >= 0.3 - 1e-9
     assert run.sensors["bot"]["tau"][-1] == pytest.approx([0.1])
-    assert b"root" + bytes(scene) in path.read_bytes()
+    assert b"root/scene.toml" in path.read_bytes()
     with pytest.raises(rtsim.Error, match="real robot"):
         rtsim_here("replay", path)
 

@@ -150,7 +150,7 @@ def test_what_is_not_a_recording_is_refused(sled, tmp_path):
         (b"dt = 0.001\n", "not an MCAP file"),
         (whole[:8], "not a recording that rtsim wrote"),
         (whole[:middle] + bytes(64) + whole[middle + 64 :], "damaged"),
-        (rewrite(sled[0], path, format="2").read_bytes(), "format 2"),
+        (rewrite(sled[0], path, format="3").read_bytes(), "format 3"),
     ):
         path.write_bytes(content)
         with pytest.raises(rtsim.Error, match=cause):

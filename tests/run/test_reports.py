@@ -41,7 +41,7 @@ def test_names_stay_text_in_every_report(tmp_path):
     checks = [
         {"name": ODD + "\x01", "signal": f"{name}.position.z", "min": 0.0},
         {"name": "calm", "signal": f"{name}.tilt", "max": 1.0},
-        {"name": "later", "signal": f"{name}.tilt", "max": 1.0, "start": 5},
+        {"name": "later", "signal": f"{name}.tilt", "max": 1.0, "start": 0.9},
     ]
     scene = write_scene(tmp_path, object=[{**BALL, "name": name}], check=checks)
     result = rtsim("run", str(scene), "--lockstep", "--duration=1", *FILES)

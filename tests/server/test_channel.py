@@ -16,7 +16,7 @@ from interaction_support import served, stepped
 from recording_support import replayed, sled_scene
 from scenes import BRICK, G, write_scene
 from wire_scenes import wheel_scene
-from wire_support import PATIENCE, FakeBackend, FakeRobot, wait_until
+from wire_support import PATIENCE, FakeBackend, FakeRobot, untimed_failures, wait_until
 
 import rtsim
 from rtsim.base import embedded
@@ -116,7 +116,7 @@ def test_a_pause_outlasts_the_watchdog_and_the_controllers_patience(tmp_path, lo
         run.resume()
         driver.sees(lambda sensors: sensors.time > before.time + 0.05)
         report, seconds = server.stop(), time.perf_counter() - began
-    assert report["passed"] and report["watchdog_trips"] == 0 and driver.seen[-1].mode == "active"
+    assert untimed_failures(report) == [] and driver.seen[-1].mode == "active"
     assert report["wall_time"] < seconds - 1.5
 
 

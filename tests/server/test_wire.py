@@ -6,7 +6,7 @@ import threading
 import msgpack
 import pytest
 import zmq
-from wire_support import DT, FakeBackend, FakeRobot, pack, serving, unpack, wait_until
+from wire_support import DT, FakeBackend, FakeRobot, pack, serving, unpack, untimed_failures, wait_until
 
 from rtsim.base.errors import UsageError
 from rtsim.server.port import Port
@@ -215,7 +215,8 @@ def test_the_controller_leaving_ends_a_lockstep_run(leaving, duration):
         peer = active_in_lockstep(run)
         peer.send("bye") if leaving == "bye" else peer.close()
         report = run.join()
-    assert (report["end_reason"], report["ticks"], report["passed"]) == (leaving, 1, duration is None)
+    assert (report["end_reason"], report["ticks"]) == (leaving, 1)
+    assert report["passed"] == (leaving == "bye" and duration is None)
 
 
 def test_packets_flow_while_the_scene_stands_still():
@@ -320,7 +321,7 @@ def test_a_flood_and_a_peer_that_never_reads_stop_neither_loop_nor_controller(ju
         finally:
             report = run.stop()
             thread.join()
-    assert (report["ticks"], report["passed"]) == (500, True)
+    assert (report["ticks"], untimed_failures(report)) == (500, [])
     assert report["commands"]["rejected"] > 0
     assert len(acks) > 1
 

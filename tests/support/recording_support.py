@@ -90,7 +90,7 @@ def replayed(path, start=None, end=None):
 
 
 def rewrite(
-    source, target, message=lambda topic, time, data: data, attachment=lambda name, data: data, format="1"
+    source, target, message=lambda topic, time, data: data, attachment=lambda name, data: data, format="2"
 ):
     with source.open("rb") as old, target.open("wb") as new:
         reader, writer = make_reader(old), Writer(new, chunk_size=1 << 40)

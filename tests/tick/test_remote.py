@@ -45,7 +45,7 @@ def test_the_server_enforces_a_stop_of_two_buttons_and_a_held_stop_bars_a_rearm(
     )
     with serving_scene(wheel_scene(tmp_path, text), lockstep=True, duration=0.02) as run:
         heard = sensors_in(converse(run, lambda sensor: {}))
-        assert run.join()["passed"]
+        assert run.join()["failures"] == ["wheel was stopped by the operator at 0.005 s"]
     assert [each["mode"] for each in heard] == ["waiting"] + ["active"] * 4 + ["safe"] * 15
     assert [each["seq"] for each in heard if each.get("latched")] == list(range(5, 18))
 

@@ -8,7 +8,18 @@ from cli_support import ANSWER, FAKE, Command, python
 from hardware_support import write_robot
 from scripted_loop import Script, always, stalling
 from wire_scenes import converse, sensors_in, serving_scene, wheel_scene
-from wire_support import DT, FakeBackend, FakeClock, FakeRobot, pack, server, serving, unpack, wait_until
+from wire_support import (
+    DT,
+    FakeBackend,
+    FakeClock,
+    FakeRobot,
+    pack,
+    server,
+    serving,
+    unpack,
+    untimed_failures,
+    wait_until,
+)
 
 import rtsim
 from rtsim.base.errors import FileError
@@ -180,7 +191,8 @@ def test_only_an_operator_and_then_a_new_hello_end_a_stop():
         peer.hello()
         peer.send("command", seq=sensor["seq"])
         assert peer.expect("sensor")["mode"] == "active"
-        report = run.stop()
+        peer.send("bye")
+        report = run.join()
     assert report["passed"]
     assert [each["event"] for each in report["robots"]["bot"]["events"]] == ["stop", "rearm"]
 
@@ -228,7 +240,7 @@ def test_a_back_ends_trouble_forces_safe_mode_and_bars_a_rearm():
         robot.trouble = None
         assert not operator.rearm(run.endpoint).latched
         report = run.stop()
-    assert not report["passed"] and "stale-state" in report["failures"][0]
+    assert not report["passed"] and "stale-state" in untimed_failures(report)[0]
 
 
 def test_a_read_only_robot_shows_its_sensors_and_takes_no_command():
@@ -240,7 +252,7 @@ def test_a_read_only_robot_shows_its_sensors_and_takes_no_command():
         answer(peer, tau=pack(1, 1))
         assert peer.expect("error")["code"] == "read-only"
         assert peer.expect("sensor", mode="waiting")["time"] > 0
-        assert run.stop()["passed"]
+        assert untimed_failures(run.stop()) == []
 
 
 @pytest.mark.parametrize(("stall", "trips"), [(0.05, 0), (0.15, 1)])

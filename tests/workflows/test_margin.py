@@ -73,9 +73,7 @@ def planned(project, monkeypatch):
 def test_with_no_checks_a_fall_is_the_failure(planned):
     plan = planned()
     assert [stress.name for stress in plan.stresses] == list(stresses.NAMES) and len(plan.contacts) == 5
-    assert [check["signal"] for check in plan.changes["check"]] == ["sled.position.z", "sled.tilt"]
-    assert "no checks, so these stand for a fall: sled.position.z >= 0.025, sled.tilt <= 1" in plan.surviving
-    assert "nothing judges" in planned(["robot.sled.base=fixed"]).surviving
+    assert "no fall" in plan.surviving and "nothing judges" in plan.surviving
 
 
 @pytest.mark.parametrize(

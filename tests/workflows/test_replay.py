@@ -6,6 +6,7 @@ import struct
 import tempfile
 import zipfile
 from dataclasses import replace
+from pathlib import Path
 
 import msgspec
 import pytest
@@ -136,8 +137,9 @@ def test_every_kind_of_file_loads_again_with_the_originals_gone(tmp_path, monkey
         original = load_scene(path)
     assert files.contents[str(parts / "link.xacro")] == LINK.encode()
     shutil.rmtree(home)
-    with embedded.reading_from(archive.unpack(archive.pack(files))):
-        again = load_scene(path)
+    embedding = archive.Embedding(files)
+    with embedded.reading_from(archive.unpack(embedding.pack(), embedding.root)):
+        again = load_scene(Path(embedding.root, embedding.name_of(str(path))))
     assert shapes_of(again.models[0])[0].points[:, 0].max() == 7
     for old, new in zip(original.models, again.models, strict=True):
         assert repr(shapes_of(old)) == repr(shapes_of(new)) != "[]"
@@ -156,7 +158,7 @@ def test_embedded_paths_write_nothing_outside_a_temporary_folder(tmp_path, monke
         )
         for name in ("root/../a", "root/../../b", "root/x/../../../c", f"root/{tmp_path}/d", f"{tmp_path}/e"):
             zipped.writestr(name, "text")
-    with embedded.reading_from(archive.unpack(packed.getvalue())):
+    with embedded.reading_from(archive.unpack(packed.getvalue(), "/")):
         assert shapes_of(load_scene(type(tmp_path)("/scene.toml")).models[0])
     assert sorted(tmp_path.rglob("*")) == [scratch.parent, scratch]
 

@@ -59,7 +59,7 @@ def test_an_interrupted_sweep_goes_on_and_equals_single_runs_though_a_simulator_
     project.gate.unlink()
     (journal,) = project.folder.glob("*.partial")
     journal.write_bytes(journal.read_bytes() + b'["1",{"passed":tr')  # as a power cut leaves it
-    result = project(*SWEEP, *GRID, "--workers=2")
+    result = project(*SWEEP, *GRID, "--workers=2", "--resume")
     assert result.returncode == 0, result.stderr
     assert len(project.starts()) == 5
     assert_same(project.report()["runs"], singles)
@@ -87,6 +87,26 @@ def test_a_cluster_needs_no_shared_disk_and_may_lose_a_worker(project, singles):
         assert sweep.returncode == 0, err
         assert not psutil.Process(survivor.pid).children()
     assert_same(project.report()["runs"], singles)
+
+
+@pytest.mark.parametrize("stopped", ["simulator", "worker"])
+def test_nothing_waits_for_ever_on_a_stopped_process(project, stopped):
+    project.gate.touch()
+    with (
+        project.cluster(workers=1) as (address, _, (worker,)),
+        project.started(*SWEEP, *GRID, "--timeout=4", "--scheduler", address) as sweep,
+    ):
+        wait_for(lambda: len(project.starts()) == 2)
+        victim = (
+            psutil.Process(worker.pid)
+            if stopped == "worker"
+            else psutil.Process(project.starts()[1]).parent()
+        )
+        victim.suspend()
+        project.gate.unlink()
+        out, _ = sweep.communicate(timeout=LONGEST_RUN)
+    assert sweep.returncode == (stopped == "worker"), out
+    assert ("no worker left that answers" in out) == (stopped == "worker")
 
 
 def test_a_killed_sweep_keeps_its_results_and_leaves_no_process(project):
@@ -122,7 +142,7 @@ with rtsim.connect() as robot:
     assert not project.processes()
 
 
-def test_a_run_with_no_tick_fails_and_a_check_that_was_never_judged_is_named(project):
+def test_a_run_with_no_tick_fails_and_so_does_one_with_a_check_that_was_never_judged(project):
     project.write_sled(check=[{"name": "late", "signal": "sled.position.z", "min": 9.0, "start": 5.0}])
     code = """
 import rtsim
@@ -133,8 +153,8 @@ with rtsim.connect() as robot:
     options = ["--set", "dt=0.001,0.002", "--workers=1", "--report=report.json"]
     result = project("sweep", "scene.toml", *python(code), *options)
     brief, idle = project.report()["runs"]
-    assert brief["passed"] and "never judged: late" in result.stderr
-    assert (result.returncode, idle["failures"]) == (1, ["the controller ended before the first tick"])
+    assert "the check 'late' was never judged" in brief["failures"][0]
+    assert result.returncode == 1 and idle["failures"][0].startswith("no tick was run")
 
 
 def test_the_map_shows_where_a_brick_slides_and_a_failure_replays(project):

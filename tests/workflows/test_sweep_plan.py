@@ -203,9 +203,11 @@ def kept(tmp_path, monkeypatch):
     monkeypatch.setattr(signal, "signal", lambda *arguments: None)
     Project(tmp_path).write_sled()
 
-    def kept(arguments="", duration=1.0, values="1,2", end_reason="duration"):
+    def kept(arguments="", duration=1.0, values="1,2", end_reason="duration", resume=True):
         command = f"{sys.executable} controller.py {arguments}"
-        with Batch("sweep", BatchOptions("scene.toml", command, duration, 60, None, None, [], None)) as batch:
+        with Batch(
+            "sweep", BatchOptions("scene.toml", command, duration, 60, None, None, [], None, resume)
+        ) as batch:
             batch.open_journal(parse_axes([f"seed={values}"], batch.variants))
             found, batch.trouble = len(batch.journal), "interrupted"
             batch.journal["0"] = {"state_hash": "1", "end_reason": end_reason}
@@ -229,6 +231,12 @@ def test_results_do_not_outlive_a_file_that_a_shell_s_command_names(kept):
         assert kept(command) == found
     Path("inner.py").write_text("\n")
     assert kept(command) == 0
+
+
+def test_results_of_a_program_that_may_have_changed_unseen_serve_only_when_asked(kept, tmp_path):
+    assert [kept(), kept(resume=False)] == [0, 0]
+    (earlier,) = tmp_path.glob("*.earlier")
+    assert earlier.read_text().count("state_hash") == 1
 
 
 def test_results_serve_only_the_same_command(kept):

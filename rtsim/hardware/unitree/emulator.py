@@ -93,6 +93,7 @@ class Emulator(Exchange):
         self._ticks_between_states = max(1, round(robots.STATE_INTERVAL / dt))
         self._next_seq = 0
         self._is_passive = False
+        self._heard_at = 0.0
 
         self._state, self._command = Message(model.state), Message(model.command)
         state = self._state.fields
@@ -140,8 +141,10 @@ class Emulator(Exchange):
 
     def read_one(self) -> bool:
         data = self._commands.take()
-        if data is None:
+        if data is None or self.is_closed:
             return False
+        self._heard_at = self.safety.fair_ticks
+        self.statistics.heard += 1
         if self._link is None or not self.begun:
             self._on_arrival(data)
         elif not self._link.command.loses_next():
@@ -153,6 +156,9 @@ class Emulator(Exchange):
         if rejection is not None:
             self._counts[rejection] += 1
             self.statistics.rejected += self.begun
+            if rejection in ("malformed", "bad_crc", "invalid") and self._counts[rejection] == 1:
+                when = f"the first at {self.safety.time:.6g} s"
+                self._blame("invalid", f"commands for {self.name} {_REMARKS[rejection]}, {when}")
         else:
             self.statistics.received += self.begun
 
@@ -194,6 +200,15 @@ class Emulator(Exchange):
 
     def tend(self) -> None:
         self._switcher.serve_one()
+
+    def conclude(self, *, had_duration: bool, was_awaited: bool) -> None:
+        super().conclude(had_duration=had_duration, was_awaited=was_awaited)
+        silence = self.safety.fair_ticks - self._heard_at
+        if had_duration and self._is_passive and self.is_in_control and silence > self.safety.watchdog_ticks:
+            left_at = self.safety.time - silence * self._dt
+            self.statistics.fail(
+                left_at, "left", f"the program damped {self.name} and left at {left_at:.3g} s"
+            )
 
     def remarks(self) -> list[str]:
         """Warnings about rejected commands.

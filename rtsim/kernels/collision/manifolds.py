@@ -2,7 +2,7 @@
 
 import math
 
-from rtsim.kernels.algebra import apply3
+from rtsim.kernels.algebra import apply3, norm
 from rtsim.kernels.collision.records import NONE, Collider, Manifold, Point, Shape, Surface
 from rtsim.kernels.jit import inline, kernel
 from rtsim.kernels.records import Array
@@ -163,5 +163,8 @@ def remember_manifolds(w: World) -> None:
         body = w.bodies[manifold.body]
         manifold.next_of_body, body.last_manifold = body.last_manifold, t
         w.trees[body.tree].contact_force += manifold.force * rate
+        force = norm(manifold.force) * rate
+        if force > w.peak_force:
+            w.peak_force, w.peak_body = force, manifold.body
         if manifold.other != NONE:
             w.trees[w.bodies[manifold.other].tree].contact_force -= manifold.force * rate

@@ -10,6 +10,7 @@ from rtsim.run.reports import plots
 from rtsim.run.reports.account import Account, Episode, Event
 from rtsim.run.reports.evidence import SECONDS_AFTER, SECONDS_BEFORE, recorded_panels, span_around
 from rtsim.run.reports.html import Node, document, image, table, tag
+from rtsim.run.summary import verdict_of
 from rtsim.tick.statistics import RobotStatistics
 
 _MAX_HEADLINES = 8
@@ -40,6 +41,9 @@ def page(account: Account, ending: str, figures: Mapping[str, str]) -> bytes:
         can_plot = True
     sections = {
         "Checks": _checks(report),
+        "Warnings": [tag("ul", *(tag("li", text) for text in report["warnings"]))]
+        if report["warnings"]
+        else [],
         "Failures": _failures(account, can_plot),
         "Timeline": _timeline(account, can_plot),
         "Figures": [table((), figures.items())] if figures else [],
@@ -60,7 +64,7 @@ def _verdict(passed: bool) -> Node:
 def _checks(report: Report) -> Iterator[Node]:
     def row(check: Report) -> list[object]:
         bounds = ", ".join(f"{key} {check[key]:g}" for key in ("min", "max") if check[key] is not None)
-        verdict = _verdict(check["passed"]) if check["judged"] else "never judged"
+        verdict = _verdict(check["passed"]) if check["judged"] else verdict_of(check)
         violation = "" if check["passed"] else f"{check['value']:.6g} at {check['time']:.9g} s"
         if check.get("episode") is not None:
             violation += f" of episode {check['episode']}"
@@ -175,7 +179,7 @@ def _health(report: Report, can_plot: bool) -> Iterator[Node]:
     rows, panels = [], []
     for trend in health.values():
         figures = [f"{trend[key]:.1f}" if trend["judged"] else "" for key in ("first", "last")]
-        verdict = _verdict(trend["passed"]) if trend["judged"] else "too short to judge"
+        verdict = _verdict(trend["passed"]) if trend["judged"] else "skipped: too short to judge"
         rows.append([f"{trend['name']}, {trend['unit']}", verdict, *figures])
         if trend["samples"]:
             times, values = zip(*trend["samples"], strict=True)

@@ -152,6 +152,9 @@ class Events:
                 else self._scene.spec.fault[number]
             )
             each = self._add(number, fault)
-            each.schedule.window = Window(*saved["window"])
-            each.active_window, each.stuck_at = saved["active"], saved["stuck_at"]
+            window = Window(*saved["window"])
+            # A fault whose times the scene has changed since goes by the new ones.
+            if "keys" in saved or window.begin == NEVER or each.schedule.has(window):
+                each.schedule.window = window
+                each.active_window, each.stuck_at = saved["active"], saved["stuck_at"]
         self._apply(None, 0)  # the next step looks at the schedules again

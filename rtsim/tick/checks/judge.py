@@ -79,6 +79,7 @@ class _Check:
         self._first = ticks(spec.start, dt)
         self._last = NEVER if spec.until is None else ticks(spec.until, dt)
         self._window, self._patience = ticks(spec.window or 0.0, dt), ticks(spec.lasting, dt)
+        self._span = max(self._window - 1, 0) + self._patience  # from its first value to its first verdict
         self._means: list[_Mean] = []
         self._ticks = deque[int](maxlen=trace_length)
         self.watched: list[tuple[str, Read, deque[float]]] = []
@@ -93,7 +94,8 @@ class _Check:
                     self._means.append(read := _Mean(read, self._window))
                 self.watched.append((signal.name, read, deque(maxlen=self._trace_length)))
 
-    def fails(self, tick: int) -> bool:
+    def fails(self, tick: int, in_control_since: int) -> bool:
+        """It counts as judged once it could have failed on values that a controller answers for."""
         if not self._first <= tick <= self._last or self.violation is not None:
             return False
         if self._means and self._means[0].count < self._window - 1:
@@ -101,7 +103,7 @@ class _Check:
                 mean()
             return False
         low, high, out_since = self._low, self._high, self._out_since
-        self.judged = True
+        self.judged |= tick >= max(self._first, in_control_since) + self._span
         self._ticks.append(tick)
         for name, read, trace in self.watched:
             trace.append(value := read())
@@ -109,7 +111,7 @@ class _Check:
                 if out_since:
                     out_since.pop(name, None)
             elif tick - out_since.setdefault(name, tick) >= self._patience:
-                self.violation = _Violation(name, tick, value, out_since[name])
+                self.violation, self.judged = _Violation(name, tick, value, out_since[name]), True
                 return True
         return False
 
@@ -139,6 +141,7 @@ class _Check:
             "name": self.spec.title,
             "passed": violation is None,
             "judged": self.judged,
+            "skipped": not self.watched,
             "time": violation and violation.tick * self._dt,
             "signal": violation.signal if violation else self.spec.signal,
             "value": violation and violation.value,
@@ -178,6 +181,7 @@ class Checks:
         self._all = [_Check(selection, dt, length) for selection in selections]
         self._repeatable = [check for check in self._all if not check.is_timing]
         self._connected: list[_Check] = []
+        self._in_control_since = 1
         self.updates: list[Callable[[], None]] = []  # of signals that have a memory of their own
 
     def connect(self, offer: Offer) -> None:
@@ -191,13 +195,15 @@ class Checks:
         watched = {name for check in self._all for name, _, _ in check.watched}
         return [each.name for check in self._all for each in check.signals if each.name not in watched]
 
-    def judge(self, tick: int) -> str | None:
+    def judge(self, tick: int, in_control: bool = True) -> str | None:
         """Call once after each step, with the time in ticks. Return what has failed; each fails only once."""
+        if not in_control:
+            self._in_control_since = tick + 1
         for update in self.updates:
             update()
         failure = None
         for check in self._connected:
-            if check.fails(tick):
+            if check.fails(tick, self._in_control_since):
                 failure = check.sentence() if failure is None else f"{failure}; {check.sentence()}"
         return failure
 
@@ -208,6 +214,12 @@ class Checks:
     def traces(self) -> list[Trace]:
         """The last values that each failed check saw, for the plots."""
         return [check.trace() for check in self._all if check.violation is not None]
+
+    def restart(self) -> None:
+        """For a new episode of the same run. A check that has been judged stays so."""
+        self._in_control_since = 1
+        for check in self._repeatable:
+            check.restore(_State(judged=check.judged))
 
     def snapshot(self) -> bytes:
         """The checks' state. Those on timing are left out, since they belong to one run on one clock."""

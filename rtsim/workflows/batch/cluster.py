@@ -5,6 +5,7 @@ import contextlib
 import logging
 import queue
 import tempfile
+import time
 import uuid
 import warnings
 from collections.abc import Iterator
@@ -74,6 +75,8 @@ class Cluster:
         self._pending: dict[Any, int] = {}
         self._done = queue.SimpleQueue[Any]()
         self._count = 0
+        self._patience, self._heard_at = bundle.timeout + _SECONDS_TO_ANSWER, time.monotonic()
+        self._had_workers = False
 
     def has_workers(self) -> bool:
         return bool(self._client.nthreads())
@@ -95,7 +98,10 @@ class Cluster:
         except queue.Empty:
             if self._client.status != "running":
                 raise Error("the scheduler is gone") from None
+            if time.monotonic() - self._heard_at > self._patience:
+                self._drop_stopped_workers()
             return None
+        self._heard_at, self._had_workers = time.monotonic(), True
         with self._explaining():
             try:
                 answer: Result | Error = future.result(timeout=_SECONDS_TO_ANSWER)
@@ -107,6 +113,30 @@ class Cluster:
         if isinstance(answer, Error):
             raise answer
         return self._pending.pop(future), answer
+
+    def _drop_stopped_workers(self) -> None:
+        """Dask then gives their runs to the others. A cluster that has yet to get a worker is waited for."""
+        client = self._client
+
+        async def answers(address: str) -> bool:
+            try:
+                await asyncio.wait_for(client.run(worker.ping, workers=[address]), _SECONDS_TO_ANSWER)
+            except (TimeoutError, OSError):
+                await client.scheduler.unregister(address=address, stimulus_id=f"rtsim-{time.time()}")
+                return False
+            return True
+
+        async def call_the_roll() -> list[bool]:
+            return await asyncio.gather(*map(answers, await client.scheduler.ncores()))
+
+        try:
+            with self._explaining():
+                present = client.sync(lambda: asyncio.wait_for(call_the_roll(), 3 * _SECONDS_TO_ANSWER))
+        finally:
+            self._heard_at = time.monotonic()
+        self._had_workers |= bool(present)
+        if self._had_workers and not any(present):
+            raise Error("the cluster has no worker left that answers")
 
     def close(self) -> None:
         """Dask cannot stop a task that has begun, so the workers are told to end their simulators."""
@@ -125,6 +155,8 @@ class Cluster:
         except Exception as error:
             if self._client.status != "running" or isinstance(error, CancelledError):
                 raise Error("the scheduler is gone, or has dropped the runs") from None
+            if isinstance(error, TimeoutError):
+                raise Error("the scheduler does not answer") from None
             raise Error(
                 f"the cluster failed ({type(error).__name__}: {error}); "
                 "its scheduler and workers need the same rtsim[sweep] as this machine"

@@ -51,6 +51,11 @@ class ControllerFiles:
         # A virtual environment's programs work only where they are.
         is_installed = Path(os.path.abspath(program)).parent == Path(sys.executable).parent
         self.words = [os.path.abspath(program) if is_installed and "/" in words[0] else words[0], *words[1:]]
+        # Any other program may read weights or import code that its command does not name.
+        own = [Path(words[0]).name, *words[1:]]
+        self.is_known = is_installed and (
+            own[:2] == ["rtsim", "control"] or own[1:4] == ["-m", "rtsim", "control"]
+        )
         inner = [part for word in self.words for part in _with_inner_words(word)]
         named = [part for word in inner for part in (word, word.partition("=")[2])]
         modules = [inner[i + 1] for i, word in enumerate(inner[:-1]) if word == "-m"]

@@ -21,6 +21,7 @@ class Bundle:
     duration: float | None
     timeout: float
     code: str
+    ends_at_a_fall: bool = False
 
 
 class RunOrder(NamedTuple):

@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import shutil
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -18,8 +19,9 @@ Report = dict[str, Any]
 class Journal:
     """A line of JSON with the digests of the controller's files, then one for each run's name and report."""
 
-    def __init__(self, path: Path, controller: Mapping[str, str]) -> None:
+    def __init__(self, path: Path, controller: Mapping[str, str], *, may_resume: bool) -> None:
         self.path = path
+        self.set_aside: Path | None = None  # where earlier results went that it may not go on from
         self.outdated_by: list[str] = []  # the controller's files that made it start afresh
         self._controller = controller
         self._places: dict[str, int] = {}
@@ -31,7 +33,14 @@ class Journal:
             raise UsageError(f"the same command is running already, and writes {path}") from None
         except OSError as error:
             raise UsageError(f"cannot keep the results in {path}: {error.strerror}") from None
-        self._file.truncate(end := self._read())
+        end = self._read()
+        if self._places and not may_resume:
+            self.set_aside, self._places, end = path.with_suffix(".earlier"), {}, 0
+            try:
+                shutil.copyfile(path, self.set_aside)
+            except OSError as error:
+                raise UsageError(f"cannot keep the earlier results of {path}: {error.strerror}") from None
+        self._file.truncate(end)
         if not end:
             self._append(controller)
 
@@ -87,6 +96,8 @@ class Journal:
     def close(self, *, keep: bool) -> None:
         if not (keep and self._places):
             self.path.unlink(missing_ok=True)
+        if not keep:  # it is done, so nothing is left to go on from
+            self.path.with_suffix(".earlier").unlink(missing_ok=True)
         self._file.close()
 
 

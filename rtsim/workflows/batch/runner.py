@@ -1,12 +1,13 @@
 """What a sweep and a search for margins share: the scene, the controller, the cluster and the journal."""
 
+import fcntl
 import hashlib
 import os
 import shlex
 import sys
 import time
 import warnings
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,11 +17,12 @@ from dask.system import CPU_COUNT
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 
-from rtsim.base.console import note
+from rtsim.base.console import note, warn
 from rtsim.base.errors import Error, UsageError
 from rtsim.base.names import some
 from rtsim.base.signals import Interrupts
 from rtsim.run.controller import parse_command
+from rtsim.run.coverage import require_testable
 from rtsim.run.files import check_writable, require_apart, write_file
 from rtsim.run.report import Report
 from rtsim.run.reports.account import printable
@@ -47,6 +49,8 @@ class BatchOptions:
     scheduler: str | None
     ship: Sequence[Path]
     report: Path | None
+    resume: bool = False
+    ends_at_a_fall: bool = False
 
 
 class RunRequest(NamedTuple):
@@ -65,7 +69,7 @@ class Batch:
         self._interrupts = Interrupts()
         self._controller: ControllerFiles | None = None
         self._journal: Journal | None = None
-        self._warned = set[str]()
+        self._warned, self._resuming = set[str](), ""
         self._at_once = _MAX_QUEUED
         if options.controller is not None:
             program = parse_command(options.controller)[0]
@@ -82,7 +86,10 @@ class Batch:
         if (journal := self._journal) is not None:
             journal.close(keep=kind is not None or self.trouble is not None)
             if journal.path.exists():
-                note(f"the results so far are in {journal.path}; the same command goes on from them")
+                note(
+                    f"the results so far are in {journal.path}; "
+                    f"the same command{self._resuming} goes on from there"
+                )
 
     @property
     def journal(self) -> Journal:
@@ -96,13 +103,14 @@ class Batch:
         for text in (str(each.message) for each in caught if warns):
             if text not in self._warned and len(self._warned) < _MAX_WARNINGS:
                 self._warned.add(text)
-                note(printable(f"warning: {text}"))
+                warn(printable(text))
 
     def check(self, runs: Sequence[Changes], *, warns: bool = True) -> None:
         """Refuse what could not run, and gather the files of what can."""
         with self._loading(warns):
             for scene in self.variants.load_telling(runs):
                 robots = scene.spec.robots
+                require_testable(scene, self.options.duration)
                 if robots and self._controller is None:
                     raise UsageError(f"{self.name} needs --controller, since it starts one for each run")
                 if not robots and self._controller is not None:
@@ -130,8 +138,19 @@ class Batch:
         report = options.report
         folder = report.parent if report and (report.is_file() or not report.exists()) else Path()
         path = folder / f"{self.name}-{hashlib.sha256(identity.encode()).hexdigest()[:16]}.partial"
-        journal = self._journal = Journal(path, digests(controller.files if controller else ()))
-        if journal.outdated_by:
+        may_resume = options.resume or controller is None or controller.is_known
+        journal = Journal(path, digests(controller.files if controller else ()), may_resume=may_resume)
+        self._journal, self._resuming = (
+            journal,
+            "" if controller is None or controller.is_known else " with --resume",
+        )
+        if journal.set_aside is not None:
+            note(
+                "starting afresh, since rtsim cannot see all that the controller depends on. To go on "
+                f"from the earlier results, stop this, move {journal.set_aside} back to {path}, "
+                "and add --resume"
+            )
+        elif journal.outdated_by:
             note(f"starting afresh, since {some(journal.outdated_by)} changed")
         elif len(journal):
             note(f"going on from {path}, which has {len(journal)} of the runs")
@@ -154,7 +173,7 @@ class Batch:
                 raise
             self.trouble = str(error)
         if changed := self.journal.changed_files():
-            note(f"warning: the controller's {some(changed)} changed while the runs were made")
+            warn(f"the controller's {some(changed)} changed while the runs were made")
 
     def _connect(self, stack: ExitStack) -> Cluster:
         options, controller = self.options, self._controller
@@ -164,7 +183,15 @@ class Batch:
         if program and program.copies:
             note(f"the workers get the controller's {some(os.path.relpath(each) for each in program.copies)}")
         scene = os.path.abspath(self.variants.path)  # noqa: PTH100
-        bundle = Bundle(scene, self.variants.files, program, options.duration, options.timeout, code_digest())
+        bundle = Bundle(
+            scene,
+            self.variants.files,
+            program,
+            options.duration,
+            options.timeout,
+            code_digest(),
+            options.ends_at_a_fall,
+        )
         cluster = Cluster(connect(options.scheduler, options.workers or CPU_COUNT, stack), bundle)
         stack.callback(cluster.close)
         if not cluster.has_workers():
@@ -214,21 +241,23 @@ class Batch:
             failures = [failure | {"file": str(request.recording)} for failure in recording["failures"]]
             report["recording"] = recording | {"files": [str(request.recording)], "failures": failures}
         self.journal[request.name] = report
+        warn_of_skipped(report)
 
 
-def unjudged_checks(report: Report) -> list[str]:
-    """Those that a run passed only because it ended before their time, or had none of their signals."""
-    return [check["name"] for check in report["checks"] if report["passed"] and not check["judged"]]
-
-
-def warn_of_unjudged(names: Iterable[str]) -> None:
-    if names := sorted(names):
-        note(printable(f"warning: runs passed in which these checks were never judged: {some(names)}"))
+def warn_of_skipped(report: Report) -> None:
+    """Of the checks of one run that lockstep cannot judge."""
+    if names := [check["name"] for check in report["checks"] if check["skipped"]]:
+        warn(printable(f"these checks are skipped, since lockstep lacks their signals: {some(names)}"))
 
 
 def recordings_folder(folder: Path, is_resumed: bool) -> None:
+    """Make it, and keep other commands out of it for as long as this process lives."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
+        try:
+            fcntl.flock(os.open(folder, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UsageError(f"--record: another command is recording into {folder}") from None
         if not is_resumed and any(folder.glob("*.mcap")):
             raise UsageError(f"--record: {folder} has recordings already; move them, or name another folder")
     except OSError as error:

@@ -1,11 +1,14 @@
 """A worker's simulator: a process that makes one run after another, so that it starts only once."""
 
+import contextlib
 import gc
 import os
 import queue
 import shlex
 import shutil
 import sys
+import threading
+import time
 import warnings
 from collections.abc import Sequence
 from multiprocessing.connection import Connection
@@ -13,18 +16,20 @@ from pathlib import Path
 from typing import Any
 
 from rtsim.base import embedded
+from rtsim.base.console import forget_warnings, keep_warnings_quiet, show_warning
 from rtsim.base.errors import Error, FileError, UsageError
 from rtsim.base.signals import Interrupts, inbox_of
 from rtsim.recording.settings import RecordingSettings
 from rtsim.run.controller import parse_command, tail
 from rtsim.run.options import RunOptions
-from rtsim.run.run import ENDED_BY_CONTROLLER, Run
+from rtsim.run.run import Run
 from rtsim.run.source import Source, source_of
 from rtsim.scene.loading import load_scene
 from rtsim.server.loop import Timing
 from rtsim.workflows.batch.jobs import Bundle, Result, RunOrder, code_digest, without_verdict
 
 _IDLE_SECONDS = 60.0  # then it ends, for a command that was killed tells a cluster nothing
+_SECONDS_BETWEEN_BEATS = 1.0
 _MAX_OUTPUT_BYTES = 2000
 
 
@@ -48,7 +53,7 @@ class Simulator:
                 return source_of(load_scene(Path(bundle.scene)), files)
 
         options = RunOptions(
-            timing=Timing(bundle.duration, lockstep=True),
+            timing=Timing(bundle.duration, lockstep=True, ends_at_a_fall=bundle.ends_at_a_fall),
             controller=self._command,
             controller_log=self._output,
             timeout=bundle.timeout,
@@ -56,12 +61,12 @@ class Simulator:
             has_channel=False,
             quiet=True,
         )
+        forget_warnings()
         try:
-            report = Run(open_source, options, self._interrupts).execute()
+            with warnings.catch_warnings():  # so that each run's report has its own
+                report = Run(open_source, options, self._interrupts).execute()
         except FileError as error:
             return without_verdict(str(error))
-        if report["end_reason"] in ENDED_BY_CONTROLLER and report["passed"] and not report["ticks"]:
-            report |= {"passed": False, "failures": ["the controller ended before the first tick"]}
         if report["passed"] or self._interrupts.received:
             return Result(report)
         if self._command is not None:
@@ -69,8 +74,18 @@ class Simulator:
         return Result(report, self._recording.read_bytes() if order.record else None)
 
 
+def _beat(worker: Connection, sending: threading.Lock) -> None:
+    """By this the worker tells a long run from a process that has been stopped."""
+    with contextlib.suppress(OSError):
+        while True:
+            time.sleep(_SECONDS_BETWEEN_BEATS)
+            with sending:
+                worker.send(None)
+
+
 def _work(worker: Connection, folder: Path, interrupts: Interrupts) -> None:
-    inbox = inbox_of(worker)
+    inbox, sending = inbox_of(worker), threading.Lock()
+    threading.Thread(target=_beat, args=(worker, sending), daemon=True).start()
 
     def next_message() -> Any:
         with interrupts.raising():
@@ -83,14 +98,17 @@ def _work(worker: Connection, folder: Path, interrupts: Interrupts) -> None:
             result = simulator.run(next_message())
             if interrupts.received:
                 return
-            worker.send(result)
+            with sending:
+                worker.send(result)
             gc.collect()
     except Error as error:
-        worker.send(error)
+        with sending:
+            worker.send(error)
 
 
 def main() -> None:
-    warnings.simplefilter("ignore")  # the command has shown those of the scene
+    warnings.showwarning = show_warning
+    keep_warnings_quiet()  # the command has shown those of the scene
     worker, folder, interrupts = Connection(int(sys.argv[1])), Path(sys.argv[2]), Interrupts()
     try:
         _work(worker, folder, interrupts)

@@ -19,12 +19,13 @@ from rtsim.base.processes import reap, start_module
 from rtsim.workflows.batch.jobs import Bundle, Result, RunOrder, without_verdict
 
 _ATTEMPTS = 3
+_SECONDS_TO_START = 10.0
 _SECONDS_TO_END = 5.0
 
 
 class _Simulator:
     def __init__(self, bundle: Bundle) -> None:
-        self._unsent = [bundle]
+        self._unsent, self._patience = [bundle], bundle.timeout + _SECONDS_TO_START
         self._folder = tempfile.mkdtemp(prefix="rtsim-")
         self._pipe, far_end = multiprocessing.Pipe()
         with far_end:
@@ -38,16 +39,20 @@ class _Simulator:
             )
 
     def run(self, order: RunOrder) -> Result | Error | None:
-        """None if it has ended."""
+        """None if it has ended, or was ended for showing no sign of life."""
         with contextlib.suppress(OSError):  # its answer may say why it no longer listens
             if self._unsent:
                 self._pipe.send(self._unsent.pop())
             self._pipe.send(order)
         try:
-            answer: Result | Error = self._pipe.recv()
+            while self._pipe.poll(self._patience):
+                answer: Result | Error | None = self._pipe.recv()
+                if answer is not None:  # else it is a heartbeat
+                    return answer
         except (EOFError, OSError):
             return None
-        return answer
+        self.process.kill()
+        return None
 
     def wait(self) -> int:
         status = reap(self.process, _SECONDS_TO_END)
@@ -65,6 +70,10 @@ class _Team:
 
 _teams = defaultdict[str, _Team](_Team)
 _lock = threading.Lock()
+
+
+def ping() -> None:
+    """Only a worker that is not stopped can return from it."""
 
 
 def keep(bundle: Bundle) -> Bundle:

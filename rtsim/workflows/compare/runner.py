@@ -3,9 +3,8 @@
 from pathlib import Path
 
 from rtsim.base.console import say
-from rtsim.base.errors import UsageError
 from rtsim.recording.reader import Reader, choose_robot
-from rtsim.run.files import write_report
+from rtsim.run.files import each_by_itself, write_file, write_report
 from rtsim.run.reports.html import document, image, table, tag
 from rtsim.run.reports.plots import Panel, line_plots
 from rtsim.workflows.compare import tracks
@@ -54,15 +53,17 @@ def compare_recordings(
         f"{name:<{width}}" + "".join(f"{cell:>10}" for cell in cells) for name, *cells in (_HEADS, *rows)
     ]
     say("\n".join([*remarks, *lines]))
-    if report is not None:
-        span = {"shift": result.shift, "best_shift": best, "start": begin, "end": end}
-        write_report(span | {"joints": errors, "unmatched": unmatched}, report)
-    if page is not None:
-        try:
-            page.write_bytes(_page(result, remarks, rows))
-        except OSError as error:
-            raise UsageError(f"--html: cannot write {page}: {error.strerror}") from None
-        say(f"The plots are in {page}")
+    with each_by_itself() as attempt:
+        if report is not None:
+            span = {"shift": result.shift, "best_shift": best, "start": begin, "end": end}
+            attempt(write_report, span | {"joints": errors, "unmatched": unmatched}, report)
+        if page is not None:
+            attempt(_write_page, _page(result, remarks, rows), page)
+
+
+def _write_page(content: bytes, path: Path) -> None:
+    write_file(content, path)
+    say(f"The plots are in {path}")
 
 
 def _page(result: "Comparison", remarks: list[str], rows: list[list[str]]) -> bytes:

@@ -44,21 +44,13 @@ def plan_margins(
     assert duration is not None
     chosen = _stresses(scene, _words(searches), _robot(scene, robot), link, duration)
 
-    surviving = f"Surviving is {duration:g} s with no watchdog trip, breached limit or divergence"
-    if scene.spec.check:
-        surviving += f", and with the scene's checks: {some(check.title for check in scene.spec.check)}."
-    elif checks := list(stresses.checks_for_a_fall(scene)):
-        changes["check"] = checks
-        bounds = [
-            f"{each['signal']} >= {each['min']}" if "min" in each else f"{each['signal']} <= {each['max']}"
-            for each in checks
-        ]
-        surviving += f". The scene has no checks, so these stand for a fall: {some(bounds)}."
-    elif scene.spec.robots:
-        surviving += ". The scene has no checks, so nothing judges whether the robot does its job."
-    else:
+    if not scene.spec.robots and not scene.spec.check:
         raise UsageError("the scene has neither a robot nor a [[check]], so nothing could fail")
-
+    surviving = f"Surviving is a run of {duration:g} s that passes: no fall, watchdog trip or breached limit"
+    if scene.spec.check:
+        surviving += f", and the scene's checks: {some(check.title for check in scene.spec.check)}."
+    else:
+        surviving += ". The scene has no checks, so nothing judges whether the robot does its job."
     models = list(dict.fromkeys(_words(contacts))) or list(CONTACT_MODELS)
     for name in models:
         if name not in CONTACT_MODELS:

@@ -16,8 +16,6 @@ from rtsim.workflows.batch.runner import (
     RunRequest,
     columns,
     recordings_folder,
-    unjudged_checks,
-    warn_of_unjudged,
 )
 from rtsim.workflows.batch.variants import Changes, describe
 from rtsim.workflows.margin.plan import MarginPlan
@@ -53,7 +51,6 @@ class Searches:
         self._plan, self._tolerance, self._folder = plan, tolerance, folder
         self.bases = {contact: MarginRow(contact, None) for contact in plan.contacts}
         self.rows = [MarginRow(contact, stress) for stress in plan.stresses for contact in plan.contacts]
-        self.unjudged = set[str]()  # the checks that a base case never came to
         self._runs = self._done = 0
 
     def status(self) -> tuple[int, int, str]:
@@ -74,7 +71,6 @@ class Searches:
             row.remark = report["failures"][0]
             return
         row.margin = Margin(0.0, None if report["passed"] else Failure(0.0, "", {}, report))
-        self.unjudged.update(unjudged_checks(report))
         yield from self._record(row)
 
     def search(self, row: MarginRow) -> Job:
@@ -130,7 +126,6 @@ def run_margins(batch: Batch, plan: MarginPlan, tolerance: float, record: Path |
             write_report(report, batch.options.report)
     finally:
         say(printable("\n".join(_summary(plan, rows, batch.trouble))))
-    warn_of_unjudged(searches.unjudged)
     return 0 if passed else 1
 
 
@@ -190,5 +185,8 @@ def _how(report: Report) -> str:
     causes = [(check["time"], f"'{check['name']}'") for check in report["checks"] if not check["passed"]]
     events = (event for robot in report["robots"].values() for event in robot["events"])
     causes += [(each["time"], each["event"]) for each in events if each["event"] in ("watchdog", "limit")]
-    when, what = min(causes, default=(report["sim_time"], report["end_reason"]))
-    return f"{what} at {when:.3f} s"
+    causes += [
+        (each["fell_at"], "a fall") for each in report["robots"].values() if each["fell_at"] is not None
+    ]
+    when, what = min(causes, default=(None, report["failures"][0]))
+    return what if when is None else f"{what} at {when:.3f} s"

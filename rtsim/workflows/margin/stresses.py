@@ -1,9 +1,8 @@
-"""What `rtsim margin` makes worse, as changes to a scene, and what counts as surviving."""
+"""What `rtsim margin` makes worse, as changes to a scene."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from rtsim.mechanism.transforms import rotation_from_quaternion
 from rtsim.scene.faults.kinds import FaultSpec
 from rtsim.scene.faults.physical import FrictionChange
 from rtsim.scene.models import Scene, SceneModel
@@ -14,7 +13,6 @@ NAMES = ("delay", "loss", "push", "payload", "friction")
 PUSH_SECONDS = 0.1
 _PUSH_PER_KILOGRAM = 3.0 / PUSH_SECONDS  # enough to add 3 m/s
 _DIRECTIONS = {"+x": (1, 0), "-x": (-1, 0), "+y": (0, 1), "-y": (0, -1)}
-_MAX_TILT = 1.0
 _DOUBLING = (1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 1.0)
 _HALVING = (1 / 4, 1 / 2, 3 / 4, 7 / 8, 15 / 16, 1.0)
 _EVEN = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1.0)
@@ -124,18 +122,3 @@ def friction(scene: Scene) -> Stress:
 
     top = max(given.values(), default=1.0)
     return Stress("friction", "", "the most that any surface has", top, 0.0, trials, _HALVING, sign=-1)
-
-
-def checks_for_a_fall(scene: Scene) -> Iterator[dict[str, object]]:
-    """As [[check]] tables, for a scene that has none."""
-    for model in scene.models:
-        name, mechanism = model.spec.name, model.mechanism
-        if isinstance(model.spec, RobotSpec) and mechanism.floats:
-            if (height := float(mechanism.position[2])) > 0:
-                yield {
-                    "name": f"{name} stays up",
-                    "signal": f"{name}.position.z",
-                    "min": round(height / 2, 6),
-                }
-            if rotation_from_quaternion(mechanism.orientation)[2, 2] > 0.9:
-                yield {"name": f"{name} stays upright", "signal": f"{name}.tilt", "max": _MAX_TILT}

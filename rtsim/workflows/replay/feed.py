@@ -25,6 +25,8 @@ from rtsim.tick.clock import SystemClock
 
 _OLDEST_ANSWERED = 1 << 16  # ticks
 _POLL_SECONDS = 0.05
+_SECONDS_TO_READ = 0.2
+_NO_LATCH = ("bye", "crash", "watchdog")  # in a simulation
 
 
 class Departure(NamedTuple):
@@ -38,7 +40,10 @@ class Departure(NamedTuple):
 class Peer:
     """The live controller. While it is silent, `quit` may give a cause to stop waiting."""
 
-    def __init__(self, port: Port, robot: Description, dt: float, quit: Callable[[], str | None]) -> None:
+    def __init__(
+        self, port: Port, robot: Description, dt: float, quit: Callable[[], str | None], timeout: float
+    ) -> None:
+        self._timeout = timeout
         self._port, self._robot, self._dt, self._quit = port, robot, dt, quit
         self._clock = SystemClock()
         self._validator = Validator(len(robot.joints), self._clock, limit_large_packets=False)
@@ -46,12 +51,23 @@ class Peer:
         self._connection: PeerConnection | None = None
 
     def ask(self, sensor: packets.Sensor) -> Array:
+        if (command := self.show(sensor, self._timeout)) is None:
+            raise Error(f"the controller sent no answer in {self._timeout:g} s")
+        return self._validator.unpack(command).copy()
+
+    def show(self, sensor: packets.Sensor, seconds: float) -> packets.Command | None:
+        """Send a packet, and wait this long for its answer."""
+        deadline = self._clock.now() + self._timeout
         while self._peer is None:
             self._read()
+            if self._peer is None and self._clock.now() > deadline:
+                raise Error(f"the controller sent no hello in {self._timeout:g} s")
         self._port.send(self._peer, packets.encode(sensor))
+        deadline = self._clock.now() + seconds
         while (command := self._read()) is None or command.seq != sensor.seq:
-            pass
-        return self._validator.unpack(command).copy()
+            if self._clock.now() > deadline:
+                return None
+        return command
 
     def say_bye(self) -> None:
         if self._peer is not None:
@@ -79,7 +95,9 @@ class Peer:
             elif isinstance(packet, packets.Ping):
                 port.send(message.peer, packets.encode(packets.Pong(packet.id, -1)))
             elif message.peer == self._peer and isinstance(packet, packets.Bye):
-                raise Error("the controller said bye")
+                raise Error(
+                    f"the controller crashed: {packet.error}" if packet.error else "the controller said bye"
+                )
             elif message.peer == self._peer and isinstance(packet, packets.Command):
                 return packet
         except PacketError as error:
@@ -128,6 +146,9 @@ class Feed:
         self._episode: int | None = None
         self._tables: list[Named] = []
         self._reasons: list[tuple[int, str]] = []
+        self._latches: list[tuple[int, bool]] = []  # from the tick after each index
+        self.has_ended = False  # whether the recording holds the end of the episode
+        self.last_time = 0.0
         self._answers: dict[int, tuple[float, Array]] = {}
         self._last_seq = -1
 
@@ -139,6 +160,7 @@ class Feed:
                 if not goes_on():
                     raise Error("interrupted")
                 if seq > self._last_seq and (sensor := self._packet(seq)) is not None:
+                    self._show_a_latch(peer, sensor)
                     self._last_seq, self.sent = seq, self.sent + 1
                     self._answers[seq] = sensor.time, peer.ask(sensor)
             commands = commands_of(block, self._robot)
@@ -153,17 +175,32 @@ class Feed:
         if not self.compared:
             raise UsageError(f"{self._reader.path}: it holds no answer to a sensor packet to compare with")
 
+    def _show_a_latch(self, peer: Peer, following: packets.Sensor) -> None:
+        """A controller that answered nothing while it was latched has still seen that it was."""
+        if following.mode == SAFE and not following.latched and self._last_seq >= 0:
+            last = self._packet(self._last_seq)
+            if last is not None and not last.latched:
+                between = map(self._packet, range(self._last_seq + 1, following.seq))
+                if latched := next((each for each in between if each and each.latched), None):
+                    peer.show(latched, _SECONDS_TO_READ)
+
     def _take_in(self, block: Block) -> float:
         """Return the index at which the episode ends, if it does in this block."""
         table = sensors_of(block, self._robot) | block.table(TIMING)
         for index, event in block.documents(EVENTS, dict[str, Any]):
             if event.get("event") == "safe" and event.get("robot") == self._robot.name:
-                self._reasons.append((index, str(event.get("text"))))
+                self._reasons.append((index, reason := str(event.get("text"))))
+                self._latches.append((index, reason not in _NO_LATCH or self._reader.manifest.scene is None))
+            elif event.get("event") == "rearm" and event.get("robot") == self._robot.name:
+                self._latches.append((index, False))
+            self.has_ended |= event.get("event") == "end"
         if not len(table["index"]):
             return math.inf
         if self._episode is None:
             self._episode, self.from_the_start = int(table["episode"][0]), bool(table["tick"][0] == 0)
         own = table["episode"] == self._episode
+        self.last_time = float(table["index"][-1]) * self._reader.manifest.dt
+        self.has_ended |= not own.all()
         if own.any():
             recent = (each for each in self._tables if each["seq"][-1] > table["seq"][0] - _OLDEST_ANSWERED)
             self._tables = [*recent, {key: values[own] for key, values in table.items()}]
@@ -177,6 +214,7 @@ class Feed:
             return None
         mode = WAITING if waiting else MODES[table["mode"][row]]
         reasons = [text for index, text in self._reasons if index <= table["index"][row]]
+        latches = [latched for index, latched in self._latches if index < table["index"][row]]
         return packets.Sensor(
             seq=seq,
             time=int(table["tick"][row]) * self._reader.manifest.dt,
@@ -185,7 +223,7 @@ class Feed:
             reason=reasons[-1] if mode == SAFE and reasons else "",
             ack=-1 if waiting else int(table["ack"][row]),
             buttons=int(table["buttons"][row]),
-            latched=False,
+            latched=mode == SAFE and (latches[-1] if latches else self._reader.manifest.scene is None),
             **{key: bytearray(table[key][row].tobytes()) for key in Readings._fields},
         )
 

@@ -10,7 +10,7 @@ from rtsim.base.signals import Interrupts
 from rtsim.protocol.endpoints import ANY_FREE_PORT, ENDPOINT_VARIABLE, choose_endpoint
 from rtsim.protocol.keys import Access
 from rtsim.protocol.robot import COMMAND_ROWS
-from rtsim.recording.reader import Reader, choose_robot
+from rtsim.recording.reader import Reader, choose_robot, ends_early
 from rtsim.run.access import admit_child
 from rtsim.run.controller import ControllerProcess, parse_command
 from rtsim.run.report import Report
@@ -26,6 +26,7 @@ def feed_controller(
     endpoint: str | None,
     name: str | None,
     tolerance: float,
+    timeout: float,
     interrupts: Interrupts,
 ) -> tuple[Report, list[str]]:
     """Return the report, and the lines that say it to a person."""
@@ -44,7 +45,11 @@ def feed_controller(
             return "interrupted" if interrupts.received else None
 
         peer = Peer(
-            port, description_of(robot, simulated=manifest.scene is not None), manifest.dt, cause_to_quit
+            port,
+            description_of(robot, simulated=manifest.scene is not None),
+            manifest.dt,
+            cause_to_quit,
+            timeout if child else math.inf,
         )
         try:
             with reader.explaining():
@@ -56,11 +61,16 @@ def feed_controller(
         peer.say_bye()
         if child is not None:
             child.let_finish()
+            if (failure := child.failure()) and not any(failure in each for each in failures):
+                failures.append(failure)
     if first := feed.first_departure:
         failures.append(
             f"{feed.departed} of {feed.compared} commands depart; the first answers the packet at "
             f"{first.time:.9g} s, where {first.signal} was {first.recorded!r} and is now {first.live!r}"
         )
+    reached = end is not None and feed.last_time >= end - manifest.dt / 2
+    if not (failures or feed.has_ended or reached):
+        failures.append(ends_early(reader, feed.last_time))
     largest: dict[str, Any] = {
         row: dict(zip(robot.joints, values.tolist(), strict=True))
         for row, values in zip(COMMAND_ROWS, feed.largest, strict=True)

@@ -101,6 +101,7 @@ class Replay:
         self.difference: Difference | None = None
         self.failures: list[str] = []  # recorded ones that the replay has come to
         self.check_failure: str | None = None
+        self.findings: list[str] = []  # falls and unsound physics, judged again
         self.recorded_report: dict[str, Any] | None = None
         self._commands = defaultdict[int, list[tuple[int, Array]]](list)
         self._actions = defaultdict[int, list[packets.Action]](list)
@@ -212,6 +213,7 @@ class Replay:
             self._is_stuck = True
             return False
         self.index, self.tick, self.steps = self.index + 1, self.tick + 1, self.steps + 1
+        self.findings += [each.sentence for each in backend.findings(self.tick, False)]
         if backend.checks is not None and self.check_failure is None:
             self.check_failure = backend.checks.judge(self.tick)
         return True

@@ -5,8 +5,9 @@ import time
 from rtsim.base.console import note
 from rtsim.base.signals import Interrupts
 from rtsim.recording.plan import machine, version
-from rtsim.recording.reader import Reader
+from rtsim.recording.reader import Reader, ends_early
 from rtsim.recording.revisions import PHYSICS_REVISION, describe_changes
+from rtsim.run.coverage import untested
 from rtsim.run.report import Report, build_report
 from rtsim.server.loop import End
 from rtsim.tick.statistics import RunStatistics
@@ -36,11 +37,24 @@ def simulate_again(
     report = build_report(End(reason if finished else "interrupted"), None, statistics, run.backend.results())
     if run.backend.checks is not None:
         report["checks"] = run.backend.checks.report()
-    failures = [*run.failures, *filter(None, [run.check_failure])]
+    # The recorded verdict knows of the controller, which a replay does not have.
+    of_the_run = list(run.recorded_report["failures"]) if same and run.recorded_report else run.failures
+    found = [
+        each
+        for each in (*run.findings, run.check_failure)
+        if each and not any(each in old for old in of_the_run)
+    ]
+    failures = [*of_the_run, *found]
     if same:
-        report |= {key: recorded[key] for key in (*_AS_RECORDED, "checks") if key in recorded}
+        report |= {key: recorded[key] for key in _AS_RECORDED if key in recorded}
+        for own, old in zip(report["checks"], recorded.get("checks", ()), strict=False):
+            own |= {"skipped": own["skipped"] and not old["judged"]} | old
     else:
         failures.insert(0, _describe_difference(reader, run))
+    if finished and same and run.recorded_report is None and (end is None or run.index < round(end / dt)):
+        failures.append(ends_early(reader, run.index * dt))
+    elif not failures and run.recorded_report is not None and "episodes" not in run.recorded_report:
+        failures += untested(report, ())
     if run.missing:
         failures.append(f"the recording lacks {run.missing} ticks, so the replay went on from a snapshot")
     if not finished:
@@ -56,13 +70,13 @@ def simulate_again(
         "steps": run.steps,
     }
     verdict = "IDENTICAL to the recording" if same else "DIFFERENT from the recording"
-    lines = [verdict + (", which FAILED" if same and run.failures else "")]
+    if same and failures and not (of_the_run or found):
+        verdict += " as far as it goes, but FAILED"
+    lines = [verdict + (", which FAILED" if same and (of_the_run or found) else "")]
     lines += [f"  - {failure}" for failure in failures[:_MAX_LISTED]]
     lines += [f"  - and {len(failures) - _MAX_LISTED} more"] * (len(failures) > _MAX_LISTED)
     lines.append(f"  {'replayed':<14}{span[0]:.3f} to {span[1]:.3f} s, {run.steps} ticks")
     lines.append(f"  {'state hash':<14}{report['state_hash']}")
-    if finished and same and not reader.is_whole:
-        lines.append("  The file was cut short, or is still being written; this is as far as it goes.")
     return report, lines
 
 

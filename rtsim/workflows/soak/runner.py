@@ -11,13 +11,14 @@ from rtsim.base.console import note
 from rtsim.base.embedded import Files
 from rtsim.base.errors import Error, UsageError
 from rtsim.base.signals import Interrupts
+from rtsim.run.coverage import untested
 from rtsim.run.options import RunOptions
-from rtsim.run.report import Report, build_report
+from rtsim.run.report import Report, add_failures, build_report
 from rtsim.run.reports.account import Account, Episode
 from rtsim.run.run import ENDED_BY_CONTROLLER, Run
 from rtsim.run.source import source_of
 from rtsim.scene.models import Scene
-from rtsim.server.loop import End, Loop
+from rtsim.server.loop import Loop
 from rtsim.workflows.soak import episodes
 from rtsim.workflows.soak.health import Tolerances, judge_health, read_log
 from rtsim.workflows.soak.monitor import Monitor, Sample
@@ -43,7 +44,9 @@ class Soak:
         self._plan, self._options = plan, options
         self._totals = Totals()
         self._interrupts = Interrupts()
-        self._run = Run(lambda: source_of(self._scene, files), options, self._interrupts)
+        self._own_faults = scene.spec.fault  # what the soak adds is random, and need not come
+        source = replace(source_of(self._scene, files), require_testable=lambda duration: None)
+        self._run = Run(lambda: source, options, self._interrupts)
         self._began_at = time.monotonic()
 
     def execute(self, on_verdict: Callable[[Report], None]) -> Report:
@@ -51,7 +54,7 @@ class Soak:
         totals, report = self._totals, self._soak()
         marks = report.get("recording", {}).get("failures", ())
         account = Account(self._options.outputs.title, report, totals.statistics, totals.episodes, marks)
-        self._run.publish(account, on_verdict)
+        self._options.outputs.write(account, on_verdict)
         return report
 
     def _soak(self) -> Report:
@@ -66,6 +69,8 @@ class Soak:
             if monitor.has_failed:
                 sickness.append(f"memory and round trips were not logged to the end, in {log}")
             report = self._totals.report(reason, failures + sickness) | {"health": health}
+            if report["passed"]:
+                add_failures(report, untested(report, self._own_faults))
             assert self._run.recorder is not None
             self._run.recorder.finish(report, marks_failure=False)
         return report
@@ -73,8 +78,6 @@ class Soak:
     def _announce_plan(self) -> None:
         for table in self._added:
             note(episodes.describe(table))
-        if self._scene.spec.robots and not self._scene.spec.check:
-            note("warning: the scene has no [[check]], so a robot that falls still passes")
         note(f"the seed is {self._plan.seed}, and the evidence goes to {self._plan.folder}")
 
     def _run_episodes(self, monitor: Monitor) -> tuple[str, list[str]]:
@@ -88,6 +91,9 @@ class Soak:
                 report = self._run_episode(monitor, min(left, max(self._plan.episode, dt)))
             except Error as error:
                 reason, failures = "error", [str(error)]
+                break
+            if report is None:
+                reason = "interrupted"
                 break
             for failure in report["failures"]:
                 note(f"episode {report['episode']} (seed {report['seed']}): {failure}")
@@ -104,7 +110,7 @@ class Soak:
             failures.append(f"the soak ended after {totals.statistics.sim_time:g} s of its {duration:g} s")
         return reason, failures
 
-    def _run_episode(self, monitor: Monitor, seconds: float) -> Report:
+    def _run_episode(self, monitor: Monitor, seconds: float) -> Report | None:
         plan, totals = self._plan, self._totals
         number, start = len(totals.episodes), totals.statistics.sim_time
         scene = episodes.for_episode(self._scene, plan.seed, number)
@@ -116,17 +122,17 @@ class Soak:
             loop.supervisors.append(
                 Sampler(lambda: time.monotonic() - self._began_at, monitor, first, interval)
             )
-            loop.judges.append(Aftermath(loop.sessions, backend.dt))
+            loop.judges.append(Aftermath(loop, backend.dt))
 
         timing = replace(self._options.timing, duration=seconds if seconds < math.inf else None)
         end, statistics = self._run.serve(backend, timing, prepare)
-        if end.reason in ENDED_BY_CONTROLLER:
-            end = End(
-                end.reason, failure := end.failure or f"the controller left at {statistics.sim_time:g} s"
-            )
-            if statistics.ticks and self._run.recorder is not None:
-                self._run.recorder.failure(failure)
+        if end.reason == "interrupted" and number and not statistics.ticks:
+            return None  # between two episodes
         report = build_report(end, None, statistics, backend.results())
+        if end.reason in ENDED_BY_CONTROLLER and report["passed"]:
+            add_failures(report, [f"the controller left at {statistics.sim_time:g} s"])
+        if statistics.ticks and not report["passed"] and self._run.recorder is not None:
+            self._run.recorder.mark_unless_marked(report["failures"][0])
         report = {"episode": number, "seed": scene.spec.seed, "start": start, **report}
         traces = backend.checks.traces() if backend.checks else []
         totals.add(Episode(report, start, scene.spec, traces), statistics)

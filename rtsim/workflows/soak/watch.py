@@ -1,10 +1,9 @@
 """What watches one episode of a soak from inside the loop."""
 
 import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from rtsim.protocol.robot import SAFE
-from rtsim.server.exchange import Exchange
 from rtsim.server.loop import End, Loop
 from rtsim.workflows.soak.monitor import Monitor, Sample
 
@@ -12,10 +11,11 @@ AFTERMATH_SECONDS = 1.0
 
 
 class Aftermath:
-    """Ends an episode some time after a robot has gone to safe mode, counted in ticks so that it repeats."""
+    """Ends an episode some time after a fall or a safe mode. It counts in ticks, so that it repeats."""
 
-    def __init__(self, sessions: Sequence[Exchange], dt: float) -> None:
-        self._safeties = [session.safety for session in sessions]
+    def __init__(self, loop: Loop, dt: float) -> None:
+        self._safeties = [session.safety for session in loop.sessions]
+        self._failures = loop.statistics.failures
         self._ticks = round(AFTERMATH_SECONDS / dt)
         self._last_tick = 0
         self._end: End | None = None
@@ -23,6 +23,9 @@ class Aftermath:
     def __call__(self, tick: int) -> End | None:
         if self._end is not None:
             return self._end if tick >= self._last_tick else None
+        for failure in self._failures:
+            if (kind := failure.kind.split()[0]) in ("fall", "unsound"):
+                self._end, self._last_tick = End(kind), tick - 1 + self._ticks
         for safety in self._safeties:
             if safety.mode == SAFE and safety.reason != "stop":
                 began = tick - 1  # before this step

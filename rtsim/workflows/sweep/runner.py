@@ -6,9 +6,9 @@ from pathlib import Path
 
 import msgspec
 
-from rtsim.base.console import note, say
+from rtsim.base.console import note, say, warnings_so_far
 from rtsim.base.errors import Error, UsageError
-from rtsim.run.files import write_file
+from rtsim.run.files import each_by_itself, write_file
 from rtsim.run.reports.account import printable
 from rtsim.workflows.batch.axes import grid, parse_axes, sampled
 from rtsim.workflows.batch.runner import (
@@ -17,8 +17,6 @@ from rtsim.workflows.batch.runner import (
     RunRequest,
     columns,
     recordings_folder,
-    unjudged_checks,
-    warn_of_unjudged,
 )
 from rtsim.workflows.batch.values import MAX_RUNS
 from rtsim.workflows.batch.variants import Changes, describe
@@ -46,13 +44,11 @@ def run_sweep(
 
     verdicts: dict[int, bool] = {}
     failed: list[int] = []
-    unjudged = set[str]()
 
     def job(number: int) -> Job:
         report = yield RunRequest(str(number), runs[number], record and record / f"run-{number}.mcap")
         verdicts[number] = report["passed"]
         failed.extend([] if report["passed"] else [number])
-        unjudged.update(unjudged_checks(report))
 
     def status() -> tuple[int, int, str]:
         return len(verdicts), len(runs), f"{len(verdicts)} of {len(runs)} runs made, {len(failed)} failed"
@@ -67,17 +63,14 @@ def run_sweep(
         (str(number), describe(runs[number]), batch.journal[str(number)]["failures"][0])
         for number in failed[:_PAGE_FAILURES]
     ]
-    try:
+    with each_by_itself() as attempt:
         if options.report is not None:
-            _write_report(options.report, batch, runs, sorted(verdicts), passed)
-    finally:
+            attempt(_write_report, options.report, batch, runs, sorted(verdicts), passed)
         say(printable(_drawn(next(charts(runs, verdicts, _TERMINAL_COLUMNS)))))
         say(printable("\n".join([verdict, *_failure_lines(batch, failures, len(failed))])))
-    warn_of_unjudged(unjudged)
-    if html is not None:
-        write_file(
-            page(options.scene, verdict, passed, charts(runs, verdicts, _PAGE_COLUMNS), failures), html
-        )
+        if html is not None:
+            maps = charts(runs, verdicts, _PAGE_COLUMNS)
+            attempt(write_file, page(options.scene, verdict, passed, maps, failures), html)
     return 0 if passed else 1
 
 
@@ -99,7 +92,9 @@ def _failure_lines(batch: Batch, failures: Sequence[tuple[str, str, str]], count
 
 def last_words(report: dict[str, object]) -> str:
     """Of a controller that ended or hung, where they may say why."""
-    if report["end_reason"] in ("check", "duration"):
+    if report["end_reason"] in ("check", "duration", "fall") and "the controller" not in str(
+        report["failures"]
+    ):
         return ""
     return textwrap.indent(str(report.get("controller_output", "")).rstrip(), "  ")
 
@@ -111,7 +106,8 @@ def _write_report(
     encode = msgspec.json.encode
     try:
         with path.open("wb") as file:
-            file.write(b'{"passed": %b, "planned": %d, "runs": [' % (encode(passed), len(runs)))
+            head = encode(passed), len(runs), encode(warnings_so_far())
+            file.write(b'{"passed": %b, "planned": %d, "warnings": %b, "runs": [' % head)
             for number in numbers:
                 run = {"set": runs[number], **batch.journal[str(number)]}
                 file.write((b"\n" if number == numbers[0] else b",\n") + encode(run))
