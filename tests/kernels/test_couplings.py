@@ -1,6 +1,7 @@
 """Mimic joints, closed loops, joint springs, self-collision, and grasps."""
 
 import math
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -156,3 +157,12 @@ def test_self_collision_skips_neighbours_and_what_overlaps_at_rest():
     robot.dq = [0, 1, 0]
     sim.step(600)
     assert robot.q == approx([0, 0.6, 0], abs=1e-9)
+
+
+@each_model
+def test_a_head_on_two_rods_of_unequal_length_comes_to_rest_on_its_stop(contact):
+    model = Path(__file__).with_name("cases") / "double-rod.xml"
+    sim = simulate(robot=[{"name": "it", "mjcf": model}], contact=contact)
+    sim.step(3000)
+    assert sim["it"].q[0] == approx(1.2, abs=1e-4)
+    assert sim["it"].dq == approx(np.zeros(4), abs=1e-4)
