@@ -7,7 +7,7 @@ from rtsim.kernels.constraints import apply_solution
 from rtsim.kernels.contact.impulses import row_speed
 from rtsim.kernels.contact.system import add_row, solve_system, start_system
 from rtsim.kernels.delassus import assemble
-from rtsim.kernels.dynamics import advance_freely, factorize
+from rtsim.kernels.dynamics import advance_freely
 from rtsim.kernels.jit import inline
 from rtsim.kernels.joint_rows import add_couplings, loop_ends
 from rtsim.kernels.records import Array
@@ -71,7 +71,6 @@ def forward_dynamics(worlds: Array[World], index: int, values: Array[float]) -> 
         load.wrench = load.brace = zero6()
     for dof in w.dofs[tree.first_dof : tree.end_dof]:
         dof.half_change = 0.0
-    factorize(w, tree)
     advance_freely(w, tree, 1.0)
     if len(tree.mimics) or len(tree.loops):
         _keep_couplings(w, index, tree)

@@ -5,7 +5,7 @@ where the guess was wrong.
 """
 
 from rtsim.kernels.algebra import clip
-from rtsim.kernels.dynamics import MIN_INERTIA, factorize
+from rtsim.kernels.dynamics import MIN_INERTIA, advance_freely
 from rtsim.kernels.jit import inline, kernel
 from rtsim.kernels.world import DQ, KD, KP, TAU, Joint, Q, Tree, World
 
@@ -32,7 +32,7 @@ def weigh_joints(w: World, tree: Tree) -> None:
     """Before the tree's first tick; each tick then does it for the next."""
     for joint in tree.joints:
         w.dofs[joint.dof].added_inertia = joint.armature
-    factorize(w, tree)
+    advance_freely(w, tree, 0.0)
     for joint in tree.joints:
         joint.inertia = w.dofs[joint.dof].link_inertia + joint.armature
 

@@ -37,12 +37,18 @@ def _place_child(w: World, body: Body) -> None:
     dof.motion, dof.speed = motion, speed
 
 
+@inline
+def _place_inertia(body: Body) -> None:
+    body.center = body.position + apply3(body.rotation, body.local_center)
+    body.inertia = rotated_inertia(body.rotation, body.local_inertia)
+
+
 @kernel
 def update_kinematics(w: World) -> None:
     for tree in w.trees:
-        _place_root(w, tree, w.bodies[tree.first_body])
+        root = w.bodies[tree.first_body]
+        _place_root(w, tree, root)
+        _place_inertia(root)
         for b in tree.outward[1:]:
             _place_child(w, w.bodies[b])
-    for body in w.bodies:
-        body.center = body.position + apply3(body.rotation, body.local_center)
-        body.inertia = rotated_inertia(body.rotation, body.local_inertia)
+            _place_inertia(w.bodies[b])

@@ -6,7 +6,7 @@ last tick's Δv is a good enough guess unless a body spins fast. Only then is Δ
 """
 
 from rtsim.kernels.algebra import clip
-from rtsim.kernels.dynamics import advance_freely, factorize
+from rtsim.kernels.dynamics import advance_freely
 from rtsim.kernels.jit import inline, kernel
 from rtsim.kernels.world import Tree, World
 
@@ -70,7 +70,6 @@ def free_motion(w: World) -> None:
     for dof in w.dofs:
         dof.half_change = 0.5 * dof.expected_change
     for tree in w.trees:
-        factorize(w, tree)
         turn = advance_freely(w, tree, w.dt) * w.dt
         if turn > FAST_TURN:
             _iterate(w, tree, turn)

@@ -122,7 +122,8 @@ def measure_on_stand(w: World, index: int) -> None:
     tree = w.trees[index]
     for dof in w.dofs[tree.first_dof : tree.end_dof]:
         dof.half_change = 0.0
-    load_velocity_products(w, tree, 0.0)
+    for body in w.bodies[tree.first_body : tree.end_body]:
+        load_velocity_products(w, body, 0.0)
     tree.contact_force = vec3(0.0, 0.0, 0.0)
     for i, imu in enumerate(w.imus):
         if w.bodies[imu.body].tree == index:

@@ -39,7 +39,6 @@ class Dof:
     link_inertia: float  # D, without `added_inertia`
     gain: Spatial  # U / D of the articulated-body algorithm
     inverse_inertia: float  # 1 / D
-    impulse: float
     own_change: float  # of its speed, were its parent held
     free_speed: float  # its next speed without constraints
     next_speed: float

@@ -43,7 +43,10 @@ RENAMED_FIELDS = {
     "joints": {"most": "max_torque", "least": "min_torque", "grip": "friction_state"},
     "manifold_store": {"least_gap": "min_gap", "greatest_gap": "max_gap"},
 }
-DROPPED_FIELDS = {"bodies": ("bias_wrench",)}  # scratch, which each tick works out again
+DROPPED_FIELDS = {
+    "bodies": ("bias_wrench",),
+    "dofs": ("impulse",),
+}  # scratch, which each tick works out again
 # State that older snapshots lack. It starts from zero, and not from what the simulation last held.
 ADDED_FIELDS = {"dofs": ("expected_change", "expected_reaction"), "joints": ("inertia",)}
 

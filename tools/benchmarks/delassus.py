@@ -18,11 +18,12 @@ from stock_scenes import built_in
 
 from rtsim.kernels.algebra import identity3, velocity_at, wrench_of, write3, zero6
 from rtsim.kernels.delassus import assemble
-from rtsim.kernels.dynamics import _gather_impulses, factorize, spread_impulses
+from rtsim.kernels.dynamics import advance_freely, spread_impulses
 from rtsim.kernels.jit import OPTIONS, inline
 from rtsim.kernels.patches import origins
 from rtsim.kernels.records import Array, Grid, numba_type
-from rtsim.kernels.world import NONE, World
+from rtsim.kernels.simd import dot
+from rtsim.kernels.world import NONE, Tree, World
 from rtsim.sim.engine import INTEGER, WORLDS
 
 REPEATS = 200
@@ -30,11 +31,26 @@ REPEATS = 200
 
 def in_body_space(worlds: Array[World], repeats: int, _: Grid[float]) -> None:
     w = worlds[0]
-    factorize(w, w.trees[0])  # the last tick's factors are of the pose before it
+    advance_freely(w, w.trees[0], 0.0)  # the last tick's factors are of the pose before it
     for _repeat in range(repeats):
         for dof in w.dofs:
             dof.slot = NONE
         assemble(w, w.island[:1])
+
+
+@inline
+def _gather_impulses(w: World, tree: Tree) -> None:
+    """From the leaves to the root, through the factors as they stand."""
+    for n in range(len(tree.outward) - 1, -1, -1):
+        body = w.bodies[tree.outward[n]]
+        impulse = body.impulse
+        for d in range(body.end_dof - 1, body.first_dof - 1, -1):
+            dof = w.dofs[d]
+            taken = dot(dof.motion, impulse)
+            dof.own_change = taken * dof.inverse_inertia
+            impulse -= dof.gain * taken
+        if body.parent != NONE:
+            w.bodies[body.parent].impulse += impulse
 
 
 @inline
@@ -53,8 +69,6 @@ def at_each_point(worlds: Array[World], repeats: int, matrix: Grid[float]) -> No
     tree, manifolds = w.trees[0], w.collider.manifolds
     for body in w.bodies:
         body.impulse = zero6()
-    for dof in w.dofs:
-        dof.impulse = 0.0
     for _ in range(repeats):
         row = 0
         for patch in w.problem.patches:
