@@ -1,6 +1,7 @@
 """What fails a run whatever its checks say: a robot's fall, and physics that is not sound."""
 
 import math
+from collections import deque
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,7 +16,8 @@ from rtsim.tick.statistics import Finding
 SECONDS_BETWEEN_LOOKS = 0.02
 # A force is absurd past a press's, and past what stops all that moves from the speed of sound in one tick.
 ABSURD_FORCE, ABSURD_SPEED = 1e6, 340.0  # N, m/s
-MAX_UNCONVERGED_SECONDS = 1.0  # on every tick; a heap that comes down is past its worst sooner
+MAX_UNCONVERGED_SECONDS = 1.0  # a heap that comes down is past its worst sooner
+NEARLY_ALWAYS = 0.9  # of the looks in that time
 
 
 class Monitor:
@@ -26,6 +28,7 @@ class Monitor:
         bodies, gravity = engine.arrays["bodies"], np.array(engine.world["gravity"])
         moving = float(bodies["mass"][bodies["last_dof"] != NONE].sum())
         self._max_force = ABSURD_FORCE + moving * ABSURD_SPEED / engine.dt
+        self._looks = max(ticks(MAX_UNCONVERGED_SECONDS, engine.dt) // self._period, 1)
         size = math.hypot(*gravity)
         self._detectors = {
             spec.name: FallDetector(engine, tree, -gravity / size, size)
@@ -40,6 +43,7 @@ class Monitor:
     def restart(self) -> None:
         """For a new episode."""
         self._standing = dict(self._detectors)
+        self._unconverged = deque[bool](maxlen=self._looks)
         self._is_sound, self._engine.world["peak_force"] = True, 0.0
         for detector in self._standing.values():
             detector.restart()
@@ -65,7 +69,8 @@ class Monitor:
                 f"a contact force of {force:.3g} N acted on the {layout.body_name(world['peak_body'])}; "
                 "look for shapes that overlap, and for gains or efforts that no drive has"
             )
-        if world["unconverged_streak"] * self._engine.dt >= MAX_UNCONVERGED_SECONDS:
+        self._unconverged.append(bool(world["unconverged_streak"]))
+        if len(self._unconverged) == self._looks and sum(self._unconverged) >= NEARLY_ALWAYS * self._looks:
             return (
                 f"the contact solve has not converged for {MAX_UNCONVERGED_SECONDS:g} s; look for shapes "
                 "that overlap or are wedged, or try a shorter dt or another contact model"

@@ -79,8 +79,8 @@ def test_one_whose_up_is_not_its_z_axis_can_fall_too(tmp_path):
 
 
 def test_a_solve_that_stays_unconverged_is_no_result(tmp_path):
-    brick = {"name": "brick", "box": [0.2, 0.2, 4], "position": [0, 0, 2]}
-    heavy = brick | {"name": "heavy", "mass": 1e4, "position": [0, 0, 6]}
+    brick = {"name": "brick", "box": [4, 4, 4], "position": [0, 0, 2]}
+    heavy = brick | {"name": "heavy", "mass": 1000, "position": [0, 0, 6]}
     keys = {"ground": {}, "contact": "gauss-seidel", "gauss-seidel": {"sweeps": 1}}
     plant = Plant(load_scene(write_scene(tmp_path, object=[brick, heavy], **keys)), lambda: None)
     assert "has not converged for 1 s" in findings(plant, 1.1)[0]
