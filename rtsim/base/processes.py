@@ -22,15 +22,15 @@ def start_module(
     stderr: Stream = None,
     descriptors: Sequence[int] = (),
     variables: Mapping[str, str] | None = None,
-    gives_way: bool = False,
+    is_background: bool = False,
 ) -> Process:
     """Run one of rtsim's modules in a process that Ctrl-C does not reach.
 
-    By default its input is a pipe, which closes however this process ends. `descriptors` stay open in it. One
-    that `gives_way` stays in this session: Linux shares the processors among sessions first, which would void
-    its low priority.
+    By default its input is a pipe, which closes however this process ends. `descriptors` stay open in it.
+    One that `is_background` stays in this session: Linux shares the processors among sessions first, which
+    would void its low priority.
     """
-    threads = {"OPENBLAS_NUM_THREADS": "1"} if gives_way else {}
+    threads = {"OPENBLAS_NUM_THREADS": "1"} if is_background else {}
     return subprocess.Popen(
         [sys.executable, "-P", "-m", module, *map(str, arguments)],
         stdin=stdin,
@@ -38,8 +38,8 @@ def start_module(
         stderr=stderr,
         pass_fds=descriptors,
         env={**os.environ, **(variables or {}), **threads},
-        start_new_session=not gives_way,
-        process_group=0 if gives_way else None,
+        start_new_session=not is_background,
+        process_group=0 if is_background else None,
     )
 
 
@@ -51,7 +51,7 @@ def reap(process: Process, seconds: float) -> int:
     return process.wait()
 
 
-def give_way() -> None:
+def lower_priority() -> None:
     """Yield to the loop and the controller. SCHED_IDLE would too, but it starves on a busy machine."""
     with contextlib.suppress(OSError):
         os.nice(_NICENESS)

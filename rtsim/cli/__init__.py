@@ -22,6 +22,7 @@ def _withdraw_earlier_reports() -> None:
 
 
 def main() -> None:
+    """Exit with 2 for what could not start, and with 1 for any other error."""
     warnings.showwarning = show_warning
     try:
         _withdraw_earlier_reports()

@@ -6,7 +6,7 @@ from typer import Option
 
 from rtsim.base.console import note
 from rtsim.base.errors import Error, UsageError
-from rtsim.base.processes import give_way
+from rtsim.base.processes import lower_priority
 from rtsim.base.signals import Interrupts
 from rtsim.cli.options import Endpoint, OwnKey, RobotKey
 from rtsim.run.viewer import DEFAULT_PORT, announce_view, listen_for_view
@@ -31,7 +31,7 @@ def view(
 ) -> None:
     """Serve the 3D view of a run that is going on, until either is ended."""
     with listen_for_view(port) as listening:
-        give_way()
+        lower_priority()
         from rtsim.interaction.client import attach
         from rtsim.view.controls import HOLD_SECONDS
         from rtsim.view.live import watch

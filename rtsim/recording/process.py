@@ -7,7 +7,7 @@ import signal
 import sys
 import time
 
-from rtsim.base.processes import give_way
+from rtsim.base.processes import lower_priority
 from rtsim.base.waiting import wait_for_input
 from rtsim.recording.claim import Claim
 from rtsim.recording.encoder import MessageEncoder
@@ -82,7 +82,7 @@ def main() -> None:
 
 
 def _record_to_the_end(plan: RecorderSetup, ring: Ring, encoder: MessageEncoder, store: Store) -> Outcome:
-    give_way()
+    lower_priority()
     trouble = None
     try:
         _record(ring, encoder, store)

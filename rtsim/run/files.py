@@ -92,6 +92,7 @@ def write_report(report: Report, path: Path) -> None:
 
 
 def write_file(content: bytes, path: Path) -> None:
+    """Raise an `Error` that names the file if it cannot be written."""
     try:
         path.write_bytes(content)
     except OSError as error:

@@ -28,6 +28,7 @@ _SECONDS_BETWEEN_TABLES = 1.0
 
 
 def real_robot(address: Address, scene: str | None, robot: str | None, *, read_only: bool) -> Source:
+    """The bridge to a real robot, with the joints' order, the limits and the checks of `scene`, if given."""
     device_class(address.kind)
     if scene is None and robot is not None:
         raise UsageError("--robot chooses among the robots of a --scene, and none is given")
@@ -110,6 +111,7 @@ def _sensor_lines(robot: Robot) -> Iterator[str]:
 
 
 def emulated_robot(name_or_path: str, address: Address, *, check_crc: bool) -> Source:
+    """A simulated scene that speaks a real robot's own interface."""
     if address.kind not in UNITREE_KINDS:
         raise UsageError(f"--as: there is {no_such('kind of robot', address.kind, UNITREE_KINDS)}")
     from rtsim.hardware.unitree import emulator

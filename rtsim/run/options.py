@@ -21,6 +21,8 @@ MAX_BLACK_BOX_SECONDS = 60.0  # they are held in memory, and written at once whi
 
 @dataclass(frozen=True, kw_only=True)
 class RunOptions:
+    """All that a `Run` is told, apart from what it serves."""
+
     endpoint: str = ANY_FREE_PORT
     timing: Timing = field(default_factory=Timing)
     real_time: RealTime = field(default_factory=RealTime)

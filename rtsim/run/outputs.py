@@ -21,6 +21,8 @@ from rtsim.run.summary import ENDINGS, figures, summarize
 
 @dataclass(frozen=True)
 class Outputs:
+    """Which reports to write, and where."""
+
     title: str = ""
     report: Path | None = None
     html: Path | None = None

@@ -19,8 +19,8 @@ def build_report(
     results = dict(results)
     faults = cast(list[Report], results.pop("faults", []))
     ticks = statistics.ticks - statistics.earlier_ticks
-    for link in statistics.links.values():
-        faults = [*faults, *(link.link.faults_that_acted(ticks) if link.link else ())]
+    for robot in statistics.robots.values():
+        faults = [*faults, *(robot.network.faults_that_acted(ticks) if robot.network else ())]
     failures = failures_of(end, duration, statistics, cast(list[str], results.pop("failures", [])))
     return {
         "passed": not failures,
@@ -33,8 +33,8 @@ def build_report(
         "overruns": statistics.overruns,
         "lateness_us": statistics.lateness.microseconds(),
         "step_us": statistics.step.microseconds(),
-        **_link_keys(RobotStatistics.total(statistics.links.values())),
-        "robots": {name: _robot_keys(link) for name, link in statistics.links.items()},
+        **_exchange_keys(RobotStatistics.total(statistics.robots.values())),
+        "robots": {name: _robot_keys(robot) for name, robot in statistics.robots.items()},
         "faults": sorted(faults, key=lambda fault: (fault["time"], fault["index"])),
         "checks": statistics.checks.report() if statistics.checks else [],
         "interactions": dict(statistics.interactions),
@@ -52,19 +52,19 @@ def add_failures(report: Report, sentences: Iterable[str]) -> None:
     report["passed"] = not report["failures"]
 
 
-def _link_keys(link: RobotStatistics) -> Report:
+def _exchange_keys(robot: RobotStatistics) -> Report:
     return {
-        "round_trip_us": link.round_trip.microseconds(),
-        "commands": {"received": link.received, "rejected": link.rejected, "late": link.late},
-        "watchdog_trips": link.watchdog_trips,
-        "limit_breaches": link.limit_breaches,
+        "round_trip_us": robot.round_trip.microseconds(),
+        "commands": {"received": robot.received, "rejected": robot.rejected, "late": robot.late},
+        "watchdog_trips": robot.watchdog_trips,
+        "limit_breaches": robot.limit_breaches,
     }
 
 
-def _robot_keys(link: RobotStatistics) -> Report:
+def _robot_keys(robot: RobotStatistics) -> Report:
     return {
-        **_link_keys(link),
-        "events": link.events,
-        "fell_at": link.fell_at,
-        "link": link.link.counts() if link.link else None,
+        **_exchange_keys(robot),
+        "events": robot.events,
+        "fell_at": robot.fell_at,
+        "link": robot.network.counts() if robot.network else None,
     }

@@ -14,6 +14,8 @@ _ERASE_LINE = "\r\x1b[K"
 
 
 class Progress(NamedTuple):
+    """What the line shows."""
+
     mode: bytes
     duration: float  # zero if there is none
     sim_time: float
@@ -26,6 +28,8 @@ class Progress(NamedTuple):
 
 
 class StatusLine(RecordSink):
+    """The loop's end of it."""
+
     def __init__(self) -> None:
         super().__init__(__name__, _RECORD, 1.0)
         self._next_update = 0.0
@@ -39,6 +43,7 @@ class StatusLine(RecordSink):
 
 
 def describe(progress: Progress) -> str:
+    """The text of the line."""
     mode = progress.mode.rstrip(b"\0").decode()
     if progress.wall_time <= 0:
         return "waiting for the first command"

@@ -22,6 +22,7 @@ _LATENCIES = {"lateness_us": "lateness", "step_us": "physics step", "round_trip_
 
 
 def summarize(report: Report) -> str:
+    """The verdict, its reasons and the main counts, as lines of text."""
     lines = [f"{'PASSED' if report['passed'] else 'FAILED'}: {ENDINGS[report['end_reason']]}"]
     lines += [f"  - {failure}" for failure in report["failures"]]
     if not report["ticks"]:
@@ -45,6 +46,7 @@ def verdict_of(check: Report) -> str:
 
 
 def figures(report: Report) -> dict[str, str]:
+    """The measured rows of the summary, by label."""
     real = "hardware" in report
     verb = "driven" if real else "simulated"
     rows = {

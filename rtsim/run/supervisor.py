@@ -11,6 +11,8 @@ _LAST_ANSWER_SECONDS = 0.5
 
 
 class Supervisor:
+    """Ends a loop on a signal, or when a started controller has exited or is silent for `timeout`."""
+
     def __init__(
         self,
         timing: Timing,
@@ -68,7 +70,7 @@ class Supervisor:
         return None
 
     def _progress(self, loop: Loop) -> Progress:
-        run, links = loop.statistics, loop.statistics.links.values()
+        run, links = loop.statistics, loop.statistics.robots.values()
         mode = next((each.mode for each in loop.sessions if each.mode != ACTIVE), ACTIVE)
         return Progress(
             mode=(mode if loop.ticks_to_go else "paused").encode(),

@@ -30,14 +30,14 @@ def failures_of(
 
 def _timed_failures(end: End, statistics: RunStatistics) -> Iterator[Failure]:
     """Those of one moment come in the order of cause and effect."""
-    of_robots = [each for robot in statistics.links.values() for each in robot.failures]
+    of_robots = [each for robot in statistics.robots.values() for each in robot.failures]
     last = len(statistics.resets), float("inf")
     lost = [each for each in of_robots if each.kind == "lost"]
     if end.exit_failure is not None and lost:  # it is why the connection was lost
         yield lost[-1]._replace(kind="exit", sentence=end.exit_failure)
         of_robots.remove(lost[-1])
     yield from (each for each in of_robots if each.kind != "watchdog")
-    for robot in statistics.links.values():
+    for robot in statistics.robots.values():
         if first := next((each for each in robot.failures if each.kind == "watchdog"), None):
             times = f" {robot.watchdog_trips} times" if robot.watchdog_trips > 1 else ""
             yield first._replace(sentence=first.sentence + times)

@@ -66,7 +66,7 @@ def viewer(listening: socket.socket, variables: Mapping[str, str], *source: str)
             stdout=subprocess.DEVNULL,
             descriptors=[descriptor],
             variables={**variables, TOKEN_VARIABLE: announce_view(listening)},
-            gives_way=True,
+            is_background=True,
         )
     with process:
         try:

@@ -21,7 +21,7 @@ class Exchange(ABC):
         self.name, self.takes_commands = robot.description.name, not robot.description.read_only
         self.begun = False
         self.is_closed = False  # the run is over, and no command is put in force any more
-        self.use_link(robot.link)
+        self.use_network(robot.network)
         # For a recording: the sensor packet that the last command answered, and how soon; and the packets
         # that have been answered at all, also by commands that never arrive.
         self.ack, self.round_trip = -1, 0.0
@@ -84,8 +84,8 @@ class Exchange(ABC):
         self.safety.feed()
         self.statistics.received += self.safety.was_driven
 
-    def use_link(self, link: Network | None) -> None:
-        self._link = self.statistics.link = link
+    def use_network(self, network: Network | None) -> None:
+        self._network = self.statistics.network = network
 
     def reset(self, episode: int, seq: int) -> None:
         """Wait for a first command again. `seq` is the last of the old episode."""

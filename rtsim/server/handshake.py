@@ -9,6 +9,7 @@ from rtsim.tick.safety import ROUNDING, Safety
 
 
 def period_in_ticks(period: float | None, dt: float, watchdog: float) -> int:
+    """Of a hello. Raises PacketError for a period that the robot cannot serve."""
     if period is None:
         return 1
     ticks = period / dt
@@ -20,6 +21,7 @@ def period_in_ticks(period: float | None, dt: float, watchdog: float) -> int:
 
 
 def welcome(robot: Description, dt: float, period_ticks: int) -> packets.Welcome:
+    """The answer to an accepted hello."""
     return packets.Welcome(
         protocol=packets.PROTOCOL,
         name=robot.name,
@@ -39,4 +41,5 @@ def welcome(robot: Description, dt: float, period_ticks: int) -> packets.Welcome
 
 
 def state(robot: Description, dt: float, safety: Safety, channel: str | None) -> packets.State:
+    """The answer to an operator's request."""
     return packets.State(robot.name, dt, robot.watchdog, safety.mode, safety.reason, safety.latched, channel)

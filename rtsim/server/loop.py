@@ -32,6 +32,8 @@ _LAST_READ_ROUNDS = 1000
 
 
 class Overrun(StrEnum):
+    """What to do after a tick that ends when the next is already due."""
+
     CATCH_UP = "catch-up"
     SLIP = "slip"
     ABORT = "abort"
@@ -39,6 +41,8 @@ class Overrun(StrEnum):
 
 @dataclass(frozen=True)
 class Timing:
+    """How a loop is paced, and when it ends."""
+
     duration: float | None = None
     lockstep: bool = False
     speed: float = 1.0
@@ -107,7 +111,7 @@ class Loop:
         ]
         names = [robot.description.name for robot in backend.robots]
         self.statistics = RunStatistics(
-            links={name: session.statistics for name, session in zip(names, self.sessions, strict=True)}
+            robots={name: session.statistics for name, session in zip(names, self.sessions, strict=True)}
         )
         self._descriptors = [each for session in self.sessions for each in session.descriptors]
         self._awaited = [
@@ -176,12 +180,12 @@ class Loop:
         self._backend.reset()
         for robot, session in zip(self._backend.robots, self.sessions, strict=True):
             session.reset(self.episode, self._seq)
-            session.use_link(robot.link)
+            session.use_network(robot.network)
         self._publish()
         self._pacer.restart(self._clock.now())
 
     def _judge_of(self, checks: "Checks") -> Callable[[int], End | None]:
-        sessions = zip(self.statistics.links, self.sessions, strict=True)
+        sessions = zip(self.statistics.robots, self.sessions, strict=True)
         answering = {name for name, session in sessions if isinstance(session, Session)}
         connect_timing(checks, self.statistics, lockstep=self.timing.lockstep, answering=answering)
         self.statistics.checks = checks
@@ -299,8 +303,8 @@ class Loop:
     def _take_findings(self, *, is_last: bool) -> None:
         for kind, sentence, robot in self._backend.findings(self._time_in_ticks, is_last):
             self.fail(f"{kind} {robot}".strip(), sentence)
-            if kind == "fall" and self.statistics.links[robot].fell_at is None:
-                self.statistics.links[robot].fell_at = self.time
+            if kind == "fall" and self.statistics.robots[robot].fell_at is None:
+                self.statistics.robots[robot].fell_at = self.time
                 if self.timing.ends_at_a_fall and self._end is None:
                     self._end = End("fall")
 

@@ -39,6 +39,8 @@ _TICK, _COMMAND, _ANSWER = int(Kind.TICK), int(Kind.COMMAND), int(Kind.ANSWER)
 
 
 class Recorder:
+    """Starts the recorder's process, and feeds it. Raises UsageError if the file cannot be had."""
+
     def __init__(
         self, settings: RecordingSettings, backend: Backend, files: Files, *, lockstep: bool = False
     ) -> None:
@@ -72,7 +74,7 @@ class Recorder:
                 descriptor,
                 stdout=subprocess.PIPE,
                 descriptors=[descriptor],
-                gives_way=True,
+                is_background=True,
             )
         finally:
             os.close(descriptor)

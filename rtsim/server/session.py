@@ -22,6 +22,8 @@ _INVALID = ("malformed", "too-large", "invalid", "unsent")  # the errors that no
 
 
 class Session(Exchange):
+    """Serves one robot on a port, in rtsim's own protocol."""
+
     def __init__(
         self,
         robot: Robot,
@@ -102,23 +104,27 @@ class Session(Exchange):
             self._fail_for_leaving(self.safety.time)
 
     def publish(self, seq: int, time: float) -> None:
-        controller, link = self._controller, self._link if self.begun else None
-        if link is not None:
-            link.advance(round(time / self._dt))
+        controller, network = self._controller, self._network if self.begun else None
+        if network is not None:
+            network.advance(round(time / self._dt))
         if controller is None:
             return
         if seq >= controller.next_seq:
             controller.next_seq = seq + controller.period_ticks
             self.statistics.periods += self.begun
-            if link is None:
+            if network is None:
                 self._send(controller, seq, self._encode(seq, time), self.safety.fair_ticks)
-            elif not link.sensor.loses_next():
-                link.sensor.put((controller.connection, seq, self._encode(seq, time), self.safety.fair_ticks))
+            elif not network.sensor.loses_next():
+                network.sensor.put(
+                    (controller.connection, seq, self._encode(seq, time), self.safety.fair_ticks)
+                )
         # Lockstep hands over one packet at a time, so that a controller never has a choice of them.
         while (
-            link is not None and link.sensor.has_arrival and not (self._lockstep and controller.owes_answer)
+            network is not None
+            and network.sensor.has_arrival
+            and not (self._lockstep and controller.owes_answer)
         ):
-            connection, *packet = link.sensor.take()
+            connection, *packet = network.sensor.take()
             if connection is controller.connection:
                 self._send(controller, *packet)
 
@@ -153,8 +159,8 @@ class Session(Exchange):
         return True
 
     def before_step(self) -> None:
-        while self._link is not None and self._link.command.has_arrival:
-            self._on_arrival(*self._link.command.take())
+        while self._network is not None and self._network.command.has_arrival:
+            self._on_arrival(*self._network.command.take())
         trips = self.statistics.watchdog_trips
         self.safety.check_command()
         # A successor that has only just said hello is not the one who fell silent.
@@ -169,7 +175,13 @@ class Session(Exchange):
         # Lockstep reads only whoever owes an answer, which a controller that is cut off never does.
         if self.is_closed:
             return
-        if self._lockstep and self._link and self._controller and self.mode != ACTIVE and self.has_answered:
+        if (
+            self._lockstep
+            and self._network
+            and self._controller
+            and self.mode != ACTIVE
+            and self.has_answered
+        ):
             self.read_one()
             self._controller.owes_answer = self.departure is not None
 
@@ -206,7 +218,7 @@ class Session(Exchange):
     def _on_command(self, command: packets.Command, controller: Controller | None, read_at: float) -> None:
         if controller is None:
             raise PacketError("not-in-control", "commands are taken only after an accepted hello")
-        link, seq = self._link if self.begun else None, command.seq
+        network, seq = self._network if self.begun else None, command.seq
         controller.heard_from()
         self.statistics.heard += 1
         if 0 <= seq <= self._reset_at:
@@ -221,15 +233,15 @@ class Session(Exchange):
             # Nothing waited for this answer, so the tick on which it is read must not matter.
             self._reject(controller.peer, PacketError("stale", f"sensor packet {seq} has been overtaken"))
             return
-        lost = link is not None and link.command.loses_next()
+        lost = network is not None and network.command.loses_next()
         if lost and seq == self._sent.newest:
             return
         sent_at = self._judge(controller, seq)
         rows = self._validator.unpack(command)
-        if link is None:
+        if network is None:
             self._accept(controller, seq, rows, read_at - sent_at)
         elif not lost:
-            link.command.put((controller, seq, rows.copy(), read_at - sent_at))
+            network.command.put((controller, seq, rows.copy(), read_at - sent_at))
 
     def _on_arrival(self, controller: Controller, seq: int, rows: Array, round_trip: float) -> None:
         if controller is not self._controller or (controller.said_bye and not self._lockstep):

@@ -18,6 +18,8 @@ from rtsim.tick.statistics import Finding
 
 
 class SimulatedRobot(Robot):
+    """One robot of a plant, with its simulated network and remote."""
+
     def __init__(self, plant: Plant, scene: Scene, source: SceneModel, spec: RobotSpec) -> None:
         self.description = describe(source)
         readings, self.with_held = plant.readings(spec.name)
@@ -29,15 +31,15 @@ class SimulatedRobot(Robot):
     def restart(self) -> None:
         """Its link and its remote, as at time 0."""
         spec, axes = self._spec, self.readings.axes
-        self.link = network_of(self._scene, spec)
+        self.network = network_of(self._scene, spec)
         self._remote = ScriptedRemote(spec.remote, self._scene.dt, axes) if spec.remote else None
         axes[:] = self.buttons = self._scripted_buttons = self._held_buttons = 0
         self._held_axes: dict[int, float] = {}
 
-    def link_for_faults(self) -> Network:
-        self.link = self.link or network_of(self._scene, self._spec, even_if_ideal=True)
-        assert self.link is not None
-        return self.link
+    def network_for_faults(self) -> Network:
+        self.network = self.network or network_of(self._scene, self._spec, even_if_ideal=True)
+        assert self.network is not None
+        return self.network
 
     def hold_remote(self, axes: Mapping[str, float], buttons: Sequence[str]) -> None:
         """What is held overrides the scene's events. A stick that is let go returns to zero."""
@@ -65,6 +67,8 @@ class SimulatedRobot(Robot):
 
 
 class SimulatedBackend(Backend):
+    """`on_compile` is called if the physics has to be compiled first."""
+
     scene: Scene
     plant: Plant
     robots: Sequence[SimulatedRobot]

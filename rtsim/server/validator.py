@@ -16,6 +16,8 @@ _REST_AFTER_LARGE = 10  # times the time that it took to decode
 
 
 class Validator:
+    """Decodes packets and checks commands. Each refusal is a PacketError."""
+
     def __init__(self, joint_count: int, clock: Clock, *, limit_large_packets: bool) -> None:
         self._clock = clock
         self._joint_count = joint_count
@@ -66,6 +68,8 @@ class Validator:
 
 
 class ErrorRateLimit:
+    """Keeps a flood of bad packets from drawing a flood of errors."""
+
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
         self._errors: dict[tuple[bytes, str], int] = {}

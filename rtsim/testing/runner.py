@@ -18,6 +18,8 @@ _MAX_OUTPUT_BYTES = 20_000
 
 
 class Runner:
+    """The value of the fixture `rtsim_run`."""
+
     def __init__(self, test_folder: Path, make_folder: Callable[[], Path]) -> None:
         self._test_folder, self._make_folder = test_folder, make_folder
 

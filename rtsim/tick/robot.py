@@ -17,7 +17,7 @@ class Robot(ABC):
     # A short cause, such as "stale-state". While it is set, the robot is in safe mode with this reason and
     # cannot be re-armed. It fails the run.
     trouble: str | None = None
-    link: Network | None = None  # the simulated network between it and its controller
+    network: Network | None = None  # the simulated network between it and its controller
 
     @abstractmethod
     def drive(self, command: Array) -> None:

@@ -11,7 +11,7 @@ from hdrh.histogram import HdrHistogram
 from rtsim.tick.checks.judge import Checks
 from rtsim.tick.network import Network
 
-_LONGEST_NS = 24 * 3600 * 10**9
+_MAX_NS = 24 * 3600 * 10**9
 _BINS_PER_DECADE = 10
 _MIN_BIN_NS = 100
 _MAX_EVENTS = 100
@@ -40,11 +40,11 @@ class Latency:
     """A distribution of durations, to three digits."""
 
     def __init__(self) -> None:
-        self._histogram = HdrHistogram(1, _LONGEST_NS, 3)
+        self._histogram = HdrHistogram(1, _MAX_NS, 3)
         self.longest = self.last = 0.0
 
     def record(self, seconds: float) -> None:
-        self._histogram.record_value(min(int(seconds * 1e9), _LONGEST_NS))
+        self._histogram.record_value(min(int(seconds * 1e9), _MAX_NS))
         self.last = seconds
         if seconds > self.longest:
             self.longest = seconds
@@ -87,7 +87,7 @@ class RobotStatistics:
     events: list[dict[str, object]] = field(default_factory=list)  # the first changes of safe mode
     failures: list[Failure] = field(default_factory=list)  # the first few of each kind
     fell_at: float | None = None
-    link: Network | None = None
+    network: Network | None = None
     episode: int = 0  # resets so far
     listener: Callable[[str, dict[str, object]], None] | None = None  # it hears of every event
 
@@ -109,16 +109,16 @@ class RobotStatistics:
         return not earlier
 
     @staticmethod
-    def total(links: Iterable["RobotStatistics"]) -> "RobotStatistics":
+    def total(robots: Iterable["RobotStatistics"]) -> "RobotStatistics":
         """The sums of the counts and the round trips of several robots, without their events."""
         total = RobotStatistics()
-        for link in links:
-            total.received += link.received
-            total.rejected += link.rejected
-            total.late += link.late
-            total.watchdog_trips += link.watchdog_trips
-            total.limit_breaches += link.limit_breaches
-            total.round_trip.include(link.round_trip)
+        for robot in robots:
+            total.received += robot.received
+            total.rejected += robot.rejected
+            total.late += robot.late
+            total.watchdog_trips += robot.watchdog_trips
+            total.limit_breaches += robot.limit_breaches
+            total.round_trip.include(robot.round_trip)
         return total
 
 
@@ -132,7 +132,7 @@ class RunStatistics:
     overruns: int = 0
     lateness: Latency = field(default_factory=Latency)
     step: Latency = field(default_factory=Latency)
-    links: dict[str, RobotStatistics] = field(default_factory=dict)
+    robots: dict[str, RobotStatistics] = field(default_factory=dict)
     checks: "Checks | None" = None
     earlier_ticks: int = 0  # before the last reset
     resets: list[float] = field(default_factory=list)  # the `sim_time` of each

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from rtsim.base.console import note
 from rtsim.base.errors import Error
-from rtsim.base.processes import give_way
+from rtsim.base.processes import lower_priority
 from rtsim.run.viewer import TOKEN_VARIABLE
 
 _PATIENCE_SECONDS = 30.0
@@ -43,7 +43,7 @@ def main(descriptor: str, kind: str, source: str, start: str = "") -> None:
 
 
 if __name__ == "__main__":
-    give_way()
+    lower_priority()
     try:
         main(*sys.argv[1:])
     except Error as error:

@@ -19,6 +19,7 @@ from rtsim.protocol.keys import KEY_VARIABLE, ROBOT_KEY_VARIABLE
 def control(
     name: str, config_file: Path | None, endpoint: str | None, key: Path | None, robot_key: Path | None
 ) -> None:
+    """Run a built-in controller or motion until the robot says bye."""
     controllers = importlib.import_module("rtsim.controllers")
     names = controllers.NAMES | controllers.MOTIONS
     if name not in names:

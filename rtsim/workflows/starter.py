@@ -46,6 +46,7 @@ with rtsim.connect(name="starter") as robot:
 
 
 def init(file: Path, folder: Path, base: Literal["fixed", "floating"] | None) -> None:
+    """Write a scene and a starter controller for a model file."""
     scene, controller = folder / "scene.toml", folder / "controller.py"
     for path in (scene, controller):
         if os.path.lexists(path):

@@ -80,7 +80,7 @@ class Emulator(Exchange):
         names = [name if name in model.slots else robots.ALIASES[name] for name in description.joints]
         slots = [model.slots[name] for name in names]
         self._slots = np.array(slots, np.intp)
-        self._linkages = np.array([name.startswith(robots.LINKAGE_JOINTS) for name in names], bool)
+        self._networkages = np.array([name.startswith(robots.LINKAGE_JOINTS) for name in names], bool)
         self._axes = [
             description.axes.index(axis) if axis in description.axes else None
             for axis in ("lx", "rx", "ry", "ly")
@@ -113,17 +113,17 @@ class Emulator(Exchange):
         self._states = Publication(participant, robots.STATE_TOPIC, model.state)
 
     def publish(self, seq: int, time: float) -> None:
-        link = self._link if self.begun else None
-        if link is not None:
-            link.advance(round(time / self._dt))
+        network = self._network if self.begun else None
+        if network is not None:
+            network.advance(round(time / self._dt))
         if seq >= self._next_seq:
             self._next_seq = seq + self._ticks_between_states
-            if link is None:
+            if network is None:
                 self._states.write(self._encode(seq))
-            elif not link.sensor.loses_next():
-                link.sensor.put(self._encode(seq))
-        while link is not None and link.sensor.has_arrival:
-            self._states.write(link.sensor.take())
+            elif not network.sensor.loses_next():
+                network.sensor.put(self._encode(seq))
+        while network is not None and network.sensor.has_arrival:
+            self._states.write(network.sensor.take())
 
     def _encode(self, seq: int) -> bytes:
         readings = self._robot.readings
@@ -145,10 +145,10 @@ class Emulator(Exchange):
             return False
         self._heard_at = self.safety.fair_ticks
         self.statistics.heard += 1
-        if self._link is None or not self.begun:
+        if self._network is None or not self.begun:
             self._on_arrival(data)
-        elif not self._link.command.loses_next():
-            self._link.command.put(data)
+        elif not self._network.command.loses_next():
+            self._network.command.put(data)
         return True
 
     def _on_arrival(self, data: bytes) -> None:
@@ -182,8 +182,8 @@ class Emulator(Exchange):
         elif self._command.fields["mode_pr"]:
             # These slots now mean the motors of a linkage that no model file describes.
             self._counts["ab_mode"] += 1
-            command[:, self._linkages] = 0.0
-            kd[self._linkages] = self._robot.description.safe_kd[self._linkages]
+            command[:, self._networkages] = 0.0
+            kd[self._networkages] = self._robot.description.safe_kd[self._networkages]
         try:
             self.safety.drive(command)
         except PacketError:
@@ -192,8 +192,8 @@ class Emulator(Exchange):
         return None
 
     def before_step(self) -> None:
-        while self._link is not None and self._link.command.has_arrival:
-            self._on_arrival(self._link.command.take())
+        while self._network is not None and self._network.command.has_arrival:
+            self._on_arrival(self._network.command.take())
         if self._is_passive:  # this interface has no bye: a program leaves by damping the robot
             self.safety.feed()
         super().before_step()

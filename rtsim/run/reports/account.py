@@ -20,6 +20,8 @@ _MAX_OCCURRENCES = 20_000  # of one fault in one episode: the last, which may ha
 
 
 class Event(NamedTuple):
+    """A fault, a change of safe mode or a failure, on a page's timeline."""
+
     kind: str
     begin: float
     end: float
@@ -75,6 +77,8 @@ def episodes_of(
 
 @dataclass(frozen=True)
 class Account:
+    """A finished run: its report, and what the pages need beyond it."""
+
     title: str
     report: Report
     statistics: RunStatistics

@@ -41,15 +41,18 @@ def tag(name: str, /, *children: object, **attributes: str) -> Node:
 
 
 def table(heads: Sequence[str], rows: Iterable[Iterable[object]]) -> Node:
+    """With no row of heads if there are none."""
     head = [tag("tr", *(tag("th", text) for text in heads))] if heads else []
     return tag("table", *head, *(tag("tr", *(tag("td", cell) for cell in row)) for row in rows))
 
 
 def image(svg: bytes, description: str) -> Node:
+    """An SVG that is held in the page itself."""
     return tag("img", src="data:image/svg+xml;base64," + base64.b64encode(svg).decode(), alt=description)
 
 
 def document(title: str, *body: Node) -> bytes:
+    """A whole page, whose policy lets it load nothing and run no script."""
     head = tag(
         "head",
         tag("meta", charset="utf-8"),

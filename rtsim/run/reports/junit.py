@@ -6,6 +6,7 @@ from rtsim.run.reports.account import Account, printable
 
 
 def junit(account: Account, summary: str) -> bytes:
+    """The file's content. `summary` becomes its standard output."""
     report, title = account.report, printable(account.title)
     root = etree.Element("testsuites", name="rtsim")
     suite = etree.SubElement(root, "testsuite", name=title)

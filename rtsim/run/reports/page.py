@@ -167,7 +167,7 @@ def _latency(account: Account) -> Iterator[Node]:
     latencies = {
         "lateness": run.lateness,
         "bridge's work" if "hardware" in account.report else "physics step": run.step,
-        "round trip": RobotStatistics.total(run.links.values()).round_trip,
+        "round trip": RobotStatistics.total(run.robots.values()).round_trip,
     }
     if bins := {title: latency.bins() for title, latency in latencies.items() if latency.longest}:
         yield image(plots.histograms(bins), "Histograms of " + ", ".join(bins))

@@ -41,6 +41,7 @@ class Panel(NamedTuple):
 
 
 def require_plots() -> Any:
+    """Raise unless the extra `plots` is installed."""
     return import_extra("matplotlib", "plots", "plotting")
 
 

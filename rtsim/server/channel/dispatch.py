@@ -23,6 +23,8 @@ class Holdings:
 
 
 class Dispatcher:
+    """Refuses an action that this run does not take, and carries out and logs the others."""
+
     def __init__(self, backend: Backend, *, interactive: bool, lockstep: bool) -> None:
         """Whatever an action may need is compiled now."""
         self.log = ActionLog()
@@ -53,7 +55,7 @@ class Dispatcher:
                 self.log.require_room()
                 number = self.physical.apply(action)
                 for robot, session in zip(self._backend.robots, loop.sessions, strict=True):
-                    session.use_link(robot.link)
+                    session.use_network(robot.network)
             else:
                 self._operate(action, holdings, loop)
         except UsageError as error:

@@ -52,14 +52,14 @@ class PhysicalActions:
     def faults(self) -> list[tuple[int, str]]:
         """The number and the kind of each that is acting."""
         acting = self._events.acting()
-        for link in self._links():
+        for link in self._networks():
             acting += [
                 (each.index, fault.kind) for fault, each in link.faults if each.is_active(self._plant.tick)
             ]
         return acting
 
-    def _links(self) -> list[Network]:
-        return [robot.link for robot in self._robots.values() if robot.link is not None]
+    def _networks(self) -> list[Network]:
+        return [robot.network for robot in self._robots.values() if robot.network is not None]
 
     def _known(self, model: str) -> str:
         return one_of("robot or object", model, list(self._plant.sim))
@@ -75,19 +75,19 @@ class PhysicalActions:
 
     def _start(self, caller: str, keys: dict[str, Any]) -> int:
         fault = requested_fault(caller, self._scene, keys, self._plant.sim.time)
-        going = self._events.requested + sum(link.forget_ended(self._plant.tick) for link in self._links())
+        going = self._events.requested + sum(link.forget_ended(self._plant.tick) for link in self._networks())
         if going >= MAX_FAULTS:
             raise UsageError(f"{caller}: the limit is {MAX_FAULTS} pushes and faults at a time")
         if isinstance(fault, PhysicalFault):
             return self._events.start(fault)
         assert isinstance(fault, NetworkFault)
         spec, number = self._scene.spec, self._events.take_number()
-        link = self._robots[str(fault.robot)].link_for_faults()
+        link = self._robots[str(fault.robot)].network_for_faults()
         link.start(fault, Schedule(fault, spec.dt, spec.seed, number), self._plant.tick)
         return number
 
     def _stop(self, number: int) -> None:
         if not self._events.stop(number):
             raise UsageError(f"no fault has the number {number}")
-        for link in self._links():
+        for link in self._networks():
             link.stop(number, self._plant.tick)

@@ -47,10 +47,10 @@ def _reader(
     if signal.quantity == "overruns" and not lockstep:
         return lambda: run.overruns
     if signal.quantity == "round_trip" and signal.owner in answering:
-        round_trip = run.links[signal.owner].round_trip
+        round_trip = run.robots[signal.owner].round_trip
         return lambda: round_trip.last
     if signal.quantity == "command_success" and signal.owner in answering:
-        success = _Success(run.links[signal.owner])
+        success = _Success(run.robots[signal.owner])
         updates.append(success.update)
         return success.rate
     return None

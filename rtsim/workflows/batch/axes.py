@@ -15,6 +15,7 @@ Axes = dict[str, list[object] | Range]
 
 
 def parse_axes(options: Sequence[str], variants: Variants) -> Axes:
+    """The keys and values of each --set."""
     axes: Axes = {}
     scene, paths = variants.tables({}), dict[tuple[str | int, ...], str]()
     for option in options:

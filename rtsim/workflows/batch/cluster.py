@@ -69,6 +69,8 @@ async def _stop_http(*nodes: Any) -> None:
 
 
 class Cluster:
+    """Hands runs to a Dask client's workers, and gives back their results as they come."""
+
     def __init__(self, client: Any, bundle: Bundle) -> None:
         self._client, self._name = client, uuid.uuid4().hex
         self._bundle = client.submit(worker.keep, bundle, key=f"rtsim-files-{self._name}")

@@ -25,6 +25,8 @@ class Bundle:
 
 
 class RunOrder(NamedTuple):
+    """One run for a simulator to make."""
+
     scene: bytes  # the text of its file
     record: bool = False
 
@@ -44,6 +46,7 @@ def without_verdict(cause: str) -> Result:
 
 
 def has_verdict(report: dict[str, Any]) -> bool:
+    """Whether the run was made, so that its report says something of the controller."""
     return report["state_hash"] is not None
 
 

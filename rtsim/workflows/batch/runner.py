@@ -63,6 +63,8 @@ Job = Generator[RunRequest, Report, None]  # it asks for one run after another
 
 
 class Batch:
+    """Checks the runs, makes them on a cluster, and keeps their reports in a journal."""
+
     def __init__(self, name: str, options: BatchOptions) -> None:
         self.name, self.options = name, options
         self.trouble: str | None = None  # why it stopped early

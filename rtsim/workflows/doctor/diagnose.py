@@ -67,6 +67,7 @@ def diagnose(
     real_time: RealTime,
     local: bool,
 ) -> Report:
+    """The doctor's report, with its advice."""
     answered = cycles.round_trip[np.isfinite(cycles.round_trip)]
     lost, supported = len(cycles.round_trip) - len(answered), cycles.supported_rate(rate)
     longest = float(np.max(cycles.lateness + np.where(np.isfinite(cycles.round_trip), cycles.round_trip, 0)))

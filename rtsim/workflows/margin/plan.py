@@ -32,6 +32,7 @@ def plan_margins(
     robot: str | None,
     link: str | None,
 ) -> MarginPlan:
+    """Raise for a search that could not be made, before any run."""
     changes: Changes = {}
     for key, values in parse_axes(sets, batch.variants).items():
         if isinstance(values, Range) or len(values) != 1:

@@ -101,6 +101,7 @@ class Searches:
 
 
 def run_margins(batch: Batch, plan: MarginPlan, tolerance: float, record: Path | None) -> int:
+    """Make the searches, print their table, and return the exit status."""
     batch.check_outputs(report=batch.options.report)
     batch.open_journal([plan.changes, plan.contacts, [each.meaning for each in plan.stresses]])
     folder = record or Path(time.strftime("margin-%Y%m%d-%H%M%S"))

@@ -20,6 +20,8 @@ _EVEN = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1.0)
 
 @dataclass(frozen=True)
 class Stress:
+    """One quantity that a search makes harsher."""
+
     name: str
     unit: str
     meaning: str
@@ -32,6 +34,7 @@ class Stress:
 
 
 def delay(scene: Scene, robot: SceneModel) -> Stress:
+    """Of every command, up to the watchdog."""
     spec = robot.spec
     assert isinstance(spec, RobotSpec)
     return Stress(
@@ -46,6 +49,7 @@ def delay(scene: Scene, robot: SceneModel) -> Stress:
 
 
 def loss(scene: Scene, robot: SceneModel) -> Stress:
+    """Of packets, in both directions."""
     spec = robot.spec
     assert isinstance(spec, RobotSpec)
     ways = {"sensor": spec.link.sensor, "command": spec.link.command}
@@ -71,6 +75,7 @@ def _added(scene: Scene, robot: SceneModel, **fault: object) -> Changes:
 
 
 def push(scene: Scene, robot: SceneModel, link: str | None, start: float) -> Stress:
+    """A level force at `start` seconds, in each of four directions."""
     link = _loaded_link(robot, link)
     keys = {"kind": "push", "link": link, "start": start, "duration": PUSH_SECONDS}
 
@@ -87,6 +92,7 @@ def push(scene: Scene, robot: SceneModel, link: str | None, start: float) -> Str
 
 
 def payload(scene: Scene, robot: SceneModel, link: str | None) -> Stress:
+    """A point mass on a link."""
     link = _loaded_link(robot, link)
     return Stress(
         "payload",
@@ -99,6 +105,7 @@ def payload(scene: Scene, robot: SceneModel, link: str | None) -> Stress:
 
 
 def friction(scene: Scene) -> Stress:
+    """A cap on that of every surface."""
     spec = scene.spec
     surfaces: dict[str, Coefficients] = {"ground": spec.ground} if spec.ground else {}
     surfaces |= {f"robot.{each.name}": each for each in spec.robots}

@@ -108,6 +108,8 @@ class Peer:
 
 
 def description_of(robot: RobotFacts, *, simulated: bool) -> Description:
+    """What a fed controller is told of the recorded robot."""
+
     def limits(values: list[float | None], none: float) -> Array:
         return np.array([none if value is None else value for value in values])
 

@@ -47,6 +47,7 @@ class Difference(NamedTuple):
 
 
 def embedded_scene(reader: Reader) -> Scene:
+    """The scene of a recording, loaded from the recording alone."""
     manifest = reader.manifest
     if manifest.scene is None:
         raise UsageError(

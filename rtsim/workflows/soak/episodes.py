@@ -44,6 +44,7 @@ def _for_model(
 
 
 def describe(table: dict[str, Any]) -> str:
+    """A disturbance, as a sentence."""
     size = f" of {table['magnitude']:g} N on {table['link']}" if "magnitude" in table else ""
     return (
         f"{table['robot']} gets a {table['kind']}{size} for {table['duration']:g} s, "
@@ -52,6 +53,7 @@ def describe(table: dict[str, Any]) -> str:
 
 
 def disturbed(scene: Scene, tables: list[dict[str, Any]]) -> Scene:
+    """The scene with these faults after its own."""
     faults = [*scene.spec.fault, *msgspec.convert(tables, list[FaultSpec])]
     scene = replace(scene, spec=msgspec.structs.replace(scene.spec, fault=faults))
     check_faults(Place(scene.path), faults, scene.fault_targets)

@@ -38,6 +38,8 @@ class SoakPlan:
 
 
 class Soak:
+    """One `Run`, served for one episode after another."""
+
     def __init__(self, scene: Scene, files: Files, plan: SoakPlan, options: RunOptions) -> None:
         self._added = episodes.disturbances(scene, plan.push, plan.dropout)
         self._scene = episodes.disturbed(scene, self._added)

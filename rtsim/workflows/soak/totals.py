@@ -23,8 +23,8 @@ class Totals:
         total.overruns += statistics.overruns
         total.lateness.include(statistics.lateness)
         total.step.include(statistics.step)
-        for name, link in statistics.links.items():
-            total.links[name] = RobotStatistics.total([total.links.get(name, RobotStatistics()), link])
+        for name, link in statistics.robots.items():
+            total.robots[name] = RobotStatistics.total([total.robots.get(name, RobotStatistics()), link])
 
     def report(self, reason: str, more_failures: list[str]) -> Report:
         reports = [episode.report for episode in self.episodes]

@@ -46,7 +46,7 @@ class Sampler:
         now, run = self._clock(), loop.statistics
         if run.ticks != self._ticks:
             self._ticks = run.ticks
-            self._round_trips.append(max((link.round_trip.last for link in run.links.values()), default=0.0))
+            self._round_trips.append(max((link.round_trip.last for link in run.robots.values()), default=0.0))
         if now >= self._next_sample and self._round_trips:
             self._next_sample = now + self._interval
             round_trip, sim_time = statistics.median(self._round_trips), self._start.sim_time + run.sim_time

@@ -12,6 +12,7 @@ _CELL = "text-align: center; padding: .3rem .5rem; border: 1px solid #fff; overf
 def page(
     title: str, verdict: str, passed: bool, maps: Iterable[Chart], failures: Sequence[Sequence[str]]
 ) -> bytes:
+    """The page's content."""
     body = [tag("header", tag("h1", title), tag("p", verdict), class_="passed" if passed else "failed")]
     for chart in maps:
         body += [tag("h2", f"{chart.down} (down) and {chart.across}" if chart.across else chart.down)]

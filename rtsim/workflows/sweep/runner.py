@@ -30,6 +30,7 @@ _TERMINAL_FAILURES, _PAGE_FAILURES = 10, 1000
 def run_sweep(
     batch: Batch, sets: Sequence[str], samples: int | None, seed: int, html: Path | None, record: Path | None
 ) -> int:
+    """Make the runs, print their map, and return the exit status."""
     if samples is not None and samples > MAX_RUNS:
         raise UsageError(f"--samples is past the limit of {MAX_RUNS:,} runs")
     axes, options = parse_axes(sets, batch.variants), batch.options
