@@ -1,7 +1,7 @@
 """Each island's constraints: gathered, solved by the scene's contact model, and applied."""
 
 from rtsim.kernels.contact.impulses import gather_changes
-from rtsim.kernels.contact.problem import KEPT, REPAIRED, UNCONVERGED, Problem
+from rtsim.kernels.contact.problem import KEPT, MAX_RESIDUAL, REPAIRED, UNCONVERGED, Problem
 from rtsim.kernels.contact.recovery import needs_recovery
 from rtsim.kernels.contact.self_stress import release_self_stress
 from rtsim.kernels.delassus import assemble
@@ -15,8 +15,6 @@ from rtsim.kernels.records import Array
 from rtsim.kernels.shifts import plan_shifts
 from rtsim.kernels.stages import run_contact_model
 from rtsim.kernels.world import NONE, World
-
-MAX_RESIDUAL = 1e-3  # m/s or rad/s; past it, a point sinks or slips by over a micrometre in a millisecond
 
 
 @inline

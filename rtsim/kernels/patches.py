@@ -102,17 +102,12 @@ def _set_twists(w: World, manifold: Manifold, patch: Patch) -> bool:
     return is_still
 
 
-@kernel
-def _preload(w: World, manifold: Manifold) -> float:
-    """The impulse from which the solve of an overlap starts, if it is there from the first.
-
-    The solve takes it away again, unless the body is jammed. Rigid mechanics leaves the force of a jam open,
-    and with none a press fit would drop out.
-    """
+@inline
+def _lighter_mass(w: World, manifold: Manifold) -> float:
     mass = w.bodies[manifold.body].mass
     if manifold.other != NONE and w.bodies[manifold.other].last_dof != NONE:
         mass = min(mass, w.bodies[manifold.other].mass)
-    return mass * PRELOAD * w.dt
+    return mass
 
 
 @kernel
@@ -145,7 +140,11 @@ def load_patch(w: World, manifold: Manifold, patch: Patch) -> None:
         patch.twisting.impulse = old.twisting_impulse if manifold.twisting > 0.0 else zero3()
         patch.rolling.impulse = old.rolling_impulse if manifold.rolling > 0.0 else zero3()
     patch.twisting.saved, patch.rolling.saved = patch.twisting.impulse, patch.rolling.impulse
-    preload = _preload(w, manifold) / len(points) if t == NONE and is_still and patch.depth > SLOP else 0.0
+    patch.link_mass, preload = _lighter_mass(w, manifold), 0.0
+    if t == NONE and is_still and patch.depth > SLOP:
+        # Rigid mechanics leaves the force of a jam open, and with none a press fit would drop out. So a new
+        # overlap starts under a load, which the solve takes away again unless the body is jammed.
+        preload = patch.link_mass * PRELOAD * w.dt / len(points)
 
     level, rate = _approach_law(manifold, w.dt)
     to_plane, cursor, travel = transposed3((manifold.frame[0], manifold.frame[1], zero3())), 0, body.travel

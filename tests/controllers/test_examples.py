@@ -84,9 +84,8 @@ def test_the_cart_is_pushed_tipped_and_dropped():
     assert box.position - cart.position == pytest.approx([0.78, 0, 0.3], abs=1e-3)
     loop.run(4.0)
     assert cart.position[0] - 0.42 == pytest.approx(0.43, abs=0.04)
-    ahead, _, above = box.position - cart.position
-    assert above == pytest.approx(0.3, abs=1e-3)
-    assert 0.73 < ahead < 0.781  # the hands' knocks shift it back, by 4 to 21 mm as rounding has it
+    assert box.position - cart.position == pytest.approx([0.78, 0, 0.3], abs=0.02)
+    assert (box.position - cart.position)[2] == pytest.approx(0.3, abs=1e-3)
     slope = max(pitch(cart) for _ in loop.ticks(3.5))
     assert math.atan(0.25) < slope < 0.4
     assert_still_on_its_feet(finish(loop), ankles=(0.4, 0.07), slip=5e-3)

@@ -19,6 +19,7 @@ from scenes import (
     simulate,
     slope,
 )
+from stock_scenes import boxes_over_a_bin
 
 import rtsim
 
@@ -277,11 +278,20 @@ def dropped_heap(seed):
     return -contacts_of(sim)[1]["gap"].min(), drift(sim, 500)
 
 
-def test_heaps_settle_without_overlap():
-    """A heap is chaotic, so the processor decides which of them jam and creep, as one in six does."""
-    ends = np.array([dropped_heap(seed) for seed in range(3, 8)])
-    assert (ends < [1e-6, 1e-4]).all(axis=1).sum() >= 3
-    assert (ends[:, 0] < 2e-5).all()
+@pytest.mark.parametrize("seed", range(3, 8))
+def test_a_heap_settles_without_overlap(seed):
+    overlap, creep = dropped_heap(seed)
+    assert overlap < 1e-6
+    assert creep < 1e-6
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_twelve_boxes_come_to_rest_in_a_bin(seed):
+    sim = simulate(**boxes_over_a_bin(12, seed))
+    sim.step(5000)
+    repairs = sim.contact_repairs
+    assert drift(sim, 500) < 1e-6
+    assert sim.contact_repairs == repairs
 
 
 def test_a_far_body_changes_nothing():

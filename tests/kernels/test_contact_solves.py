@@ -1,6 +1,8 @@
 """How contact solves are counted."""
 
-from scenes import BRICK, each_model, simulate, with_object, write_scene
+import numpy as np
+import pytest
+from scenes import BRICK, each_model, problem_of, simulate, with_object, write_scene
 
 from rtsim.scene.loading import load_scene
 from rtsim.sim.plant import Plant
@@ -41,3 +43,17 @@ def test_a_heavy_body_that_sinks_through_too_few_sweeps_makes_a_streak_which_end
     plant.sim["heavy"].position = [0, 0, 10]
     plant.sim.step(20)
     assert plant.sim._engine.world["unconverged_streak"] == 0
+
+
+@pytest.mark.parametrize("dt", [2.5e-4, 1e-3])
+def test_the_work_of_a_solve_stops_at_a_budget_that_follows_the_time_step(dt):
+    """A block of boxes of very different masses, thrown at each other, is more than any budget solves."""
+    rng = np.random.default_rng(0)
+    boxes = [
+        {"name": str(place), "box": [0.1] * 3, "position": 0.1 * np.array(place) + [0, 0, 0.05]}
+        | {"velocity": rng.normal(0, 0.5, 3), "mass": 10 ** rng.uniform(-1, 2)}
+        for place in np.ndindex(3, 2, 3)
+    ]
+    sim, budget = simulate(object=boxes, ground={}, dt=dt), 5e8 * dt
+    work = max((sim.step(), problem_of(sim)["work"])[1] for _ in range(20))
+    assert budget < work < budget + 300_000  # the first solve and a few sweeps are always made

@@ -22,4 +22,9 @@ def test_the_g1_walks_as_far_under_every_model(tmp_path, unitree, contact, frict
     forward, _, height = loop.model.position
     assert forward == pytest.approx(9.1, abs=0.05 * 9.1 if contact == "one-step" else 0.6)
     assert height == pytest.approx(0.771, abs=0.015)
-    assert loop.sim.contact_repairs < 0.03 * 20_000
+    solves = loop.sim.contact_solves
+    assert solves["repaired"] < 0.01 * 20_000
+    assert solves["unconverged"] < 20
+    if contact == "one-step":  # without selection, every new state would need a repair
+        assert forward == pytest.approx(9.05, rel=0.01)
+        assert solves["selected"] > max(200, 9 * solves["repaired"])

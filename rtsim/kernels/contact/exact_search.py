@@ -19,7 +19,7 @@ from rtsim.kernels.jit import inline, kernel
 from rtsim.kernels.records import Array, Grid, Table, table
 
 MAX_CANDIDATES = 256
-REPAIR_SWEEPS = 200
+REPAIR_WORK = 5_000_000  # with the search's; a reference need not keep up with real time
 MAX_WORK = 1_000_000  # hundreds of solves for two feet, and dozens for a robot that lies on many links
 BATCH = -1  # the correction of many points at once
 SPENT = -2
@@ -178,5 +178,5 @@ def solve(problem: Problem, workspace: ExactSearch) -> None:
     problem.max_work = MAX_WORK
     even_out_pivots(problem)
     if not _search(problem, workspace):
-        repair(problem, REPAIR_SWEEPS)
+        repair(problem, REPAIR_WORK, 0.0)
     bounce(problem)

@@ -1,17 +1,25 @@
-"""One-step constraint selection: one choice of states in each tick, and a bounded repair if it is wrong."""
+"""One-step constraint selection: states are chosen patch by patch, and checked by one linear solve.
 
+The last tick's states come first. If they fail, the ranked rules choose; if those fail, each patch's own 6x6
+block does; and then the repair takes over. The work of all this has a budget that follows the time step.
+"""
+
+from rtsim.kernels.algebra import apply6, velocity_at
 from rtsim.kernels.contact.impacts import bounce
-from rtsim.kernels.contact.impulses import count_points
+from rtsim.kernels.contact.impulses import sum_impulses
 from rtsim.kernels.contact.pressure import even_out_pivots
 from rtsim.kernels.contact.problem import SELECTED, Patch, Problem, Workspace
 from rtsim.kernels.contact.repair import repair
 from rtsim.kernels.contact.rules import all_valid, is_valid, make_wishes
-from rtsim.kernels.contact.states import clamp, states_from_impulses, try_states
+from rtsim.kernels.contact.states import COMPLIANCE, clamp, linearize_point, states_from_impulses, try_states
+from rtsim.kernels.contact.sweeps import prepare_points, sweep_patch
 from rtsim.kernels.jit import inline, kernel
 
-REPAIR_UPDATES = 512  # of single points: the fixed cost of a repair
-SELECTING_WORK = 30_000  # no limit for two feet; a single try for a heap
-MIN_SWEEPS, MAX_SWEEPS = 8, 32
+WORK_PER_SECOND = 5e8  # so that an island's hardest solve takes most of a tick
+MIN_BUDGET = 100_000  # that of a tick of 0.2 ms; a shorter one is not meant for real time
+SELECTING_SHARE = 0.06  # of the budget: at 1 kHz no limit for two feet, and a try or two for a heap
+BLOCK_SWEEPS = 8
+GOOD_ENOUGH = 3e-4  # m/s; 3% of what gravity adds in a millisecond
 
 
 @inline
@@ -36,22 +44,57 @@ def _select(patch: Patch) -> None:
             clamp(patch, contact)
 
 
-@kernel
-def _select_and_solve(problem: Problem) -> bool:
+@inline
+def _select_by_rules(problem: Problem) -> None:
     for patch in problem.patches:
         if not is_valid(patch):
             make_wishes(patch, problem.dt)
             _select(patch)
+
+
+@kernel
+def _select_by_block(patch: Patch) -> None:
+    """Take the state that the patch would have if the others kept their impulses."""
+    prepare_points(patch, 0.0)
+    sum_impulses(patch)
+    twist = patch.twist
+    for _ in range(BLOCK_SWEEPS):
+        before = patch.wrench
+        residual = sweep_patch(patch, twist, 0.0)
+        twist += apply6(patch.mobility, patch.wrench - before)
+        if residual < COMPLIANCE:
+            break
+    for contact in patch.contacts:
+        contact.velocity, contact.clamped = velocity_at(twist, contact.lever), contact.impulse.z > 0.0
+        if contact.clamped:
+            linearize_point(patch, contact)
+
+
+@kernel
+def _states_hold(problem: Problem) -> bool:
     return try_states(problem, True) and all_valid(problem)
 
 
+@inline
+def _select_states(problem: Problem) -> bool:
+    _select_by_rules(problem)
+    if _states_hold(problem):
+        return True
+    if problem.work > problem.max_work:
+        return False
+    for patch in problem.patches:
+        if not patch.is_clean:
+            _select_by_block(patch)
+    return _states_hold(problem)
+
+
 def solve(problem: Problem, workspace: Workspace) -> None:
-    problem.max_work = SELECTING_WORK
+    budget = max(int(WORK_PER_SECOND * problem.dt), MIN_BUDGET)
+    problem.max_work = int(SELECTING_SHARE * budget)
     even_out_pivots(problem)
     states_from_impulses(problem)
-    # The last tick's states are tried on this tick's dynamics. Mostly, no point wishes to change.
-    if not (try_states(problem, True) and all_valid(problem)):
+    if not _states_hold(problem):
         problem.outcome = SELECTED
-        if not _select_and_solve(problem):
-            repair(problem, min(max(REPAIR_UPDATES // (count_points(problem) + 1), MIN_SWEEPS), MAX_SWEEPS))
+        if not _select_states(problem):
+            repair(problem, budget, GOOD_ENOUGH)
     bounce(problem)

@@ -20,6 +20,7 @@ from rtsim.kernels.simd import Mat3, Mat6, Spatial, Vec3
 # How a solve ended: the last tick's solution still held; the model's own method found a new one; it fell back
 # on a repair; or, by whichever way, it left an error that matters.
 KEPT, SELECTED, REPAIRED, UNCONVERGED = range(4)
+MAX_RESIDUAL = 1e-3  # m/s or rad/s; past it, a point sinks or slips by over a micrometre in a millisecond
 UNREACHABLE = 1e9  # m
 
 
@@ -59,6 +60,8 @@ class Contact:
     wish: float  # above zero: to be clamped; below: to be free. Its size is the rank of the rule.
     center: Vec3  # of its damper in a relaxation: its impulse at no velocity, before the cone
     mobility: Mat3  # the point's own block of the Delassus matrix
+    before: Vec3  # its impulse before a conjugate sweep
+    heading: Vec3  # the conjugate direction of its impulse
     lift: float  # m; in a recovery from overlap, the least that it should rise
     push: float  # kg m; what lifts it there
 
@@ -93,6 +96,7 @@ class Patch:
     private: int  # how many of its first steps are on no other constraint's path
     mobility: Mat6  # its own block of the Delassus matrix
     mass: float  # the scale of its inertia
+    link_mass: float  # of the lighter of its bodies that move
 
     twist: Spatial
     step: Spatial  # of the twist, in a relaxation
@@ -135,7 +139,9 @@ class Row:
     stiffness: float
     held: bool  # the impulse is between its bounds
     saved: float
-    push: float  # as a contact's
+    before: float  # these three are as a contact's
+    heading: float
+    push: float
 
 
 class Workspace:
@@ -174,8 +180,8 @@ class Problem:
     skyline: Skyline
     is_simple: bool  # one tree with two patches at most, such as a robot on its feet
 
-    work: int  # of this island's linear solves; a unit is about a nanosecond
-    max_work: int  # past it, no solve begins
+    work: int  # of this island's linear solves and conjugate sweeps; a unit is a nanosecond or two
+    max_work: int  # past it, no more of them begin
 
     # What the contact model reports
     outcome: int  # KEPT, SELECTED or REPAIRED

@@ -1,4 +1,4 @@
-"""The repair for stacks, heaps and grasps, where sweeps pass a load on too slowly.
+"""The repair's last resort, where sweeps pass a load on too slowly, as from a heavy body through a light one.
 
 It is a proximal method. In each round, a point is a damper of stiffness k around its last impulse p₀:
 
@@ -186,12 +186,12 @@ def _imbalance(problem: Problem) -> float:
 
 
 @inline
-def _start_round(problem: Problem, compliance: float) -> None:
+def _start_round(problem: Problem, compliance: float, is_exact: bool) -> None:
     for patch in problem.patches:
         patch.load, patch.step = patch.wrench.linear.z, zero6()
         whole = (patch.load + LIGHT_LOAD * patch.mass) / compliance
         for contact in patch.contacts:
-            lift = contact.mu * norm(tangential(velocity_at(patch.twist, contact.lever)))
+            lift = is_exact * contact.mu * norm(tangential(velocity_at(patch.twist, contact.lever)))
             contact.stiffness = whole / len(patch.contacts)
             contact.center = contact.saved + (contact.target - vec3(0.0, 0.0, lift)) * contact.stiffness
         patch.twisting.stiffness = whole * patch.twisting.length * RESISTANCE_LEVER
@@ -218,8 +218,11 @@ def _error(problem: Problem) -> tuple[float, bool]:
 
 
 @kernel
-def relax(problem: Problem) -> None:
-    """Improve the impulses as they stand, whose velocities must be up to date. They stay legal."""
+def relax(problem: Problem, is_exact: bool) -> None:
+    """Improve the impulses as they stand, whose velocities must be up to date. They stay legal.
+
+    Unless it `is_exact`, de Saxcé's term is left out: a slipping point then rises at mu times its slip.
+    """
     lightest, compliance, steps_left = math.inf, FIRST_COMPLIANCE, NEWTON_STEPS
     for patch in problem.patches:
         lightest = min(lightest, patch.mass)
@@ -229,7 +232,7 @@ def relax(problem: Problem) -> None:
         problem.estimate[slot] = problem.changes[slot]
     save(problem)
     for _ in range(ROUNDS):
-        _start_round(problem, compliance)
+        _start_round(problem, compliance, is_exact)
         balanced = False
         while steps_left and not balanced and start_system(problem):
             balanced, steps_left = _newton_step(problem, lightest * (0.1 * compliance) ** 2), steps_left - 1

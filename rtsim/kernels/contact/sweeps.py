@@ -28,6 +28,12 @@ def _point_mobility(patch: Patch, lever: Vec3, inverse_damping: float) -> Mat3:
     )
 
 
+@kernel
+def prepare_points(patch: Patch, inverse_damping: float) -> None:
+    for contact in patch.contacts:
+        contact.mobility = _point_mobility(patch, contact.lever, inverse_damping)
+
+
 @inline
 def _resist(resistance: Resistance, spin: Vec3, mobility: float, load: float) -> Vec3:
     """Update a resistance torque, and return its change."""
@@ -36,8 +42,8 @@ def _resist(resistance: Resistance, spin: Vec3, mobility: float, load: float) ->
     return resistance.impulse - before
 
 
-@inline
-def _sweep_patch(patch: Patch, twist: Spatial, inverse_damping: float) -> float:
+@kernel
+def sweep_patch(patch: Patch, twist: Spatial, inverse_damping: float) -> float:
     """Returns the largest change of a point's velocity."""
     largest, m = 0.0, patch.mobility
     for contact in patch.contacts:
@@ -75,6 +81,19 @@ def _sweep_rows(problem: Problem) -> float:
 
 
 @kernel
+def sweep_once(problem: Problem, inverse_damping: float) -> float:
+    """Returns the largest change of a speed."""
+    residual = _sweep_rows(problem)
+    for patch in problem.patches:
+        before = patch.wrench
+        largest = sweep_patch(patch, patch_twist(problem, patch), inverse_damping)
+        if largest > 0.0 or patch.twisting.length > 0.0 or patch.rolling.length > 0.0:
+            push_patch(problem, patch, patch.wrench - before)
+        residual = max(residual, largest)
+    return residual
+
+
+@kernel
 def warm_start(problem: Problem) -> None:
     """Start from the saved impulses, scaled down if they overshoot, as those of an impact would."""
     restore(problem, 1.0)
@@ -96,15 +115,10 @@ def sweep(problem: Problem, max_sweeps: int, tolerance: float, inverse_damping: 
     speed of `inverse_damping` times its impulse.
     """
     for patch in problem.patches:
-        for contact in patch.contacts:
-            contact.mobility = _point_mobility(patch, contact.lever, inverse_damping)
+        prepare_points(patch, inverse_damping)
     residual, count = 0.0, 0
     while count < max_sweeps:
-        residual, count = _sweep_rows(problem), count + 1
-        for patch in problem.patches:
-            before = patch.wrench
-            residual = max(residual, _sweep_patch(patch, patch_twist(problem, patch), inverse_damping))
-            push_patch(problem, patch, patch.wrench - before)
+        residual, count = sweep_once(problem, inverse_damping), count + 1
         if residual <= tolerance:
             break
     update_velocities(problem)
