@@ -8,6 +8,8 @@ from pathlib import Path
 from rtsim.base.console import note, show_warning
 from rtsim.base.errors import Error, FileError, UsageError
 
+_WITH_REPORTS = ("run", "demo", "hardware", "soak", "sweep", "margin", "replay", "compare", "doctor")
+
 
 def _withdraw_earlier_reports() -> None:
     """Before the options are parsed in earnest, so that not even a misspelt one leaves an old PASSED."""
@@ -15,7 +17,7 @@ def _withdraw_earlier_reports() -> None:
     for option in ("--report", "--html", "--junit"):
         parser.add_argument(option, nargs="?", type=Path)
     paths = vars(parser.parse_known_args()[0])
-    if any(paths.values()) and "--help" not in sys.argv:
+    if any(paths.values()) and sys.argv[1] in _WITH_REPORTS and "--help" not in sys.argv:
         from rtsim.run.outputs import Outputs
 
         Outputs(**paths).withdraw()

@@ -1,5 +1,6 @@
 """The controller's side of the wire. It imports neither Numba nor the simulator."""
 
+import contextlib
 import logging
 import math
 import struct
@@ -297,6 +298,9 @@ class Connection:
             self._warn_once(packet.code, f"the robot rejected a command: {packet.message}")
         elif isinstance(packet, packets.Bye):
             self._ended = True
+            with contextlib.suppress(zmq.ZMQError):  # so a run knows that this program is finishing
+                self._socket.linger = 0
+                self._socket.disconnect(self._endpoint)
 
     def _drain(self) -> int:
         for count in range(_MAX_DRAINED):
@@ -371,7 +375,7 @@ class Connection:
 
 def _crash_of(exception: BaseException | None) -> str | None:
     """None for those by which a program ends in good order."""
-    if exception is None or isinstance(exception, KeyboardInterrupt | GeneratorExit | StopIteration):
+    if exception is None or isinstance(exception, KeyboardInterrupt | GeneratorExit):
         return None
     if isinstance(exception, SystemExit) and not exception.code:
         return None

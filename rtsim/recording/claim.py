@@ -8,7 +8,7 @@ import os
 from pathlib import Path
 
 from rtsim.base.errors import Error
-from rtsim.recording.reader import Reader, final_report
+from rtsim.recording.reader import Reader, end_event
 from rtsim.recording.settings import RecordingSettings
 
 
@@ -73,7 +73,7 @@ def _is_precious(path: Path) -> bool:
     """Only a simulated run that passed can be made again at will."""
     try:
         reader = Reader(path)
-        report = final_report(reader)
+        report = (end_event(reader) or {}).get("report")
     except Error:
         return True
     return report is None or (

@@ -259,10 +259,10 @@ def ends_early(reader: Reader, time: float) -> str:
     return f"the recording ends at {time:.6g} s, before its run did: {cause}"
 
 
-def final_report(reader: Reader) -> dict[str, Any] | None:
-    """The report of the recorded run, if the file reaches its end."""
+def end_event(reader: Reader) -> dict[str, Any] | None:
+    """It holds the `report` of the recorded run. None if the file does not reach that run's end."""
     for place in reader.chunks()[-1:]:
         for _, event in reader.block_at(place).documents(EVENTS, dict[str, Any]):
             if event.get("event") == "end":
-                return dict(event["report"])
+                return dict(event)
     return None

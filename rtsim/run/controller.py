@@ -7,13 +7,15 @@ import shutil
 import signal
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
 from rtsim.base.errors import UsageError
 
 SECONDS_AFTER_BYE = 2.0
+_POLL_SECONDS = 0.05
 _SECONDS_AFTER_SIGTERM = 1.0
 # Its input closes when this process dies, even by SIGKILL, which no handler here could see.
 _GUARD_SCRIPT = 'read -r _; kill -s KILL -- "-$0"'
@@ -76,9 +78,13 @@ class ControllerProcess:
     def has_exited(self) -> bool:
         return self._process.poll() is not None
 
-    def let_finish(self) -> bool:
+    def let_finish(
+        self, seconds: float = SECONDS_AFTER_BYE, goes_on: Callable[[], bool] = lambda: True
+    ) -> bool:
         """Give it time to act on the robot's bye. Return whether it has exited."""
-        self._wait(SECONDS_AFTER_BYE)
+        deadline = time.monotonic() + seconds
+        while not self.has_exited() and goes_on() and time.monotonic() < deadline:
+            self._wait(_POLL_SECONDS)
         return self.has_exited()
 
     def failure(self) -> str | None:

@@ -13,9 +13,11 @@ from rtsim.base.errors import Error, UsageError
 from rtsim.run.report import Report
 
 _HEAD_BYTES = 4096
+_VERDICT = rb'"passed":\s*\w+\s*(?:\}|,\s*"(?:end_reason|failures|planned|surviving|rate)")'
+_COMPARISON = rb'"shift":[^,]*,\s*"best_shift"'
 # How the files of each option begin, in every release
 _KINDS = {
-    "--report": ("a report of rtsim", re.compile(rb'\s*\{.*?"(passed|best_shift)"\s*:', re.DOTALL)),
+    "--report": ("a report of rtsim", re.compile(rb"\s*\{\s*(?:%b|%b)" % (_VERDICT, _COMPARISON))),
     "--junit": ("JUnit XML", re.compile(rb"\s*(<\?xml[^>]*>)?\s*<testsuite")),
     "--html": (
         "a page of rtsim",

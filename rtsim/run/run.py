@@ -15,7 +15,7 @@ from rtsim.base.signals import Interrupts
 from rtsim.protocol.endpoints import ENDPOINT_VARIABLE
 from rtsim.recording.settings import SECONDS_AROUND_FAILURE, RecordingSettings
 from rtsim.run.access import admit_child
-from rtsim.run.controller import SECONDS_AFTER_BYE, ControllerProcess
+from rtsim.run.controller import ControllerProcess
 from rtsim.run.coverage import began_before_a_reset, untested
 from rtsim.run.listening import announce, controller_endpoint, listen, listen_for_peers
 from rtsim.run.options import RunOptions
@@ -24,6 +24,7 @@ from rtsim.run.reports.account import Account, episodes_of
 from rtsim.run.source import Source
 from rtsim.run.status import StatusLine
 from rtsim.run.supervisor import Supervisor
+from rtsim.run.verdict import failures_of
 from rtsim.run.viewer import viewer
 from rtsim.server.backend import Backend
 from rtsim.server.channel.service import Channel
@@ -149,7 +150,7 @@ class Run:
                 finally:
                     trouble = self._close_backend()  # before the wait for the controller, which takes seconds
             if child is not None:
-                end = end._replace(exit_failure=self._exit_failure(child, end))
+                end = end._replace(exit_failure=self._exit_failure(child, loop, end))
         if trouble is not None:
             end = end._replace(failure=trouble if end.failure is None else f"{end.failure}; {trouble}")
         self._episode, self._seq = self._episode + 1, loop.seq + 1
@@ -176,13 +177,18 @@ class Run:
         if recording is not None:
             self.recorder = stack.enter_context(Recorder(recording, backend, files, lockstep=lockstep))
 
-    def _exit_failure(self, child: ControllerProcess, end: End) -> str | None:
+    def _exit_failure(self, child: ControllerProcess, loop: Loop, end: End) -> str | None:
         """A vendor's interface has no bye, so how its program takes the robot's silence does not count."""
         got_bye = all(isinstance(port, Port) for port in self._ports.values())
         if got_bye and end.reason != "timeout" and not child.let_finish():
-            warn(
-                f"the controller had not exited {SECONDS_AFTER_BYE:g} s after the robot's bye, and was ended"
-            )
+            for session in loop.sessions:
+                session.tend()
+            # One that has disconnected has understood the bye, and may be judging the run for itself.
+            is_finishing = not any(session.is_connected for session in loop.sessions)
+            has_failed = failures_of(end, loop.timing.duration, loop.statistics, ())
+            patience = self.options.timeout if is_finishing and not has_failed else 0.0
+            if not child.let_finish(patience, lambda: not self._interrupts.received):
+                warn("the controller had not exited after the robot's bye, and was ended")
         return child.failure()
 
     def _account_of(self, served: Served) -> Account:

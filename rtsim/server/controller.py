@@ -19,6 +19,7 @@ class Controller:
     timed_out: bool = False
     said_bye: bool = False
     owes_answer: bool = False
+    commands: int = 0
     unanswered: int = 0  # sensor packets since its last command
     max_unanswered: int = 1  # of those that a command has ended: what is usual for this controller
     lost_at: float | None = None  # when its connection was seen to be closed while it drove
@@ -28,4 +29,4 @@ class Controller:
         """A command has come, whether or not it is taken."""
         if self.has_commanded:
             self.max_unanswered = max(self.max_unanswered, self.unanswered)
-        self.unanswered = 0
+        self.commands, self.unanswered = self.commands + 1, 0

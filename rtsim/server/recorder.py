@@ -257,7 +257,7 @@ class Recorder:
             self._close_gap()
         # Warnings and errors name files.
         embedded = json.loads(Embedding(self._files).disguised(json.dumps(report)))
-        self.event("end", text=report["end_reason"], report=embedded)
+        self.event("end", text=report["end_reason"], report=embedded, failed_at=self._first_failure_time())
         self._send_events()
         outcome = self._collect(PATIENCE_SECONDS if alive else 0.0)
         if outcome.moved_aside is not None:
@@ -278,6 +278,14 @@ class Recorder:
             "lost": lost,
             "failures": failures,
         }
+
+    def _first_failure_time(self) -> float | None:
+        """In this episode, by the recording's time. A lost connection is certain only at the end."""
+        statistics = [session.statistics for session in self._sessions]
+        times = [
+            each.time for robot in statistics for each in robot.failures if each.episode == robot.episode
+        ]
+        return self._origin * self._dt + min(times) if times else None
 
     def _collect(self, patience: float = PATIENCE_SECONDS) -> Outcome:
         try:

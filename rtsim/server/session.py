@@ -18,6 +18,7 @@ from rtsim.tick.safety import ROUNDING
 
 _FIRST_COMMAND_SECONDS = 2.0  # how long a hello alone keeps other controllers out
 _LAST_ANSWER_SECONDS = 1.0  # the wait for a sign of life at the end
+_HABIT = 10  # commands, from which their usual pace is known
 _INVALID = ("malformed", "too-large", "invalid", "unsent")  # the errors that no delay or loss explains
 
 
@@ -79,9 +80,9 @@ class Session(Exchange):
             return 0.0
         if self._lockstep:
             is_due = controller.unanswered > 0 and controller.owes_answer
-        else:  # a long watchdog is the scene's word that so short a silence is no hang
+        else:  # a long watchdog may be meant for a controller that commands only now and then
             is_due = self._in_force(controller) and controller.unanswered >= controller.max_unanswered
-            is_due &= self._description.watchdog <= _LAST_ANSWER_SECONDS
+            is_due &= self._description.watchdog <= _LAST_ANSWER_SECONDS or controller.commands >= _HABIT
         return max(_LAST_ANSWER_SECONDS, 2 * self.statistics.round_trip.longest) if is_due else 0.0
 
     def conclude(self, *, had_duration: bool, was_awaited: bool) -> None:
@@ -307,7 +308,7 @@ class Session(Exchange):
             controller.owes_answer = previous.owes_answer
             controller.has_commanded = previous.has_commanded and self._in_force(previous)
             controller.unanswered, controller.max_unanswered = previous.unanswered, previous.max_unanswered
-            controller.early_fault = previous.early_fault
+            controller.early_fault, controller.commands = previous.early_fault, previous.commands
         elif previous is not None:
             if self.departure is None:
                 self._refuse(previous.peer, PacketError("replaced", "another controller has taken over"))

@@ -1,4 +1,4 @@
-"""Whether a floating robot has fallen. docs/checks.md gives the rules in words.
+"""Whether a floating robot has fallen. docs/verdicts.md gives the rules in words.
 
 Heights are those of the centre of mass above what the robot rests on, so stairs and slopes play no part.
 """
@@ -12,7 +12,7 @@ from rtsim.scene.single_model import bottoms
 from rtsim.sim.engine import Engine
 from rtsim.sim.layout.trees import TreeLayout
 
-UPRIGHT = 0.5  # rad; a root whose z axis starts this near the vertical is taken to have x forward and z up
+UPRIGHT = 1.0  # rad; a root whose z axis starts this near the vertical is taken to have x forward and z up
 TOPPLED = 1.0  # rad, from how it stood; a bow goes further, but keeps its height
 ON_ITS_SIDE = 1.2  # rad of roll
 UPSIDE_DOWN = 2.4  # rad
@@ -20,7 +20,10 @@ LOW, FLAT = 0.5, 0.3  # shares of its standing height; sitting on the floor is b
 SUDDEN = 0.4  # the share of a free fall's speed at which coming down is a collapse
 SETTLED = 0.3  # s; a landing has sprung back by then
 TALL = 0.3  # the share of its own length from which a robot that did not start upright is standing
+FURTHER = 0.4  # rad; one that starts leaning must tip this much more
 MIN_DROP = 0.5  # m, below everything that it could have landed on
+
+_Z = np.array([0.0, 0.0, 1.0])
 
 
 class FallDetector:
@@ -31,21 +34,26 @@ class FallDetector:
         self._first, self._end = tree.first_body, tree.first_body + len(tree.bodies)
         self._tree = engine.arrays["trees"][tree.index]
         self._bodies = engine.arrays["bodies"][self._first : self._end]
-        start = self._start = self._up_in_root()
+        start = self._up_in_root()
         self._is_upright = start[2] > math.cos(UPRIGHT)
+        self._max_tilt = (
+            max(TOPPLED, math.acos(min(start[2], 1.0)) + FURTHER) if self._is_upright else TOPPLED
+        )
         ends = self._bodies["position"]
         length = np.linalg.norm(np.ptp(ends, axis=0)) + self._bodies["reach"].max()
         self._min_standing_height = 0.0 if self._is_upright else TALL * float(length)
-        self._floor = -math.inf
-        if not engine.world["collider"]["has_ground"]:
+        # What it could land on: the ground's plane, which gravity need not be normal to, or other models.
+        if engine.world["collider"]["has_ground"]:
+            self._floor_normal, lowest = _Z, [0.0]
+        else:
             others = (other.model for other in engine.layout.trees if other is not tree)
-            lowest = [bottom for model in others for bottom in bottoms(model).values()]
-            self._floor = min([self._level() + self._center(), *lowest])
+            self._floor_normal, lowest = up, [each for model in others for each in bottoms(model).values()]
+        self._floor = min([float(self._tree["position"] @ self._floor_normal), *lowest])
         self.restart()
 
     def restart(self) -> None:
         """Forget how it has stood."""
-        self._standing_up, self._standing_height = self._start, 0.0  # of its highest stance so far
+        self._standing_up, self._standing_height = _Z, 0.0  # of its highest stance so far
         self._last: tuple[float, float] | None = None  # the time, and the level of its centre
         self._standing_root = 0.0  # the height of its root's origin in that stance
         self._last_high = 0.0  # when it last stood above LOW
@@ -60,13 +68,13 @@ class FallDetector:
         self._last = time, level
         support, root_touches = self._support()
         if support is None:
-            drop = self._floor - level
+            drop = self._floor - float(self._tree["position"] @ self._floor_normal)
             is_falling = drop > MIN_DROP and speed > SUDDEN * math.sqrt(2 * self._gravity * drop)
             self._descent = max(self._descent, speed)
             return "it is dropping, with nothing below it" if is_falling else None
         height, up = center - support, self._up_in_root()
         if height > max(self._standing_height, self._min_standing_height):
-            self._standing_height, self._standing_up = height, self._start if self._is_upright else up
+            self._standing_height, self._standing_up = height, _Z if self._is_upright else up
             self._standing_root = -support
         self._descent = max(self._descent, speed) if height < 0.9 * self._standing_height else 0.0
         if height >= LOW * self._standing_height:
@@ -80,7 +88,7 @@ class FallDetector:
         is_down = height < LOW * self._standing_height
         if self._is_upright:
             is_down |= root_touches or tilt > UPSIDE_DOWN or abs(up[1]) > math.sin(ON_ITS_SIDE)
-        return f"it has tipped over by {tilt:.2f} rad" if tilt > TOPPLED and is_down else None
+        return f"it has tipped over by {tilt:.2f} rad" if tilt > self._max_tilt and is_down else None
 
     def _collapse(self, height: float, center: float, root_touches: bool) -> str | None:
         standing = self._standing_height

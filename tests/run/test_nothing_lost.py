@@ -29,7 +29,16 @@ def cli(tmp_path):
 
 
 @pytest.mark.parametrize("option", ["--report", "--html", "--junit", "--record"])
-@pytest.mark.parametrize("content", [SLED, '{"name": "package"}', "<!DOCTYPE html><p>Mine", "dt = 0.01\n"])
+@pytest.mark.parametrize(
+    "content",
+    [
+        SLED,
+        '{"results": [{"passed": true}]}',
+        '{"passed": 3, "of": 4}',
+        "<!DOCTYPE html><p>Mine",
+        "dt = 0.01\n",
+    ],
+)
 def test_a_file_of_another_kind_is_never_replaced(tmp_path, option, content):
     (tmp_path / "mine").write_text(content)
     with pytest.raises(rtsim.Error, match=f"{option} would overwrite .*mine, which is not"):

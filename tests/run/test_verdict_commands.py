@@ -18,6 +18,7 @@ CASES = Path(__file__).with_name("cases")
 CAUSES = {
     "crashes": r"the controller of \S+ crashed at [\d.]+ s: RuntimeError: a bug in the controller",
     "fails-at-the-end": "the controller exited with status 1",
+    "fails-late": "the controller exited with status 1",
     "killed": r"the controller was ended by signal 9",
     "vanishes": r"the controller of \S+ lost its connection at [\d.]+ s, with no bye",
     "leaves": r"the controller of \S+ said bye at [\d.]+ s, and no other took over",
@@ -56,9 +57,13 @@ def first_failure(cli, result):
 
 @pytest.mark.parametrize("mode", ["crashes", "killed", "leaves", "hangs"])
 def test_a_run_in_real_time_names_what_its_controller_did(cli, mode):
-    duration = [] if mode == "hangs" else ["--duration=4"]
-    result = cli("run", "pendulum.toml", *faulty(mode), *duration, "--timeout=3", *REPORT)
+    duration = [] if mode == "hangs" else ["--duration=2"]
+    result = cli(
+        "run", "pendulum.toml", *faulty(mode), *duration, "--timeout=3", "--record=run.mcap", *REPORT
+    )
     assert re.match(CAUSES[mode], first_failure(cli, result))
+    if mode == "leaves":  # it is certain only at the end, but a replay of a span knows when it was
+        assert "said bye" in cli("replay", "run.mcap", "--end=0.2").stdout
 
 
 def test_a_sweep_names_what_each_controller_did(cli):
@@ -66,7 +71,8 @@ def test_a_sweep_names_what_each_controller_did(cli):
     options = "--duration=0.3", "--timeout=3", f"--set=robot.0.name={names}", "--workers=2"
     assert cli("sweep", "pendulum.toml", *faulty("by-name"), *options, *REPORT).returncode == 1
     good, *others = cli.report()["runs"]
-    assert good["passed"] and good["warnings"] == cli.report()["warnings"] == []
+    assert good["passed"] and good["warnings"] == []
+    assert "had not exited" in cli.report()["warnings"][0]  # a thread of the one that crashes lives on
     for (mode, cause), run in zip(CAUSES.items(), others, strict=True):
         assert re.match(cause, run["failures"][0]), mode
 
@@ -125,6 +131,16 @@ def test_a_signal_does_not_turn_a_hang_into_a_pass(cli, answers, cause):
     assert re.search(cause, cli.report()["failures"][0])
 
 
+def test_the_end_of_a_trajectory_is_a_crash_unless_it_is_caught(cli):
+    with cli.started("run", "pendulum.toml", "--lockstep", *REPORT) as run:
+        with pytest.raises(StopIteration), rtsim.connect(cli.endpoint) as robot:
+            trajectory = iter([0.0, 0.1])
+            for _ in robot:
+                robot.send(q=next(trajectory), kp=1.0)
+        assert run.wait() == 1
+    assert "crashed at 0.002 s: StopIteration" in cli.report()["failures"][0]
+
+
 def test_a_run_of_nothing_does_not_pass(cli):
     result = cli("run", "pendulum.toml", "--controller=true", *REPORT)
     assert first_failure(cli, result).startswith("no tick was run: the controller's program ended")
@@ -179,7 +195,7 @@ def test_a_sweep_fails_a_robot_that_lies_on_the_floor(cli):
 
 
 def test_a_margin_sees_a_fall_whatever_other_checks_there_are(cli):
-    options = "--search=push=60", "--contact=one-step", "--duration=4", "--tolerance=0.3"
+    options = "--search=push=60", "--contact=one-step", "--duration=2", "--tolerance=0.3"
     result = cli("margin", "pole.toml", *faulty("good"), *options, *REPORT)
     (push,) = cli.report()["margins"]
     assert push["survives"] < push["fails"] <= 7.5 and "a fall at" in result.stdout
@@ -224,6 +240,9 @@ with rtsim.connect() as robot:
         if was_latched and not sensors.latched:
             robot.resume()
             gain = 50.0
+            if sys.argv[1] == "silent":
+                was_latched = False
+                continue
         was_latched = sensors.latched
         if not (sensors.latched and sys.argv[1] == "silent"):
             robot.send(q=0.0, kp=gain, kd=2.0)

@@ -102,3 +102,9 @@ def test_of_a_thousand_broken_controllers_none_passes(batch):
         causes = BREAKS[how] + ["no tick was run", "sent no first command"] * (when == 0)
         assert any(words in report["failures"][0] for words in causes), (seed, how, when, report["failures"])
         assert verdict(*run)["failures"] == [], (seed, run)
+
+
+def test_a_long_watchdog_does_not_hide_a_hang():
+    assert (
+        "hung: it answered no packet from 0.05 s on" in verdict(150, 1, False, 5.0, "hang", 50)["failures"][0]
+    )

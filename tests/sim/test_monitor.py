@@ -86,6 +86,22 @@ def test_a_solve_that_stays_unconverged_is_no_result(tmp_path):
     assert "has not converged for 1 s" in findings(plant, 1.1)[0]
 
 
+@pytest.mark.parametrize("lean", [0.3, 0.6, 0.95])
+def test_one_that_starts_leaning_and_ends_flat_has_fallen(tmp_path, lean):
+    urdf = robot_of(link("pole", 2.0, shapes=shape('<box size="0.1 0.1 1"/>')))
+    pose = {"position": [0, 0, 0.55], "orientation": [math.cos(lean / 2), 0, math.sin(lean / 2), 0]}
+    pole = {"name": "pole", "urdf": "robot.urdf", "base": "floating"} | pose
+    plant = Plant(load_scene(write_scene(tmp_path, urdf, robot=[pole], ground={})), lambda: None)
+    assert "tipped over" in findings(plant, 2)[0]
+
+
+@pytest.mark.filterwarnings("ignore::rtsim.ModelWarning")
+def test_one_that_drops_through_the_ground_has_fallen(tmp_path):
+    ghost = {"name": "ghost", "urdf": "robot.urdf", "base": "floating", "position": [0, 0, 0.5]}
+    scene = write_scene(tmp_path, robot_of(link("body", 2.0)), robot=[ghost], ground={})
+    assert "nothing below it" in findings(Plant(load_scene(scene), lambda: None), 1)[0]
+
+
 def test_one_that_jumps_down_a_long_way_has_not(tmp_path):
     assert findings(plant_of(tmp_path, "quadruped", {"position": [0, 0, 1.5]}), 1.5, kp=100, kd=5) == []
 

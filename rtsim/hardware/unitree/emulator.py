@@ -80,7 +80,7 @@ class Emulator(Exchange):
         names = [name if name in model.slots else robots.ALIASES[name] for name in description.joints]
         slots = [model.slots[name] for name in names]
         self._slots = np.array(slots, np.intp)
-        self._networkages = np.array([name.startswith(robots.LINKAGE_JOINTS) for name in names], bool)
+        self._linkages = np.array([name.startswith(robots.LINKAGE_JOINTS) for name in names], bool)
         self._axes = [
             description.axes.index(axis) if axis in description.axes else None
             for axis in ("lx", "rx", "ry", "ly")
@@ -182,8 +182,8 @@ class Emulator(Exchange):
         elif self._command.fields["mode_pr"]:
             # These slots now mean the motors of a linkage that no model file describes.
             self._counts["ab_mode"] += 1
-            command[:, self._networkages] = 0.0
-            kd[self._networkages] = self._robot.description.safe_kd[self._networkages]
+            command[:, self._linkages] = 0.0
+            kd[self._linkages] = self._robot.description.safe_kd[self._linkages]
         try:
             self.safety.drive(command)
         except PacketError:

@@ -52,9 +52,9 @@ class PhysicalActions:
     def faults(self) -> list[tuple[int, str]]:
         """The number and the kind of each that is acting."""
         acting = self._events.acting()
-        for link in self._networks():
+        for network in self._networks():
             acting += [
-                (each.index, fault.kind) for fault, each in link.faults if each.is_active(self._plant.tick)
+                (each.index, fault.kind) for fault, each in network.faults if each.is_active(self._plant.tick)
             ]
         return acting
 
@@ -75,19 +75,21 @@ class PhysicalActions:
 
     def _start(self, caller: str, keys: dict[str, Any]) -> int:
         fault = requested_fault(caller, self._scene, keys, self._plant.sim.time)
-        going = self._events.requested + sum(link.forget_ended(self._plant.tick) for link in self._networks())
+        going = self._events.requested + sum(
+            network.forget_ended(self._plant.tick) for network in self._networks()
+        )
         if going >= MAX_FAULTS:
             raise UsageError(f"{caller}: the limit is {MAX_FAULTS} pushes and faults at a time")
         if isinstance(fault, PhysicalFault):
             return self._events.start(fault)
         assert isinstance(fault, NetworkFault)
         spec, number = self._scene.spec, self._events.take_number()
-        link = self._robots[str(fault.robot)].network_for_faults()
-        link.start(fault, Schedule(fault, spec.dt, spec.seed, number), self._plant.tick)
+        network = self._robots[str(fault.robot)].network_for_faults()
+        network.start(fault, Schedule(fault, spec.dt, spec.seed, number), self._plant.tick)
         return number
 
     def _stop(self, number: int) -> None:
         if not self._events.stop(number):
             raise UsageError(f"no fault has the number {number}")
-        for link in self._networks():
-            link.stop(number, self._plant.tick)
+        for network in self._networks():
+            network.stop(number, self._plant.tick)

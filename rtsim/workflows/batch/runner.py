@@ -243,11 +243,14 @@ class Batch:
             failures = [failure | {"file": str(request.recording)} for failure in recording["failures"]]
             report["recording"] = recording | {"files": [str(request.recording)], "failures": failures}
         self.journal[request.name] = report
-        warn_of_skipped(report)
+        pass_on_warnings(report)
 
 
-def warn_of_skipped(report: Report) -> None:
-    """Of the checks of one run that lockstep cannot judge."""
+def pass_on_warnings(report: Report) -> None:
+    """Those of one run that loading its scene has not shown."""
+    for sentence in report["warnings"]:
+        if sentence.startswith("the controller"):
+            warn(printable(sentence))
     if names := [check["name"] for check in report["checks"] if check["skipped"]]:
         warn(printable(f"these checks are skipped, since lockstep lacks their signals: {some(names)}"))
 

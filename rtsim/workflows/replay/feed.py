@@ -26,6 +26,7 @@ from rtsim.tick.clock import SystemClock
 _OLDEST_ANSWERED = 1 << 16  # ticks
 _POLL_SECONDS = 0.05
 _SECONDS_TO_READ = 0.2
+_SECONDS_TO_RESUME = 1.0
 _NO_LATCH = ("bye", "crash", "watchdog")  # in a simulation
 
 
@@ -43,7 +44,7 @@ class Peer:
     def __init__(
         self, port: Port, robot: Description, dt: float, quit: Callable[[], str | None], timeout: float
     ) -> None:
-        self._timeout = timeout
+        self._timeout, self._hello_at = timeout, math.inf
         self._port, self._robot, self._dt, self._quit = port, robot, dt, quit
         self._clock = SystemClock()
         self._validator = Validator(len(robot.joints), self._clock, limit_large_packets=False)
@@ -63,10 +64,14 @@ class Peer:
             if self._peer is None and self._clock.now() > deadline:
                 raise Error(f"the controller sent no hello in {self._timeout:g} s")
         self._port.send(self._peer, packets.encode(sensor))
-        deadline = self._clock.now() + seconds
+        deadline, self._hello_at = self._clock.now() + seconds, math.inf
         while (command := self._read()) is None or command.seq != sensor.seq:
             if self._clock.now() > deadline:
                 return None
+            # It has resumed without an answer. In the run, that was at an earlier packet.
+            if self._clock.now() > self._hello_at + _SECONDS_TO_RESUME:
+                self._hello_at = math.inf
+                self._port.send(self._peer, packets.encode(sensor))
         return command
 
     def say_bye(self) -> None:
@@ -91,6 +96,7 @@ class Peer:
                     raise PacketError("busy", "another controller is being fed")
                 period = period_in_ticks(packet.period, self._dt, math.inf)
                 port.send(message.peer, packets.encode(welcome(self._robot, self._dt, period)))
+                self._hello_at = self._clock.now()
                 self._peer, self._connection = message.peer, port.connection_of(message)
             elif isinstance(packet, packets.Ping):
                 port.send(message.peer, packets.encode(packets.Pong(packet.id, -1)))

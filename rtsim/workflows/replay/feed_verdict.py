@@ -4,15 +4,15 @@ import math
 from contextlib import ExitStack
 from typing import Any
 
-from rtsim.base.console import note
+from rtsim.base.console import note, warn
 from rtsim.base.errors import Error, FileError, UsageError
 from rtsim.base.signals import Interrupts
 from rtsim.protocol.endpoints import ANY_FREE_PORT, ENDPOINT_VARIABLE, choose_endpoint
 from rtsim.protocol.keys import Access
 from rtsim.protocol.robot import COMMAND_ROWS
-from rtsim.recording.reader import Reader, choose_robot, ends_early
+from rtsim.recording.reader import Reader, choose_robot, end_event, ends_early
 from rtsim.run.access import admit_child
-from rtsim.run.controller import ControllerProcess, parse_command
+from rtsim.run.controller import SECONDS_AFTER_BYE, ControllerProcess, parse_command
 from rtsim.run.report import Report
 from rtsim.server.port import Port
 from rtsim.workflows.replay.feed import Feed, Peer, description_of
@@ -60,7 +60,7 @@ def feed_controller(
             failures.append(f"it stopped after {feed.sent} packets: {error}")
         peer.say_bye()
         if child is not None:
-            child.let_finish()
+            child.let_finish(SECONDS_AFTER_BYE if failures else timeout, lambda: not interrupts.received)
             if (failure := child.failure()) and not any(failure in each for each in failures):
                 failures.append(failure)
     if first := feed.first_departure:
@@ -71,6 +71,8 @@ def feed_controller(
     reached = end is not None and feed.last_time >= end - manifest.dt / 2
     if not (failures or feed.has_ended or reached):
         failures.append(ends_early(reader, feed.last_time))
+    if (last := end_event(reader)) and not last["report"]["passed"]:
+        warn(f"the recorded run itself had failed: {last['report']['failures'][0]}")
     largest: dict[str, Any] = {
         row: dict(zip(robot.joints, values.tolist(), strict=True))
         for row, values in zip(COMMAND_ROWS, feed.largest, strict=True)

@@ -5,7 +5,7 @@ import time
 from rtsim.base.console import note
 from rtsim.base.signals import Interrupts
 from rtsim.recording.plan import machine, version
-from rtsim.recording.reader import Reader, ends_early
+from rtsim.recording.reader import Reader, end_event, ends_early
 from rtsim.recording.revisions import PHYSICS_REVISION, describe_changes
 from rtsim.run.coverage import untested
 from rtsim.run.report import Report, build_report
@@ -39,6 +39,9 @@ def simulate_again(
         report["checks"] = run.backend.checks.report()
     # The recorded verdict knows of the controller, which a replay does not have.
     of_the_run = list(run.recorded_report["failures"]) if same and run.recorded_report else run.failures
+    if same and not of_the_run and end is not None and (last := end_event(reader)):
+        failed_at = last.get("failed_at")
+        of_the_run = last["report"]["failures"][:1] if failed_at is not None and failed_at <= end else []
     found = [
         each
         for each in (*run.findings, run.check_failure)

@@ -42,5 +42,7 @@ with rtsim.connect() as robot:
         if mode == "slow":
             time.sleep(0.15)
         robot.send(q=0, kp=100, kd=2)
-if mode == "fails-at-the-end":
+if mode == "fails-late":
+    time.sleep(2.5)
+if mode in ("fails-at-the-end", "fails-late"):
     sys.exit("the controller's own assertion failed")
