@@ -20,6 +20,8 @@ KINETIC_SLIP = 1e-4  # m/s; a point that slipped faster in the last tick has kin
 STILL_SPEED, STILL_SPIN = 2e-3, 0.05  # m/s and rad/s; two bodies that differ by less move as one
 MIN_DRIFT = 1e-6  # m/s or rad/s; less is left, since a point with few joints may be unable to follow it
 OUT_OF_REACH = 1.0  # m; the gap that stands for a point that can take no load
+ROUNDED_ANGLE = 1e-5  # rad; as where a file gives a right angle as 1.5708
+TOUCHING = 2e-6  # m; shapes that start this near were placed in contact
 PRELOAD = 50.0  # m/s²; enough for a friction of 0.1 to hold the weight of a body that is jammed
 
 
@@ -45,7 +47,11 @@ def _moves_freely(w: World, manifold: Manifold) -> bool:
 
 @kernel
 def _can_lift(w: World, manifold: Manifold, position: Vec3) -> bool:
-    """Whether some joint moves the point along the normal, by more than a misalignment explains."""
+    """Whether some joint moves the point along the normal, by more than a misalignment explains.
+
+    That excuse holds only for shapes that were placed in contact. Those that came together meet at any angle.
+    """
+    angle = ROUNDED_ANGLE if manifold.came_together else MISALIGNMENT
     own, other = w.bodies[manifold.body].last_dof, NONE
     if manifold.other != NONE:
         other = w.bodies[manifold.other].last_dof
@@ -55,7 +61,7 @@ def _can_lift(w: World, manifold: Manifold, position: Vec3) -> bool:
             velocity, own = velocity_at(w.dofs[own].motion, origin + lever), w.dofs[own].parent
         else:
             velocity, other = velocity_at(w.dofs[other].motion, other_origin + lever), w.dofs[other].parent
-        if dot(velocity, manifold.frame[2]) ** 2 > MISALIGNMENT**2 * dot(velocity, velocity) + 1e-24:
+        if dot(velocity, manifold.frame[2]) ** 2 > angle**2 * dot(velocity, velocity) + 1e-24:
             return True
     return False
 
@@ -134,8 +140,10 @@ def load_patch(w: World, manifold: Manifold, patch: Patch) -> None:
     patch.twisting.length, patch.rolling.length = manifold.twisting, manifold.rolling
     patch.twisting.impulse = patch.rolling.impulse = zero3()
     old_points, t = c.old_points[:0], recall_manifold(c, body, manifold)
+    manifold.came_together = manifold.min_gap > (TOUCHING if w.tick == 0 else -TOUCHING)
     if t != NONE:
         old = c.old_manifolds[t]
+        manifold.came_together = old.came_together or manifold.min_gap > TOUCHING
         old_points = c.old_points[old.first_point : old.end_point]
         patch.twisting.impulse = old.twisting_impulse if manifold.twisting > 0.0 else zero3()
         patch.rolling.impulse = old.rolling_impulse if manifold.rolling > 0.0 else zero3()

@@ -60,6 +60,27 @@ def test_a_peg_drops_through_a_hole(contact, order):
     assert sim["it"].position[2] == approx(0.04, abs=1e-6 if contact in RIGID else 2e-3)
 
 
+@pytest.mark.parametrize("height", [0.0805, 0.081, 0.084, 0.088, 0.1, 0.12, 0.15, 0.2, 0.3])
+def test_it_does_from_any_height(height):
+    sim = simulate(object=[FIXED_RING, PEG | {"position": [0, 0, height]}], ground={})
+    for _ in range(400):
+        sim.step()
+        assert not sim["ring"].contact_force.any()
+    assert sim["it"].position[2] == approx(0.04, abs=1e-6)
+
+
+@pytest.mark.parametrize("speed", [0.02, 0.1])
+def test_a_robot_puts_it_in_slowly_and_feels_nothing(speed):
+    peg = link("peg", 1.0, shapes=shape('<cylinder radius="0.01" length="0.08"/>'))
+    slide = joint("j", "base", "peg", "prismatic", xyz=(0, 0, 0.085), axis=(0, 0, -1), extra=limit(-1, 1))
+    sim, arm = with_robot(robot_of(link("base"), peg, slide), object=[FIXED_RING])
+    while sim.time < 0.015 / speed:
+        arm.command(q=speed * sim.time, dq=speed, kp=5000, kd=100, tau=-G)
+        sim.step()
+        assert not sim["ring"].contact_force.any()
+    assert arm.q == approx([0.015], abs=1e-3)
+
+
 @pytest.mark.parametrize(("ring", "peg"), [({"meshes": "hull"}, {}), ({}, {"cylinder": [0.0105, 0.08]})])
 def test_it_stands_on_a_hull_and_on_a_hole_that_is_too_small(ring, peg):
     sim = simulate(object=[FIXED_RING | ring, PEG | peg], ground={})

@@ -23,6 +23,7 @@ from scenes import (
     random_orientation,
     random_tree,
     robot_of,
+    shape,
     simulate,
     with_object,
     with_robot,
@@ -57,6 +58,20 @@ def test_a_turret_that_is_drawn_into_the_floor_stays_still_and_turns_freely(cont
     turret.command(tau=0.02)
     sim.step(1000)
     assert turret.dq == approx([0.02 / 0.002], rel=1e-6)
+
+
+@each_model
+@pytest.mark.parametrize("angle", [0.002, 0.009, 0.02])
+def test_a_link_that_nears_the_floor_at_a_slight_angle_is_stopped_by_it(contact, angle):
+    ball = link("ball", 1.0, shapes=shape('<sphere radius="0.02"/>'))
+    slide = joint(
+        "j", "base", "ball", "prismatic", xyz=(0, 0, 0.0205), axis=(1, 0, -angle), extra=limit(-9, 9)
+    )
+    sim, slider = with_robot(robot_of(link("base"), ball, slide), ground={"friction": 1.0}, contact=contact)
+    slider.command(tau=10.0, kd=20.0)
+    sim.step(2000)
+    assert slider.dq == approx([0], abs=1e-3)
+    assert slider.q * angle == approx([0.0005], abs=1e-5 if contact in RIGID else 5e-4)
 
 
 @each_model

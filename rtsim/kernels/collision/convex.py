@@ -25,17 +25,17 @@ SAME_PLANE = 2e-4  # m
 
 
 @kernel
-def passes_by(c: Collider, pair: BroadPhasePair, a: Shape, b: Shape) -> bool:
-    """Whether fast shapes miss each other. The plane between them would stop them all the same."""
+def passes_by(c: Collider, pair: BroadPhasePair, a: Shape, b: Shape, room: float) -> bool:
+    """Whether fast shapes miss each other by `room`. The plane between them would stop them all the same."""
     found = c.approach
     normal, gap, on_a, on_b = found.normal, found.gap, found.on_a, found.on_b
     time, misses, rounding = 0.0, False, a.rounding + b.rounding
     for _ in range(SWEEP_STEPS):
         closing = max(-dot(pair.motion, found.normal), 0.0)
-        misses = found.gap - closing * (1.0 - time) > pair.uncertainty
-        if misses or found.gap < 2.0 * pair.uncertainty:
+        misses = found.gap - closing * (1.0 - time) > room
+        if misses or found.gap < 2.0 * room:
             break
-        time += (found.gap - 0.5 * pair.uncertainty) / closing
+        time += (found.gap - 0.5 * room) / closing
         nearest(c, a, b, pair.motion * min(time, 1.0), 1e30)
         found.gap -= rounding
     found.normal, found.gap, found.on_a, found.on_b = normal, gap, on_a, on_b
@@ -106,7 +106,7 @@ def approach(w: World, pair: BroadPhasePair, a: Shape, b: Shape, key: int) -> bo
         t = old.next_of_body
     if not find_approach(c, a, b, guess, trusted, pair.margin):
         return False
-    if c.approach.gap > pair.uncertainty and passes_by(c, pair, a, b):
+    if c.approach.gap > pair.uncertainty and passes_by(c, pair, a, b, pair.uncertainty):
         return False
     if not loaded and not c.is_probing:
         slide_over_seam(w, pair, a, b)

@@ -144,6 +144,7 @@ class Manifold:
     # Solved
     center: Vec3  # from the body's origin
     force: Vec3  # the sum of its impulses, in world axes
+    came_together: bool  # its bodies were apart, and were not placed in contact
     twisting_impulse: Vec3  # in its frame
     rolling_impulse: Vec3
     unfelt_torque: float  # about the normal: the part of its points' impulses that the bodies did not feel
