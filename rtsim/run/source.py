@@ -42,7 +42,7 @@ def source_of(scene: "Scene", files: Files | None = None) -> Source:
         from rtsim.server.simulated import SimulatedBackend
 
         return SimulatedBackend(
-            scene, lambda: note("compiling the physics, which takes about 30 s and is needed only once")
+            scene, lambda: note("compiling the physics, which takes about 40 s and is then cached")
         )
 
     return Source(

@@ -195,7 +195,7 @@ def test_a_sweep_fails_a_robot_that_lies_on_the_floor(cli):
 
 
 def test_a_margin_sees_a_fall_whatever_other_checks_there_are(cli):
-    options = "--search=push=60", "--contact=one-step", "--duration=2", "--tolerance=0.3"
+    options = "--search=push=60", "--contact=one-step", "--duration=4", "--tolerance=0.3"
     result = cli("margin", "pole.toml", *faulty("good"), *options, *REPORT)
     (push,) = cli.report()["margins"]
     assert push["survives"] < push["fails"] <= 7.5 and "a fall at" in result.stdout

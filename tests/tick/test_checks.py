@@ -134,7 +134,7 @@ def test_the_signals_of_a_toppling_humanoid_are_what_python_reads():
     robot.command(q=robot.q, kp=30, kd=1)
     robot.angular_velocity = [0.5, 0.2, 1.0]
     touched = set()
-    for _ in range(8):
+    for _ in range(14):
         sim.step(151)
         signals = {name.removeprefix("humanoid."): value for name, value in read().items()}
         for key in ("position", "velocity", "angular_velocity", "contact_force"):

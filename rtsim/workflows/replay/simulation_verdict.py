@@ -22,7 +22,7 @@ def simulate_again(
     reader: Reader, start: float | None, end: float | None, interrupts: Interrupts
 ) -> tuple[Report, list[str]]:
     """Return the report, and the lines that say it to a person."""
-    run = Replay(reader, start, lambda: note("compiling the physics, which is needed only once"), end)
+    run = Replay(reader, start, lambda: note("compiling the physics, which is then cached"), end)
     began = time.perf_counter()
     finished = run.run(lambda: not interrupts.received or run.backend is None)
     assert run.backend is not None
