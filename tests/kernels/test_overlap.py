@@ -69,9 +69,10 @@ def test_a_link_that_nears_the_floor_at_a_slight_angle_is_stopped_by_it(contact,
     )
     sim, slider = with_robot(robot_of(link("base"), ball, slide), ground={"friction": 1.0}, contact=contact)
     slider.command(tau=10.0, kd=20.0)
-    sim.step(2000)
+    sim.step(10_000)  # the penalty takes seconds to sink to its depth
     assert slider.dq == approx([0], abs=1e-3)
-    assert slider.q * angle == approx([0.0005], abs=1e-5 if contact in RIGID else 5e-4)
+    sunk = 3e-4 if contact == "linearized-penalty" else 0.0
+    assert slider.q * angle == approx([0.0005 + sunk], abs=5e-4 if contact == "spring-damper" else 1e-5)
 
 
 @each_model
