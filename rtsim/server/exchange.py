@@ -64,7 +64,7 @@ class Exchange(ABC):
         """
         safety, statistics = self.safety, self.statistics
         since = safety.safe_since
-        if safety.reason == "stop" and not any(each.kind == "own-stop" for each in statistics.failures):
+        if safety.reason == "stop" and not statistics.has_failed("own-stop"):
             statistics.fail(since, "stop", f"{self.name} was stopped by the operator at {since:.6g} s")
         elif safety.reason == "bye" and had_duration:
             self._fail_for_leaving(since)

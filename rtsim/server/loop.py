@@ -135,10 +135,6 @@ class Loop:
             channel.join(self)
 
     @property
-    def _resets(self) -> int:
-        return len(self.statistics.resets)
-
-    @property
     def has_begun(self) -> bool:
         """Whether every robot has had its first command of this episode."""
         return self._began_at is not None
@@ -162,10 +158,9 @@ class Loop:
 
     def fail(self, kind: str, sentence: str, since: float | None = None) -> None:
         """Fail the run, which goes on. Only the first failure of each kind is kept."""
-        if not self._has_failed(kind):
-            self.statistics.failures.append(
-                Failure(self._resets, self.time if since is None else since, kind, sentence)
-            )
+        failures, episode = self.statistics.failures, len(self.statistics.resets)
+        if not any(each.kind == kind for each in failures):
+            failures.append(Failure(episode, self.time if since is None else since, kind, sentence))
             if self.recorder is not None:
                 self.recorder.failure(sentence)
 
@@ -247,9 +242,6 @@ class Loop:
             self._take_findings(is_last=True)
         if failure := self._pace.at_the_end(self.statistics.ticks):
             self.fail("pace", failure, since=0.0)
-
-    def _has_failed(self, kind: str) -> bool:
-        return any(each.kind == kind for each in self.statistics.failures)
 
     def _tick(self) -> None:
         if self._began_at is None and all(safety.was_driven for safety in self._awaited):

@@ -101,7 +101,7 @@ class Session(Exchange):
             sentence = f"the controller of {self.name} hung: it answered no packet from {sent_at:.6g} s on"
             self.statistics.fail(sent_at, "hang", sentence)
         has_left = self._lockstep and controller.said_bye and controller.owes_answer and self.is_in_control
-        if has_left and had_duration and not any(each.kind == "crash" for each in self.statistics.failures):
+        if has_left and had_duration and not self.statistics.has_failed("crash"):
             self._fail_for_leaving(self.safety.time)
 
     def publish(self, seq: int, time: float) -> None:
@@ -339,7 +339,7 @@ class Session(Exchange):
         )
         if not (controller.has_commanded or self.begun):
             controller.early_fault = controller.early_fault or (kind, sentence)
-        elif kind != "invalid" or not any(each.kind == kind for each in self.statistics.failures):
+        elif kind != "invalid" or not self.statistics.has_failed(kind):
             self._blame(kind, sentence)
 
     def _note_loss(self, controller: Controller) -> None:

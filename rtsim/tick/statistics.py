@@ -108,6 +108,9 @@ class RobotStatistics:
             self.failures.append(Failure(self.episode, time, kind, sentence))
         return not earlier
 
+    def has_failed(self, kind: str) -> bool:
+        return any(each.kind == kind for each in self.failures)
+
     @staticmethod
     def total(robots: Iterable["RobotStatistics"]) -> "RobotStatistics":
         """The sums of the counts and the round trips of several robots, without their events."""
