@@ -2,16 +2,16 @@
 
 import math
 
+from rtsim.compiler.jit import inline
+from rtsim.compiler.records import Array
+from rtsim.compiler.simd import Vec3, cross, dot
 from rtsim.kernels.algebra import velocity_at, zero6
 from rtsim.kernels.constraints import apply_solution
 from rtsim.kernels.contact.impulses import row_speed
 from rtsim.kernels.contact.system import add_row, solve_system, start_system
 from rtsim.kernels.delassus import assemble
 from rtsim.kernels.dynamics import advance_freely
-from rtsim.kernels.jit import inline
 from rtsim.kernels.joint_rows import add_couplings, loop_ends
-from rtsim.kernels.records import Array
-from rtsim.kernels.simd import Vec3, cross, dot
 from rtsim.kernels.world import Body, Tree, World
 
 STIFFNESS = 1e5  # of the damper that stands for a coupling, over its inertia

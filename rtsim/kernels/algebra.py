@@ -2,9 +2,9 @@
 
 import math
 
-from rtsim.kernels.jit import inline
-from rtsim.kernels.records import Array
-from rtsim.kernels.simd import Mat3, Mat6, Spatial, Vec3, cross, dot, spatial, vec3
+from rtsim.compiler.jit import inline
+from rtsim.compiler.records import Array
+from rtsim.compiler.simd import Mat3, Mat6, Spatial, Vec3, cross, dot, spatial, vec3
 
 
 @inline

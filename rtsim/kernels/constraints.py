@@ -1,5 +1,8 @@
 """Each island's constraints: gathered, solved by the scene's contact model, and applied."""
 
+from rtsim.compiler.jit import inline, kernel
+from rtsim.compiler.records import Array
+from rtsim.compiler.stages import run_contact_model
 from rtsim.kernels.contact.impulses import gather_changes
 from rtsim.kernels.contact.problem import KEPT, MAX_RESIDUAL, REPAIRED, UNCONVERGED, Problem
 from rtsim.kernels.contact.recovery import needs_recovery
@@ -8,12 +11,9 @@ from rtsim.kernels.delassus import assemble
 from rtsim.kernels.dynamics import spread_impulses
 from rtsim.kernels.footprint import spread_friction
 from rtsim.kernels.islands import gather_island, link_manifolds
-from rtsim.kernels.jit import inline, kernel
 from rtsim.kernels.joint_rows import add_couplings, add_joint_rows
 from rtsim.kernels.patches import load_patch, store_patch
-from rtsim.kernels.records import Array
 from rtsim.kernels.shifts import plan_shifts
-from rtsim.kernels.stages import run_contact_model
 from rtsim.kernels.world import NONE, World
 
 

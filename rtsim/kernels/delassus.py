@@ -5,13 +5,13 @@ a block of the operator is a sum over the degrees of freedom that two such paths
 The solvers work on the paths themselves, so that time and memory follow the number of constraints.
 """
 
+from rtsim.compiler.jit import inline, kernel
+from rtsim.compiler.records import Array
+from rtsim.compiler.simd import Mat3, Vec3, cross, dot, spatial
 from rtsim.kernels.algebra import apply3, apply6, identity3, plus_outer, transposed3, zero3, zero_matrix6
 from rtsim.kernels.contact.problem import Patch, Problem, Response, Row, RowEnd
 from rtsim.kernels.footprint import as_felt
-from rtsim.kernels.jit import inline, kernel
 from rtsim.kernels.patches import origins
-from rtsim.kernels.records import Array
-from rtsim.kernels.simd import Mat3, Vec3, cross, dot, spatial
 from rtsim.kernels.world import NONE, World
 
 MARKED = -2

@@ -1,6 +1,6 @@
 """The records of what makes a robot less than ideal: its motors, its instruments, and outer loads."""
 
-from rtsim.kernels.simd import Mat6, Spatial, Vec3
+from rtsim.compiler.simd import Mat6, Spatial, Vec3
 
 STUCK, OFFSET, SPIKE = range(3)
 

@@ -4,9 +4,9 @@ Whether a drive saturates then depends on the result. It is guessed, checked, an
 where the guess was wrong.
 """
 
+from rtsim.compiler.jit import inline, kernel
 from rtsim.kernels.algebra import clip
 from rtsim.kernels.dynamics import MIN_INERTIA, advance_freely
-from rtsim.kernels.jit import inline, kernel
 from rtsim.kernels.world import DQ, KD, KP, TAU, Joint, Q, Tree, World
 
 # The pieces of a drive's law: its effort and its torque-speed limit, each way, with the PD law between

@@ -6,7 +6,7 @@ cost next to nothing. A joint that is in doubt, or whose guess proves wrong, get
 
 import math
 
-from rtsim.kernels.jit import kernel
+from rtsim.compiler.jit import kernel
 from rtsim.kernels.world import FRICTION, IN_DOUBT, ROWS_PER_JOINT, SLIDING, STICKING, World
 
 COMPLIANCE = 1e-7  # rad/s or m/s, at which a sticking joint moves if its load changes by the whole friction

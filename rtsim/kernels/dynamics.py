@@ -2,6 +2,8 @@
 
 import math
 
+from rtsim.compiler.jit import inline, kernel
+from rtsim.compiler.simd import cross, dot, spatial
 from rtsim.kernels.algebra import (
     apply6,
     cross_motion,
@@ -12,8 +14,6 @@ from rtsim.kernels.algebra import (
     zero3,
     zero6,
 )
-from rtsim.kernels.jit import inline, kernel
-from rtsim.kernels.simd import cross, dot, spatial
 from rtsim.kernels.world import NONE, Body, Tree, World
 
 MIN_INERTIA = 1e-12  # stands in where a motion moves no mass at all, such as a point mass turning

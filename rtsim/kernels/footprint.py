@@ -8,14 +8,14 @@ bodies feel it, so it does the right work, and every contact model solves it as 
 
 import math
 
+from rtsim.compiler.jit import inline, kernel
+from rtsim.compiler.records import Array
+from rtsim.compiler.simd import Spatial, Vec3, cross, dot, spatial, vec3
 from rtsim.kernels.algebra import clip, norm, velocity_at, zero3
 from rtsim.kernels.collision.manifolds import recall_manifold
 from rtsim.kernels.collision.records import COMPASS, NONE, Manifold, Vertex
 from rtsim.kernels.contact.cone import tangential
 from rtsim.kernels.contact.problem import Patch
-from rtsim.kernels.jit import inline, kernel
-from rtsim.kernels.records import Array
-from rtsim.kernels.simd import Spatial, Vec3, cross, dot, spatial, vec3
 from rtsim.kernels.world import World
 
 INDENTATION = 5e-5  # m; real surfaces give enough for points this near to share the load

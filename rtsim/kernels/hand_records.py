@@ -1,8 +1,8 @@
 """The records of a person's hand, which holds a link on a spring or touches shapes with a probe."""
 
+from rtsim.compiler.records import Array
+from rtsim.compiler.simd import Mat3, Vec3
 from rtsim.kernels.collision.records import Shape
-from rtsim.kernels.records import Array
-from rtsim.kernels.simd import Mat3, Vec3
 
 LOADS_PER_HAND = 6  # one for each axis of a spring, or for each surface that a probe presses on
 # The parts of SimulatedHand.goal. Its velocities count for COASTING more ticks.

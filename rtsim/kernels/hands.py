@@ -2,6 +2,9 @@
 
 import math
 
+from rtsim.compiler.jit import inline, kernel
+from rtsim.compiler.records import Array
+from rtsim.compiler.simd import Vec3, cross, dot, spatial, vec3
 from rtsim.kernels import hand_records as h
 from rtsim.kernels.algebra import (
     apply3,
@@ -15,11 +18,8 @@ from rtsim.kernels.algebra import (
     zero6,
 )
 from rtsim.kernels.hand_records import SimulatedHand
-from rtsim.kernels.jit import inline, kernel
 from rtsim.kernels.probe import place_probe
-from rtsim.kernels.records import Array
 from rtsim.kernels.rotation import from_matrix, turned
-from rtsim.kernels.simd import Vec3, cross, dot, spatial, vec3
 from rtsim.kernels.world import NONE, World
 
 

@@ -5,13 +5,13 @@ A restart, at the first tick or after the state was assigned, samples at once an
 
 import math
 
+from rtsim.compiler.jit import inline
+from rtsim.compiler.records import Array
+from rtsim.compiler.simd import Vec3, spatial, vec3
 from rtsim.kernels.algebra import apply6, clip, write3
 from rtsim.kernels.devices import Encoder, InertialUnit, LoadCell, Sampling
-from rtsim.kernels.jit import inline
 from rtsim.kernels.noise import six_normals
-from rtsim.kernels.records import Array
 from rtsim.kernels.rotation import turned
-from rtsim.kernels.simd import Vec3, spatial, vec3
 from rtsim.kernels.world import World
 
 NOISE, WALK, TILT = range(3)  # what an IMU draws for each sample

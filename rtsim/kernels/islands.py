@@ -1,7 +1,7 @@
 """Islands: trees that touch, directly or through others. What cannot move joins nothing."""
 
+from rtsim.compiler.jit import inline, kernel
 from rtsim.kernels.collision.records import Manifold
-from rtsim.kernels.jit import inline, kernel
 from rtsim.kernels.world import NONE, World
 
 

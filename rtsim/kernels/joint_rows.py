@@ -2,11 +2,11 @@
 
 import math
 
+from rtsim.compiler.jit import inline, kernel
+from rtsim.compiler.simd import Vec3, cross, dot
 from rtsim.kernels.algebra import apply3, clip, velocity_at, wrench_of, zero6
 from rtsim.kernels.contact.problem import Row
-from rtsim.kernels.jit import inline, kernel
 from rtsim.kernels.redundancy import release_redundant_rows
-from rtsim.kernels.simd import Vec3, cross, dot
 from rtsim.kernels.world import (
     FRICTION,
     IN_DOUBT,

@@ -1,9 +1,9 @@
 """From positions and speeds to each body's pose, twist and inertia."""
 
+from rtsim.compiler.jit import inline, kernel
+from rtsim.compiler.simd import cross, dot, spatial
 from rtsim.kernels.algebra import apply3, identity3, product3, rotated_inertia, zero3
-from rtsim.kernels.jit import inline, kernel
 from rtsim.kernels.rotation import cosine_and_sine, to_matrix
-from rtsim.kernels.simd import cross, dot, spatial
 from rtsim.kernels.world import Body, Tree, World
 
 

@@ -2,9 +2,9 @@
 
 import math
 
+from rtsim.compiler.jit import kernel
+from rtsim.compiler.simd import dot, spatial, vec3
 from rtsim.kernels.algebra import apply3, norm, velocity_at, wrench_of, zero3, zero6
-from rtsim.kernels.jit import kernel
-from rtsim.kernels.simd import dot, spatial, vec3
 from rtsim.kernels.world import NONE, World
 
 

@@ -5,9 +5,9 @@ leapfrog method, which keeps energy and momentum; with them at v, a spinning tre
 last tick's Δv is a good enough guess unless a body spins fast. Only then is Δv found by iteration.
 """
 
+from rtsim.compiler.jit import inline, kernel
 from rtsim.kernels.algebra import clip
 from rtsim.kernels.dynamics import advance_freely
-from rtsim.kernels.jit import inline, kernel
 from rtsim.kernels.world import Tree, World
 
 FAST_TURN = 0.02  # rad in a tick; up to it, the guess changes a wobble's energy by under 1e-7 in a tick

@@ -5,10 +5,10 @@ With backlash a rotor is either on a flank, where it is armature like any other,
 
 import math
 
+from rtsim.compiler.jit import inline
 from rtsim.kernels.algebra import clip
 from rtsim.kernels.devices import Motor
 from rtsim.kernels.drives import drive_torque
-from rtsim.kernels.jit import inline
 from rtsim.kernels.world import KP, Joint, World
 
 MIN_ARMATURE = 1e-6  # share that stays with a link whose rotor is free, in case the link has no inertia

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from rtsim.kernels.jit import inline, kernel
-from rtsim.kernels.simd import Vec3, vec3
+from rtsim.compiler.jit import inline, kernel
+from rtsim.compiler.simd import Vec3, vec3
 
 # SplitMix64's constants
 GOLDEN, FIRST_MIX, SECOND_MIX = (

@@ -2,6 +2,8 @@
 
 import math
 
+from rtsim.compiler.jit import inline, kernel
+from rtsim.compiler.simd import Mat3, Spatial, Vec3, dot, spatial, vec3
 from rtsim.kernels.algebra import apply3, apply3_transposed, transposed3, velocity_at, zero3
 from rtsim.kernels.collision.manifolds import recall_manifold, recall_point
 from rtsim.kernels.collision.records import Manifold
@@ -9,9 +11,7 @@ from rtsim.kernels.contact.cone import tangential
 from rtsim.kernels.contact.problem import Patch
 from rtsim.kernels.contact.recovery import SLOP
 from rtsim.kernels.footprint import unfelt_torque
-from rtsim.kernels.jit import inline, kernel
 from rtsim.kernels.redundancy import MISALIGNMENT
-from rtsim.kernels.simd import Mat3, Spatial, Vec3, dot, spatial, vec3
 from rtsim.kernels.world import NONE, World
 
 MAX_DEPTH = 2e-3  # m; how far a soft contact may sink into a body, which may be thin

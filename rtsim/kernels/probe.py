@@ -3,15 +3,15 @@
 Each shape or triangle is convex, so a plane keeps the sphere out of it however far the sphere strides.
 """
 
+from rtsim.compiler.jit import inline, kernel
+from rtsim.compiler.records import Array
+from rtsim.compiler.simd import Vec3, dot, vec3
 from rtsim.kernels.algebra import apply3, norm, product3, zero3
 from rtsim.kernels.collision.distance import between_middles, find_approach, in_world
 from rtsim.kernels.collision.mesh_search import add_bounding_plane, next_triangle, start_search
 from rtsim.kernels.collision.records import BAND, TERRAIN, Shape
 from rtsim.kernels.collision.terrain import cells_within, extent_along, node_at, shape_prism
 from rtsim.kernels.hand_records import Plane, SimulatedHand
-from rtsim.kernels.jit import inline, kernel
-from rtsim.kernels.records import Array
-from rtsim.kernels.simd import Vec3, dot, vec3
 from rtsim.kernels.world import NONE, World
 
 STRIDES = 8  # in one tick, each at most a radius long

@@ -8,10 +8,10 @@ no part: the test is Gram-Schmidt on the rows of the Jacobian.
 
 import math
 
+from rtsim.compiler.jit import inline, kernel
+from rtsim.compiler.records import Array
+from rtsim.compiler.simd import dot
 from rtsim.kernels.contact.problem import Row
-from rtsim.kernels.jit import inline, kernel
-from rtsim.kernels.records import Array
-from rtsim.kernels.simd import dot
 from rtsim.kernels.world import NONE, Tree, World
 
 MISALIGNMENT = 0.01  # rad; 3.14 for π is a sixth of it

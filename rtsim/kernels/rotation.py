@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from rtsim.compiler.jit import inline, kernel
+from rtsim.compiler.simd import Mat3, Vec3, cross, dot, vec3
 from rtsim.kernels.algebra import norm, zero3
-from rtsim.kernels.jit import inline, kernel
-from rtsim.kernels.simd import Mat3, Vec3, cross, dot, vec3
 
 # Of cos(x) and sin(x) / x in powers of x², highest first. The next terms are below 1e-17 at π/2.
 SERIES = tuple(

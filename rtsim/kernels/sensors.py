@@ -1,5 +1,8 @@
 """What IMUs and six-axis force sensors truly feel, and its way to the packets."""
 
+from rtsim.compiler.jit import inline, kernel
+from rtsim.compiler.simd import Spatial, cross, dot, spatial, vec3
+from rtsim.compiler.stages import run_stage
 from rtsim.kernels.algebra import (
     apply3,
     apply3_transposed,
@@ -14,12 +17,9 @@ from rtsim.kernels.algebra import (
 from rtsim.kernels.collision.records import Manifold
 from rtsim.kernels.devices import OFFSET, STUCK
 from rtsim.kernels.dynamics import load_velocity_products
-from rtsim.kernels.jit import inline, kernel
 from rtsim.kernels.joint_rows import loop_ends
 from rtsim.kernels.noise import uniform
 from rtsim.kernels.rotation import from_matrix
-from rtsim.kernels.simd import Spatial, cross, dot, spatial, vec3
-from rtsim.kernels.stages import run_stage
 from rtsim.kernels.world import NONE, Body, ForceSensor, World
 
 

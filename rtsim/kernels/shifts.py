@@ -1,11 +1,11 @@
 """From an island's recovery from overlap to the positions of its trees."""
 
+from rtsim.compiler.jit import inline, kernel
+from rtsim.compiler.records import Array
+from rtsim.compiler.simd import dot, vec3
 from rtsim.kernels.algebra import zero6
 from rtsim.kernels.contact.recovery import MAX_SHIFT_SPEED, find_shifts
-from rtsim.kernels.jit import inline, kernel
-from rtsim.kernels.records import Array
 from rtsim.kernels.rotation import turned
-from rtsim.kernels.simd import dot, vec3
 from rtsim.kernels.world import NONE, Tree, World
 
 

@@ -1,21 +1,22 @@
 """The tick."""
 
+from rtsim.compiler.jit import inline, kernel
+from rtsim.compiler.records import Array
+from rtsim.compiler.stages import run_stage
 from rtsim.kernels.collision.ground import collide_ground
 from rtsim.kernels.collision.manifolds import clear_manifolds, remember_manifolds
 from rtsim.kernels.collision.speculation import reset_speculative_margins, review_speculative_margins
 from rtsim.kernels.constraints import count_solves, solve_constraints
 from rtsim.kernels.drives import load_drives, plan_drives, review_drives, weigh_joints
 from rtsim.kernels.dry_friction import load_friction, plan_friction, review_friction
-from rtsim.kernels.jit import inline, kernel
+from rtsim.kernels.faults import act_on_events
 from rtsim.kernels.joint_rows import review_limits
 from rtsim.kernels.kinematics import update_kinematics
 from rtsim.kernels.loads import plan_loads
 from rtsim.kernels.midpoint import forget_changes, free_motion, remember_changes
-from rtsim.kernels.records import Array
 from rtsim.kernels.rotation import turned
 from rtsim.kernels.sensors import measure_forces, measure_motion, measure_on_stand, publish_readings
 from rtsim.kernels.shifts import apply_shifts
-from rtsim.kernels.stages import run_stage
 from rtsim.kernels.world import NONE, World
 
 PASSES = 4  # solves of one tick, at most; the second is already rare
@@ -122,7 +123,7 @@ def step(worlds: Array[World], ticks: int) -> int:
     if ticks == COLLIDE:
         _collide(w)
     for ticks_left in range(ticks, 0, -1):
-        if w.tick >= w.next_event:
+        if w.tick >= w.next_event and not act_on_events(w):
             return ticks_left
         _find_next_speeds(w)
         w.culprit = _diverged_body(w)

@@ -4,13 +4,14 @@ Vectors are in world axes about the origin of their tree's root. No inertia is e
 links, and precision does not fade far from the world's origin.
 """
 
+from rtsim.compiler.records import Array, Grid
+from rtsim.compiler.simd import Mat3, Mat6, Spatial, Vec3
 from rtsim.kernels.collision.records import NONE as NONE
 from rtsim.kernels.collision.records import Collider, Shape
 from rtsim.kernels.contact.problem import Contact, Patch, Problem, Response, Row, Workspace
 from rtsim.kernels.devices import Corruption, Encoder, InertialUnit, Load, LoadCell, Motor
+from rtsim.kernels.fault_records import Faults
 from rtsim.kernels.hand_records import SimulatedHand
-from rtsim.kernels.records import Array, Grid
-from rtsim.kernels.simd import Mat3, Mat6, Spatial, Vec3
 
 TAU, Q, DQ, KP, KD = range(5)  # the rows of World.commands
 ROWS_PER_JOINT = 4
@@ -231,6 +232,7 @@ class World:
 
     # What faults set
     next_event: int  # the tick before which Python wants to act
+    faults: Faults
     friction_loss_joints: Array[int]
     loads: Array[Load]
     corruptions: Array[Corruption]

@@ -30,6 +30,16 @@ class Hello(Packet, tag="hello"):
     protocol: int
     name: str | None = None
     period: float | None = None
+    memory: str | None = None  # it asks for shared memory, and listens under this token
+
+
+class SensorEntry(msgspec.Struct, frozen=True):
+    """Where one sensor's values are in a packet's `sensors`."""
+
+    name: str
+    kind: str  # its table in a scene, such as "imu"
+    first: int
+    size: int
 
 
 class Welcome(Packet, tag="robot"):
@@ -49,6 +59,8 @@ class Welcome(Packet, tag="robot"):
     upper: bytes
     effort: bytes
     ping: bool  # always true; released clients send no Ping without it
+    sensors: list[SensorEntry] = []
+    transport: str = "zmq"
 
 
 class Sensor(Packet, tag="sensor"):
@@ -67,6 +79,7 @@ class Sensor(Packet, tag="sensor"):
     imu: bytearray
     wrench: bytearray
     axes: bytearray
+    sensors: bytearray | None = None  # the values of all of `Welcome.sensors`
     latched: bool = False  # sent only while true
 
 

@@ -7,15 +7,14 @@ from typing import Any, NoReturn
 import numpy as np
 
 from rtsim.base.errors import DivergenceError, Error, TooManyContactsError, UsageError
+from rtsim.compiler.loading import announcing_compilation, entry_point, stage_address
+from rtsim.compiler.records import Array, Table, numba_type, pointer_to
 from rtsim.kernels import accelerations, step
 from rtsim.kernels.collision.mesh import collide_mesh
 from rtsim.kernels.collision.pairs import collide_pairs
 from rtsim.kernels.contact.problem import Problem
 from rtsim.kernels.hands import feel_hands, plan_hands
-from rtsim.kernels.instruments import read_instruments
-from rtsim.kernels.loading import announcing_compilation, entry_point, stage_address
 from rtsim.kernels.motors import advance_motors, plan_motors
-from rtsim.kernels.records import Array, Table, numba_type, pointer_to
 from rtsim.kernels.world import NONE, ROWS_PER_JOINT, LoopClosure, World
 from rtsim.scene.models import Scene
 from rtsim.sim.layout import Layout
@@ -41,8 +40,8 @@ class Engine:
                 self.world["mesh_collision"] = stage_address(collide_mesh, WORLD)
             if layout.devices.has_real_motors:
                 self.use_motors()
-            if layout.devices.waiting_size:
-                self.world["read_instruments"] = stage_address(read_instruments, WORLD)
+            for name, stage in layout.devices.stages().items():
+                self.world[name] = stage_address(stage, WORLD)
         self.joint_friction_changed()
         self.world["collider"]["is_probing"] = layout.shapes_can_meet
         self.step(self.worlds, step.REFRESH)

@@ -5,8 +5,8 @@ from typing import Any, get_type_hints
 import numpy as np
 
 from rtsim.base.errors import UsageError
+from rtsim.compiler.records import Table
 from rtsim.kernels import devices, world
-from rtsim.kernels.records import Table
 from rtsim.sim.engine import Engine
 from rtsim.sim.snapshot import Snapshot
 

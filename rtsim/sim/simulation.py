@@ -16,13 +16,12 @@ from rtsim.scene.description import warn_of_no_server
 from rtsim.scene.loading import load_scene
 from rtsim.scene.models import Scene
 from rtsim.sim.engine import Engine
-from rtsim.sim.events import Events
 from rtsim.sim.model import Model
 from rtsim.sim.overlaps import warn_of_overlaps
-from rtsim.sim.parameters import Parameters
 from rtsim.sim.signals import checks_of
-from rtsim.sim.snapshot import Snapshot, put_back, take
+from rtsim.sim.snapshot import Snapshot
 from rtsim.sim.solves import SOLVE_OUTCOMES
+from rtsim.sim.state import assemble
 from rtsim.tick.checks.judge import Checks
 
 TICKS_PER_CALL = 1000  # Ctrl-C is heard only between calls
@@ -39,12 +38,8 @@ class Simulation:
         engine = self._engine = Engine(_scene, _on_compile)
         warn_of_overlaps(engine)
         self._step, self._worlds = engine.step, engine.worlds
-        self._parameters = Parameters(engine)
-        self._events = Events(engine, _scene)
+        self._events, self._models, self._state = assemble(engine, _scene)
         self._checks: Checks | None = None  # a server judges its own
-        self._models = {
-            model.spec.name: Model(engine, self._events, index) for index, model in enumerate(_scene.models)
-        }
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str]) -> Self:
@@ -120,30 +115,11 @@ class Simulation:
 
     def snapshot(self) -> Snapshot:
         """Copy everything that changes, so that `restore` can go on from here bit for bit."""
-        commanded = [name for name, model in self._models.items() if model._was_commanded]
-        checks = "" if self._checks is None else self._checks.snapshot().hex()
-        return take(
-            self._engine,
-            {
-                "events": self._events.state(),
-                "commanded": commanded,
-                "checks": checks,
-                "starts": self._parameters.starts,
-            },
-        )
+        return self._state.take({"checks": "" if self._checks is None else self._checks.snapshot().hex()})
 
     def restore(self, snapshot: Snapshot) -> None:
         """Go back or ahead to a snapshot of this scene, from this Simulation or another."""
-        if isinstance(snapshot, Snapshot):
-            self._parameters.require_fitting(snapshot)
-        facts = put_back(self._engine, snapshot)
-        self._parameters.reinstate(facts.get("starts"))
-        self._events.restore(facts["events"])
-        if self._parameters.alter_kinematics(snapshot):
-            self._engine.masses_changed()
-        for name, model in self._models.items():
-            model._was_commanded = name in facts["commanded"]
-            model._set_holding_gains()
+        facts = self._state.put_back(snapshot)
         if self._checks is not None:
             self._checks.restore(bytes.fromhex(facts["checks"]))
 

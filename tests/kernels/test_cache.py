@@ -9,7 +9,7 @@ import numba
 import pytest
 
 from rtsim.base import cache
-from rtsim.kernels import loading
+from rtsim.compiler import loading
 
 
 def triple(x):
@@ -27,7 +27,7 @@ def compiles(kind=numba.int64, value=14):
 
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
-    monkeypatch.setattr(loading, "cache_folder", lambda: tmp_path / "cache")
+    monkeypatch.setattr(loading, "cache_folder", lambda package: tmp_path / "cache")
     return tmp_path / "cache"
 
 
@@ -69,7 +69,7 @@ def test_a_folder_that_cannot_be_made_only_costs_time(folder):
 def test_a_user_with_no_home_needs_none_and_leaves_nothing(tmp_path):
     program = """
 import os, numba
-from rtsim.kernels.loading import entry_point
+from rtsim.compiler.loading import entry_point
 numba.njit(lambda: 0)()  # its imports, which the user may not be allowed to read
 os.setuid(54321)
 print(entry_point(lambda x: 3 * x, numba.int64)(14))

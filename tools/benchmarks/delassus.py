@@ -16,13 +16,13 @@ from measuring import least_of, print_table, timed
 from scipy.linalg import block_diag
 from stock_scenes import built_in
 
+from rtsim.compiler.jit import OPTIONS, inline
+from rtsim.compiler.records import Array, Grid, numba_type
+from rtsim.compiler.simd import dot
 from rtsim.kernels.algebra import identity3, velocity_at, wrench_of, write3, zero6
 from rtsim.kernels.delassus import assemble
 from rtsim.kernels.dynamics import advance_freely, spread_impulses
-from rtsim.kernels.jit import OPTIONS, inline
 from rtsim.kernels.patches import origins
-from rtsim.kernels.records import Array, Grid, numba_type
-from rtsim.kernels.simd import dot
 from rtsim.kernels.world import NONE, Tree, World
 from rtsim.sim.engine import INTEGER, WORLDS
 

@@ -2,6 +2,9 @@
 
 import math
 
+from rtsim.compiler.jit import inline, kernel
+from rtsim.compiler.records import Array
+from rtsim.compiler.simd import Vec3, dot, vec3
 from rtsim.kernels.algebra import apply3, norm, transposed3
 from rtsim.kernels.collision.manifolds import (
     add_point,
@@ -22,9 +25,6 @@ from rtsim.kernels.collision.records import (
     Point,
     Shape,
 )
-from rtsim.kernels.jit import inline, kernel
-from rtsim.kernels.records import Array
-from rtsim.kernels.simd import Vec3, dot, vec3
 from rtsim.kernels.world import BroadPhasePair, World
 
 SAME_NORMAL = 1.0 - 1e-5  # the cosine of a quarter of a degree

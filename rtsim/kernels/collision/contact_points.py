@@ -1,5 +1,8 @@
 """From the normal between two shapes to their points of contact: where their facing sides overlap."""
 
+from rtsim.compiler.jit import inline, kernel
+from rtsim.compiler.records import Array
+from rtsim.compiler.simd import Vec3, cross, dot
 from rtsim.kernels.algebra import apply3, apply3_transposed, clip, norm, zero3
 from rtsim.kernels.collision.distance import across_axis, in_world
 from rtsim.kernels.collision.records import (
@@ -13,9 +16,6 @@ from rtsim.kernels.collision.records import (
     Shape,
     Vertex,
 )
-from rtsim.kernels.jit import inline, kernel
-from rtsim.kernels.records import Array
-from rtsim.kernels.simd import Vec3, cross, dot
 
 OVERHANG = 1e-4  # m; a corner this far past an edge is kept, so that aligned faces keep their four points
 SAME_POINT = 1e-5  # m

@@ -1,5 +1,7 @@
 """One pair of convex shapes, from the distance between them to a recorded manifold."""
 
+from rtsim.compiler.jit import inline, kernel
+from rtsim.compiler.simd import Vec3, cross, dot
 from rtsim.kernels.algebra import apply3, apply3_transposed, norm, velocity_at
 from rtsim.kernels.collision.contact_points import find_contact_points, has_point
 from rtsim.kernels.collision.distance import between_middles, clearance, find_approach, impose_normal, nearest
@@ -12,8 +14,6 @@ from rtsim.kernels.collision.manifolds import (
     open_manifold,
 )
 from rtsim.kernels.collision.records import CYLINDER, KEYS_PER_PAIR, NONE, Collider, Manifold, Shape
-from rtsim.kernels.jit import inline, kernel
-from rtsim.kernels.simd import Vec3, cross, dot
 from rtsim.kernels.world import Body, BroadPhasePair, World
 
 GRAZE = 5e-5  # m; a step this low is a seam between two surfaces

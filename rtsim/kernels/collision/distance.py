@@ -6,11 +6,11 @@ first pulled apart along a guess. The answer is a better guess, and for flat fac
 
 import math
 
+from rtsim.compiler.jit import inline, kernel
+from rtsim.compiler.records import Array
+from rtsim.compiler.simd import Vec3, cross, dot, vec3
 from rtsim.kernels.algebra import apply3, apply3_transposed, norm, zero3
 from rtsim.kernels.collision.records import CYLINDER, Approach, Collider, Corner, Shape
-from rtsim.kernels.jit import inline, kernel
-from rtsim.kernels.records import Array
-from rtsim.kernels.simd import Vec3, cross, dot, vec3
 
 PULL = 1e-4  # m; the clearance at which a normal is well defined
 PRECISION = 1e-11  # m

@@ -2,6 +2,8 @@
 
 import math
 
+from rtsim.compiler.jit import inline, kernel
+from rtsim.compiler.simd import Vec3, dot, vec3
 from rtsim.kernels.algebra import apply3, norm, transposed3, velocity_at, zero3
 from rtsim.kernels.collision.manifolds import (
     Meeting,
@@ -25,8 +27,6 @@ from rtsim.kernels.collision.records import (
     Manifold,
     Shape,
 )
-from rtsim.kernels.jit import inline, kernel
-from rtsim.kernels.simd import Vec3, dot, vec3
 from rtsim.kernels.world import Body, World
 
 

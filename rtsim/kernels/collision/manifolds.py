@@ -2,11 +2,11 @@
 
 import math
 
+from rtsim.compiler.jit import inline, kernel
+from rtsim.compiler.records import Array
+from rtsim.compiler.simd import Mat3, Vec3, dot, vec3
 from rtsim.kernels.algebra import apply3, norm
 from rtsim.kernels.collision.records import NONE, Collider, Manifold, Point, Shape, Surface
-from rtsim.kernels.jit import inline, kernel
-from rtsim.kernels.records import Array
-from rtsim.kernels.simd import Mat3, Vec3, dot, vec3
 from rtsim.kernels.world import Body, World
 
 SIMILAR_NORMAL = 0.9  # cosine

@@ -5,6 +5,8 @@ A triangle is a convex shape with two sides, so a mesh need not be closed, nor w
 
 import math
 
+from rtsim.compiler.jit import inline, kernel
+from rtsim.compiler.simd import Vec3, cross, dot
 from rtsim.kernels.algebra import apply3, apply3_transposed, norm, product3, transposed3
 from rtsim.kernels.collision.clusters import add_to_cluster, is_covered, record_clusters
 from rtsim.kernels.collision.contact_points import find_contact_points
@@ -12,8 +14,6 @@ from rtsim.kernels.collision.convex import GRAZE, approach, passes_by, record_ma
 from rtsim.kernels.collision.distance import PULL, clearance, find_approach, impose_normal, in_world, support
 from rtsim.kernels.collision.mesh_search import add_bounding_plane, next_triangle, start_search
 from rtsim.kernels.collision.records import BAND, FAST, NONE, Collider, Face, Shape
-from rtsim.kernels.jit import inline, kernel
-from rtsim.kernels.simd import Vec3, cross, dot
 from rtsim.kernels.world import BroadPhasePair, World
 
 ROCKING = 0.02  # rad; the turn in a tick that is allowed for beyond the free motion, and the least crease

@@ -6,11 +6,11 @@ bounding box, or well behind one of the planes that are known to bound that shap
 
 import math
 
+from rtsim.compiler.jit import inline, kernel
+from rtsim.compiler.simd import Vec3, cross, dot
 from rtsim.kernels.algebra import absolute, apply3, apply3_transposed, norm, product3, transposed3, zero3
 from rtsim.kernels.collision.distance import in_world, support
 from rtsim.kernels.collision.records import NONE, BoundingBox, Collider, MeshSearch, Shape
-from rtsim.kernels.jit import inline, kernel
-from rtsim.kernels.simd import Vec3, cross, dot
 
 SAME_NORMAL = 0.999  # cosine
 

@@ -2,14 +2,14 @@
 
 import math
 
+from rtsim.compiler.jit import inline, kernel
+from rtsim.compiler.records import Array
+from rtsim.compiler.simd import Vec3, dot, vec3
+from rtsim.compiler.stages import run_stage
 from rtsim.kernels.algebra import absolute, apply3, greater, norm, velocity_at
 from rtsim.kernels.collision.convex import approach, record_manifold
 from rtsim.kernels.collision.records import BAND, KEYS_PER_PAIR, NONE, TERRAIN, Interval, Shape
 from rtsim.kernels.collision.terrain import collide_terrain
-from rtsim.kernels.jit import inline, kernel
-from rtsim.kernels.records import Array
-from rtsim.kernels.simd import Vec3, dot, vec3
-from rtsim.kernels.stages import run_stage
 from rtsim.kernels.world import Body, BroadPhasePair, Tree, World
 
 AXIS = 1.0, 0.61, 0.37  # askew, so that rows and grids of bodies spread out along it

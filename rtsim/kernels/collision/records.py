@@ -2,8 +2,8 @@
 
 import math
 
-from rtsim.kernels.records import Array, Grid
-from rtsim.kernels.simd import Mat3, Vec3
+from rtsim.compiler.records import Array, Grid
+from rtsim.compiler.simd import Mat3, Vec3
 
 NONE = -1
 HULL, CYLINDER, TERRAIN = range(3)

@@ -1,8 +1,8 @@
 """Speculative margins: an impact can throw a body at shapes that collision detection left out."""
 
+from rtsim.compiler.jit import kernel
 from rtsim.kernels.algebra import norm, velocity_at
 from rtsim.kernels.collision.records import BAND
-from rtsim.kernels.jit import kernel
 from rtsim.kernels.world import World
 
 

@@ -2,12 +2,12 @@
 
 import math
 
+from rtsim.compiler.jit import inline, kernel
+from rtsim.compiler.simd import Vec3, cross, dot, vec3
 from rtsim.kernels.algebra import apply3, apply3_transposed, clip, norm, product3
 from rtsim.kernels.collision.convex import approach, record_manifold
 from rtsim.kernels.collision.distance import clearance, impose_normal, in_world, support
 from rtsim.kernels.collision.records import FAST, Shape, Terrain
-from rtsim.kernels.jit import inline, kernel
-from rtsim.kernels.simd import Vec3, cross, dot, vec3
 from rtsim.kernels.world import BroadPhasePair, World
 
 SLOPE_TOLERANCE = 1e-6  # of a normal's z

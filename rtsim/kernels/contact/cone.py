@@ -2,10 +2,10 @@
 
 import math
 
+from rtsim.compiler.jit import inline, kernel
+from rtsim.compiler.simd import Mat3, Vec3, dot, vec3
 from rtsim.kernels.algebra import norm, zero3
 from rtsim.kernels.contact.problem import Friction
-from rtsim.kernels.jit import inline, kernel
-from rtsim.kernels.simd import Mat3, Vec3, dot, vec3
 
 NEWTON_STEPS = 30
 IMMOBILE = 1e-10  # of the point's whole mobility; a direction with less is taken to have none

@@ -7,12 +7,12 @@ d starts again from zero. It ends on a plain sweep, so the impulses are legal.
 
 import math
 
+from rtsim.compiler.jit import inline, kernel
+from rtsim.compiler.simd import dot
 from rtsim.kernels.algebra import apply3, zero3
 from rtsim.kernels.contact.impulses import gather_changes, sum_impulses, update_velocities
 from rtsim.kernels.contact.problem import Problem
 from rtsim.kernels.contact.sweeps import prepare_points, sweep_once
-from rtsim.kernels.jit import inline, kernel
-from rtsim.kernels.simd import dot
 
 WORK_PER_POINT, WORK_PER_STEP = 50, 3  # in a sweep: for a loaded point, and for a step of a path
 MIN_SWEEPS = 8  # whatever the budget

@@ -8,6 +8,8 @@ import math
 
 import numpy as np
 
+from rtsim.compiler.jit import inline, kernel
+from rtsim.compiler.records import Array, Grid, Table, table
 from rtsim.kernels.contact.impacts import bounce
 from rtsim.kernels.contact.impulses import count_points, restore
 from rtsim.kernels.contact.pressure import even_out_pivots
@@ -15,8 +17,6 @@ from rtsim.kernels.contact.problem import SELECTED, Problem, Workspace
 from rtsim.kernels.contact.repair import repair
 from rtsim.kernels.contact.rules import is_valid, judge, lets_go, make_wishes, sinks
 from rtsim.kernels.contact.states import clamp, states_from_impulses, try_states
-from rtsim.kernels.jit import inline, kernel
-from rtsim.kernels.records import Array, Grid, Table, table
 
 MAX_CANDIDATES = 256
 REPAIR_WORK = 5_000_000  # with the search's; a reference need not keep up with real time

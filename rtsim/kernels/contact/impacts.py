@@ -1,12 +1,12 @@
 """Newton's restitution, for all the impacts of a tick together."""
 
+from rtsim.compiler.jit import inline, kernel
+from rtsim.compiler.simd import dot, vec3
 from rtsim.kernels.algebra import clip, velocity_at
 from rtsim.kernels.contact.impulses import restore, save, update_velocities, work_terms
 from rtsim.kernels.contact.pressure import SPEED_TOLERANCE
 from rtsim.kernels.contact.problem import Problem
 from rtsim.kernels.contact.sweeps import sweep
-from rtsim.kernels.jit import inline, kernel
-from rtsim.kernels.simd import dot, vec3
 
 MIN_BOUNCE_SPEED = 0.05  # m/s; a slower impact is inelastic, so that bouncing ends
 MAX_WASTE = 4.0  # p . target over p . W p, which is at most 1 in an impact that is free to rebound

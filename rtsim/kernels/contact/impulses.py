@@ -1,9 +1,9 @@
 """Bookkeeping that every contact model needs: from impulses to wrenches and velocities."""
 
+from rtsim.compiler.jit import inline, kernel
+from rtsim.compiler.simd import Spatial, dot, spatial
 from rtsim.kernels.algebra import velocity_at, wrench_of, zero3
 from rtsim.kernels.contact.problem import Patch, Problem, Row
-from rtsim.kernels.jit import inline, kernel
-from rtsim.kernels.simd import Spatial, dot, spatial
 
 
 @inline

@@ -10,6 +10,8 @@ creeps. The system stays regular where constraints are dependent, and has one 6x
 however many points that has.
 """
 
+from rtsim.compiler.jit import inline, kernel
+from rtsim.compiler.simd import Mat6, Spatial, Vec3, dot, spatial, vec3
 from rtsim.kernels.algebra import (
     apply6,
     identity3,
@@ -28,8 +30,6 @@ from rtsim.kernels.contact.impulses import patch_twist, row_speed
 from rtsim.kernels.contact.problem import Contact, Friction, Patch, Problem, Resistance
 from rtsim.kernels.contact.rules import lets_go, sinks
 from rtsim.kernels.contact.system import LIGHT_LOAD, add_patch, add_row, solve_system, start_system
-from rtsim.kernels.jit import inline, kernel
-from rtsim.kernels.simd import Mat6, Spatial, Vec3, dot, spatial, vec3
 
 EVEN_SHARE = 0.02  # the rest of a patch's stiffness follows the load, so that light points are asked little
 

@@ -8,14 +8,14 @@ An acceleration that ignores mass can ask for any force, so it is bounded: a poi
 came in, which `anchor.z` remembers. Overlap that was there from the first is left to recovery.py.
 """
 
+from rtsim.compiler.jit import inline, kernel
+from rtsim.compiler.simd import Vec3, dot, vec3
 from rtsim.kernels.algebra import norm, velocity_at, zero3
 from rtsim.kernels.contact.cone import tangential
 from rtsim.kernels.contact.impulses import save, sum_impulses, work_terms
 from rtsim.kernels.contact.linear import solve_states
 from rtsim.kernels.contact.problem import UNREACHABLE, Contact, Patch, Problem, Workspace
 from rtsim.kernels.contact.sweeps import solve_by_sweeps
-from rtsim.kernels.jit import inline, kernel
-from rtsim.kernels.simd import Vec3, dot, vec3
 
 SWEEPS = 100
 TOLERANCE = 1e-7  # m/s; a tenth of a nanometre in a millisecond

@@ -4,6 +4,7 @@ The last tick's states come first. If they fail, the ranked rules choose; if tho
 block does; and then the repair takes over. The work of all this has a budget that follows the time step.
 """
 
+from rtsim.compiler.jit import inline, kernel
 from rtsim.kernels.algebra import apply6, velocity_at
 from rtsim.kernels.contact.impacts import bounce
 from rtsim.kernels.contact.impulses import sum_impulses
@@ -13,7 +14,6 @@ from rtsim.kernels.contact.repair import repair
 from rtsim.kernels.contact.rules import all_valid, is_valid, make_wishes
 from rtsim.kernels.contact.states import COMPLIANCE, clamp, linearize_point, states_from_impulses, try_states
 from rtsim.kernels.contact.sweeps import prepare_points, sweep_patch
-from rtsim.kernels.jit import inline, kernel
 
 WORK_PER_SECOND = 5e8  # so that an island's hardest solve takes most of a tick
 MIN_BUDGET = 100_000  # that of a tick of 0.2 ms; a shorter one is not meant for real time

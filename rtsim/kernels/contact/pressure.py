@@ -1,10 +1,10 @@
 """The centre of pressure: whether a face can carry its wrench, and how its points share it."""
 
+from rtsim.compiler.jit import inline, kernel
+from rtsim.compiler.simd import Vec3, dot, vec3
 from rtsim.kernels.algebra import wrench_of, zero3, zero6
 from rtsim.kernels.contact.cone import tangential
 from rtsim.kernels.contact.problem import Contact, Patch, Problem
-from rtsim.kernels.jit import inline, kernel
-from rtsim.kernels.simd import Vec3, dot, vec3
 
 SPEED_TOLERANCE = 1e-5  # m/s; ten nanometres in a millisecond
 CENTER_TOLERANCE = 1e-8  # m; how far the shares may move the centre of pressure: only by rounding

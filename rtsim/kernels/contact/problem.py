@@ -14,8 +14,8 @@ No target of a rigid model asks for overlap to shrink: recovery.py does that. So
 constraint, however they conflict, and no impulse grows beyond what the loads and the momentum call for.
 """
 
-from rtsim.kernels.records import Array, Table
-from rtsim.kernels.simd import Mat3, Mat6, Spatial, Vec3
+from rtsim.compiler.records import Array, Table
+from rtsim.compiler.simd import Mat3, Mat6, Spatial, Vec3
 
 # How a solve ended: the last tick's solution still held; the model's own method found a new one; it fell back
 # on a repair; or, by whichever way, it left an error that matters.

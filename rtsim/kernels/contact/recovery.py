@@ -12,10 +12,10 @@ settle on a compromise.
 
 import math
 
+from rtsim.compiler.jit import inline, kernel
+from rtsim.compiler.simd import Spatial, dot, vec3
 from rtsim.kernels.algebra import apply6, clip, wrench_of, zero6
 from rtsim.kernels.contact.problem import Patch, Problem, Row
-from rtsim.kernels.jit import inline, kernel
-from rtsim.kernels.simd import Spatial, dot, vec3
 
 SLOP = 5e-7  # m; shallower overlap stays, so that rounding does not start a recovery in every tick
 ROW_SLOP = 2e-8  # rad or m; the same for a row

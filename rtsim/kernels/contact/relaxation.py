@@ -15,6 +15,8 @@ stiffer dampers. Where p = p₀, the problem of problem.py is solved. As in line
 
 import math
 
+from rtsim.compiler.jit import inline, kernel
+from rtsim.compiler.simd import Mat3, Mat6, Spatial, Vec3, dot, spatial, vec3
 from rtsim.kernels.algebra import (
     clip,
     identity3,
@@ -29,8 +31,6 @@ from rtsim.kernels.contact.cone import tangential, within_disc
 from rtsim.kernels.contact.impulses import gather_changes, patch_twist, restore, row_speed, save
 from rtsim.kernels.contact.problem import Contact, Patch, Problem
 from rtsim.kernels.contact.system import LIGHT_LOAD, add_patch, add_row, solve_system, start_system
-from rtsim.kernels.jit import inline, kernel
-from rtsim.kernels.simd import Mat3, Mat6, Spatial, Vec3, dot, spatial, vec3
 
 FIRST_COMPLIANCE = 1e-3  # m/s; soft, so that Newton's method crosses many changes of state in a few steps
 LAST_COMPLIANCE = 1e-5  # m/s; stiff, so that a round removes nearly all of the error

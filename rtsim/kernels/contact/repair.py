@@ -8,6 +8,7 @@
 5. If they stall, as under a great ratio of masses, Newton's method on the relaxation takes over.
 """
 
+from rtsim.compiler.jit import inline, kernel
 from rtsim.kernels.algebra import clip, norm
 from rtsim.kernels.contact.conjugate import sweep_conjugately
 from rtsim.kernels.contact.impulses import restore, save
@@ -16,7 +17,6 @@ from rtsim.kernels.contact.relaxation import relax
 from rtsim.kernels.contact.rules import all_valid
 from rtsim.kernels.contact.states import states_from_impulses, try_states
 from rtsim.kernels.contact.sweeps import warm_start
-from rtsim.kernels.jit import inline, kernel
 
 FIRST_SWEEPS, MAX_SWEEPS = 20, 300
 PATIENCE = 30  # sweeps; the residual of conjugate sweeps does not fall steadily

@@ -1,8 +1,8 @@
 """The ranked rules of valid contact. For each point they give a wish: to be clamped, or to be free."""
 
+from rtsim.compiler.jit import inline, kernel
 from rtsim.kernels.contact.pressure import SPEED_TOLERANCE
 from rtsim.kernels.contact.problem import Contact, Patch, Problem
-from rtsim.kernels.jit import inline, kernel
 
 BAND = 1e-3  # m; beyond it a point is clearly above or below the surface
 KINEMATIC, NEGATIVE_FORCE, GEOMETRIC, PRESSURE = range(4)

@@ -4,10 +4,10 @@ Rigid mechanics leaves their size open, so what one impact has left would be kep
 Where it is far beyond the loads, each solve starts from a little less, and adds back only what it needs.
 """
 
+from rtsim.compiler.jit import inline, kernel
 from rtsim.kernels.algebra import clip
 from rtsim.kernels.contact.impulses import gather_changes, sum_impulses
 from rtsim.kernels.contact.problem import Patch, Problem
-from rtsim.kernels.jit import inline, kernel
 
 HEAVY = 1000.0  # m/s²; a load, for each unit of a patch's mass, under which nothing is checked
 MAX_CANCELLING = 1e4  # the energy of the impulses one by one, over that of all together: a leverage of 100

@@ -4,9 +4,9 @@ Row i of the lower triangle and column i of the upper one both reach back to `fi
 the matrix is the dofs' inertia plus stiff dampers, and a poor result fails the rules like any other.
 """
 
+from rtsim.compiler.jit import inline, kernel
+from rtsim.compiler.records import Array
 from rtsim.kernels.contact.problem import Response, Skyline
-from rtsim.kernels.jit import inline, kernel
-from rtsim.kernels.records import Array
 
 
 @inline

@@ -3,11 +3,11 @@
 They act on the state at the end of the tick, so any gains are stable on any mass.
 """
 
+from rtsim.compiler.simd import vec3
 from rtsim.kernels.algebra import zero3
 from rtsim.kernels.contact.cone import tangential, within_disc
 from rtsim.kernels.contact.problem import UNREACHABLE, Problem, Workspace
 from rtsim.kernels.contact.sweeps import solve_by_sweeps
-from rtsim.kernels.simd import vec3
 
 SWEEPS = 100
 TOLERANCE = 1e-7  # m/s; a tenth of a nanometre in a millisecond

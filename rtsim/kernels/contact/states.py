@@ -1,5 +1,7 @@
 """Testing a choice of clamped points: solve for the forces, and settle what sticks and what slips."""
 
+from rtsim.compiler.jit import inline, kernel
+from rtsim.compiler.simd import Vec3, dot, vec3
 from rtsim.kernels.algebra import clip, zero3
 from rtsim.kernels.contact.cone import linearize_friction, tangential
 from rtsim.kernels.contact.impulses import sum_impulses
@@ -7,8 +9,6 @@ from rtsim.kernels.contact.linear import solve_states
 from rtsim.kernels.contact.pressure import redistribute
 from rtsim.kernels.contact.problem import Contact, Patch, Problem, Resistance
 from rtsim.kernels.contact.system import LIGHT_LOAD
-from rtsim.kernels.jit import inline, kernel
-from rtsim.kernels.simd import Vec3, dot, vec3
 
 COMPLIANCE = 1e-6  # m/s; a tenth of SPEED_TOLERANCE, so that a load may double within the rules
 JUMP = 2.0  # a load that grows by more than this factor is solved again, at the stiffness that suits it

@@ -1,5 +1,7 @@
 """Gauss-Seidel sweeps over points and rows. Whenever they stop, no impulse pulls or leaves its cone."""
 
+from rtsim.compiler.jit import inline, kernel
+from rtsim.compiler.simd import Mat3, Spatial, Vec3, dot, spatial, vec3
 from rtsim.kernels.algebra import apply3, apply6, clip, norm, velocity_at, wrench_of, zero3
 from rtsim.kernels.contact.cone import solve_point, tangential, within_disc
 from rtsim.kernels.contact.impulses import (
@@ -12,8 +14,6 @@ from rtsim.kernels.contact.impulses import (
     work_terms,
 )
 from rtsim.kernels.contact.problem import SELECTED, Patch, Problem, Resistance
-from rtsim.kernels.jit import inline, kernel
-from rtsim.kernels.simd import Mat3, Spatial, Vec3, dot, spatial, vec3
 
 NO_ENERGY = 1e-18  # J; impulses that do less work balance each other, as in a jam, and cannot overshoot
 

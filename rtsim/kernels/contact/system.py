@@ -5,11 +5,11 @@ The dofs that only one patch moves, such as a leg's, are eliminated into that pa
 each. Only those that constraints share, such as the root's six, fill a matrix.
 """
 
+from rtsim.compiler.jit import inline, kernel
+from rtsim.compiler.simd import Mat6, Spatial, dot
 from rtsim.kernels.algebra import apply6, apply6_transposed, plus_outer, zero6
 from rtsim.kernels.contact.problem import Patch, Problem, Row
 from rtsim.kernels.contact.skyline import add_pair, clear, couple, solve_in_place, start_pattern
-from rtsim.kernels.jit import inline, kernel
-from rtsim.kernels.simd import Mat6, Spatial, dot
 
 LIGHT_LOAD = 1e-3  # m/s; what an unloaded constraint is taken to hold, for each unit of its mass
 MAX_SOLVE_WORK = 4_000_000  # an island that needs more for one factorization is left to sweeps

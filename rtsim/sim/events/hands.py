@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from rtsim.base.errors import UsageError
+from rtsim.compiler.records import columns, pointer_to, table
 from rtsim.kernels import hand_records as k
 from rtsim.kernels.collision.records import Vertex
-from rtsim.kernels.records import columns, pointer_to, table
 from rtsim.kernels.world import NONE
 from rtsim.mechanism.transforms import quaternion_from_rotation
 from rtsim.scene.schedule import ticks

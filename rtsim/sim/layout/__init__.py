@@ -4,10 +4,10 @@ import hashlib
 
 import numpy as np
 
+from rtsim.compiler.records import Table, pointer_to, table
 from rtsim.kernels import world as k
 from rtsim.kernels.collision import records as collision
 from rtsim.kernels.devices import Encoder, InertialUnit, LoadCell, Motor
-from rtsim.kernels.records import Table, pointer_to, table
 from rtsim.scene.models import Scene
 from rtsim.sim.layout.buffers import collision_buffers, contact_room, solver_buffers
 from rtsim.sim.layout.builder import Builder

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rtsim.compiler.records import Table, table
 from rtsim.kernels import world as k
 from rtsim.kernels.collision import records as collision
 from rtsim.kernels.contact import problem
-from rtsim.kernels.records import Table, table
 from rtsim.scene.schema import SceneSpec
 from rtsim.sim.layout.builder import Builder
 from rtsim.sim.layout.meshes import mesh_buffers

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rtsim.kernels.records import Table, pointer_to, table
+from rtsim.compiler.records import Table, pointer_to, table
 
 
 class Span(NamedTuple):

@@ -1,12 +1,14 @@
 """A robot's motors and instruments as records. An ideal instrument gets none."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from rtsim.kernels import devices as k
 from rtsim.kernels import world
+from rtsim.kernels.instruments import read_instruments
 from rtsim.scene.drives import DriveSpec, EncoderSpec, by_joint
 from rtsim.scene.models import Scene
 from rtsim.scene.schedule import stream
@@ -60,6 +62,10 @@ class Devices:
             for sensor in getattr(spec, "force_sensor", ()):
                 if not _is_ideal(sensor):
                     self._add_load_cell(sensor, self.first_of(tree, "force_sensor", sensor.name), spec.name)
+
+    def stages(self) -> dict[str, Callable[[world.World], None]]:
+        """Those that the instruments need, by their field of the world."""
+        return {"read_instruments": read_instruments} if self.waiting_size else {}
 
     def first_of(self, tree: TreeLayout, key: str, name: str) -> int:
         """Where an IMU's or a force sensor's numbers begin among the readings."""

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from rtsim.compiler.records import Table, columns, table
 from rtsim.importers.mesh.shapes import search_tree
 from rtsim.kernels.collision import records as k
-from rtsim.kernels.records import Table, columns, table
 from rtsim.mechanism.tree import ConcaveMesh
 from rtsim.sim.layout.builder import Builder
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from rtsim.base.arrays import Array
+from rtsim.compiler.records import columns, table
 from rtsim.kernels.collision import records as k
-from rtsim.kernels.records import columns, table
 from rtsim.mechanism.tree import ConcaveMesh, Cylinder, Geometry, HeightField, Hull
 from rtsim.scene.schema import Coefficients, SceneSpec, SurfaceSpec
 from rtsim.sim.layout.builder import Builder

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtsim.base.arrays import Array
+from rtsim.compiler.records import columns
 from rtsim.kernels import world as k
 from rtsim.kernels.collision.records import Interval, Shape
-from rtsim.kernels.records import columns
 from rtsim.mechanism.transforms import Transform, quaternion_from_rpy, rotation_from_quaternion
 from rtsim.mechanism.tree import HeightField, Inertia
 from rtsim.scene.bodies import Member, RigidBody, inertia_of, rigid_bodies

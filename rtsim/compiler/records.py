@@ -13,8 +13,8 @@ from numba.core.datamodel.models import RecordModel
 from numba.extending import register_model
 from numpy.typing import NDArray
 
-from rtsim.kernels.arrays import PlainArray
-from rtsim.kernels.simd import SPATIAL, VEC3, Mat3, Mat6, Spatial, Vec3
+from rtsim.compiler.arrays import PlainArray
+from rtsim.compiler.simd import SPATIAL, VEC3, Mat3, Mat6, Spatial, Vec3
 
 T = TypeVar("T")
 Table = NDArray[Any]  # records, as Python sees them

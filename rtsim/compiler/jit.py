@@ -5,7 +5,7 @@ from typing import Any, TypeVar, cast
 
 from numba.extending import register_jitable
 
-from rtsim.kernels.callees import CalleeCompiler
+from rtsim.compiler.callees import CalleeCompiler
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -17,6 +17,13 @@ OPTIONS = {
     "_nrt": False,
     "no_cfunc_wrapper": True,
 }
+# For the tick around the physics, which must round as Python does, and lets other threads run
+EXACT_OPTIONS = OPTIONS | {"fastmath": False, "nogil": True}
+
+
+def exact(function: F) -> F:
+    """A kernel whose arithmetic is IEEE's, to the bit."""
+    return cast(F, register_jitable(pipeline_class=CalleeCompiler, **EXACT_OPTIONS)(function))
 
 
 def kernel(function: F) -> F:

@@ -16,17 +16,25 @@ from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 
 from rtsim.base import cache
-from rtsim.kernels.jit import OPTIONS
+from rtsim.compiler.jit import EXACT_OPTIONS, OPTIONS
+
+# By package: the files that its compiled code is made from
+_SOURCES = {"kernels": ["kernels/**/*.py"], "tick": ["tick/compiled/*.py", "protocol/memory.py"]}
 
 
 @functools.cache
-def cache_folder() -> Path:
-    """Its name covers every kernel and option, but not this file, which shapes no machine code."""
+def cache_folder(package: str = "kernels") -> Path:
+    """Its name covers all that shapes the package's machine code, which this file does not."""
     versions = sys.implementation.cache_tag, numba.__version__, np.__version__, numba.config.BOUNDSCHECK
-    digest = hashlib.sha256(repr(versions).encode())
-    for source in sorted(set(Path(__file__).parent.rglob("*.py")) - {Path(__file__)}):
-        digest.update(source.read_bytes())
+    digest, root = hashlib.sha256(repr(versions).encode()), Path(__file__).parents[1]
+    for pattern in ("compiler/*.py", *_SOURCES[package]):
+        for source in sorted(set(root.glob(pattern)) - {Path(__file__)}):
+            digest.update(source.read_bytes())
     return Path(numba.config.CACHE_DIR or cache.user_folder()) / "rtsim" / digest.hexdigest()[:16]
+
+
+def _package_of(function: Callable[..., Any]) -> str:
+    return "tick" if function.__module__.startswith("rtsim.tick.") else "kernels"
 
 
 class _Entry(NullCache):  # type: ignore[misc]
@@ -38,7 +46,8 @@ class _Entry(NullCache):  # type: ignore[misc]
     def __init__(self, dispatcher: Any, argument_types: tuple[object, ...]) -> None:
         function, processor = dispatcher.py_func, dispatcher.targetctx.codegen().magic_tuple()
         key = repr((function.__module__, function.__qualname__, argument_types, processor))
-        self.path = cache_folder() / f"{function.__name__}-{hashlib.sha256(key.encode()).hexdigest()[:16]}"
+        folder = cache_folder(_package_of(function))
+        self.path = folder / f"{function.__name__}-{hashlib.sha256(key.encode()).hexdigest()[:16]}"
 
     def load_overload(self, signature: object, context: object) -> Any:
         data = cache.read(self.path)
@@ -69,7 +78,7 @@ def announcing_compilation(announce: Callable[[], None]) -> Any:
 @functools.cache
 def _compiled(function: Callable[..., Any], *argument_types: object) -> Any:
     """The cache also keeps the dispatcher alive, which owns the machine code."""
-    dispatcher = numba.njit(**OPTIONS)(function)
+    dispatcher = numba.njit(**(EXACT_OPTIONS if _package_of(function) == "tick" else OPTIONS))(function)
     dispatcher._cache = entry = _Entry(dispatcher, argument_types)
     was_collecting = gc.isenabled()
     gc.disable()  # the compiler makes millions of objects, and keeps most

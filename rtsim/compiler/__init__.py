@@ -1,0 +1,1 @@
+"""What rtsim adds to Numba: records, vectors, stages and the cache of machine code."""
