@@ -1,6 +1,12 @@
 """The layout of the memory that a robot shares with a controller on its machine.
 
 docs/packets.md describes the exchange. Places count 8-byte words, in the machine's own byte order.
+
+Three rules keep the memory in step with ZeroMQ:
+- The robot closes the Unix socket once it has handled a bye. The controller waits for that before it closes
+  its own end, which would otherwise overtake the bye and count as a lost connection.
+- The robot never replaces a sensor frame by one of a lower `seq`, as a simulated network with jitter could.
+- HELLOS is a lower bound. Every hello with the token counts, a refused one too.
 """
 
 MAGIC = int.from_bytes(b"rtsimSM1", "little")
