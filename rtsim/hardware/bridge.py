@@ -70,9 +70,10 @@ class Bridge(Backend, Robot):
         self._to_device = np.argsort(wiring.order)
         joints, others = self._numbers[: 3 * count].reshape(3, count), self._numbers[3 * count :]
         self._q = joints[0]
-        others_by_kind = np.split(others, np.cumsum([len(self._state.imu), len(self._state.wrench)]))
-        self.readings = Readings(*joints[:, : self._driven], *others_by_kind)
-        self.with_held = Readings(*joints, *others_by_kind)
+        imu, wrench, axes = np.split(others, np.cumsum([len(self._state.imu), len(self._state.wrench)]))
+        sensed = imu, wrench, axes, others[: len(imu) + len(wrench)]
+        self.readings = Readings._make([*joints[:, : self._driven], *sensed])
+        self.with_held = Readings._make([*joints, *sensed])
 
         self._command, self._safe = np.zeros((2, len(COMMAND_ROWS), count))
         self._prepared: tuple[list[list[float]], Array] | None = None

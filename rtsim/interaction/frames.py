@@ -94,6 +94,7 @@ class RobotFrame:
     received: int
     late: int
     rejected: int
+    sensors: Array  # the values of all its sensors, as in a packet
 
 
 @dataclass(frozen=True)
@@ -139,4 +140,5 @@ def robot_frame(state: RobotState) -> RobotFrame:
         received=state.received,
         late=state.late,
         rejected=state.rejected,
+        sensors=np.concatenate([imu, wrench, np.frombuffer(state.other_sensors, "<f8")]),
     )

@@ -221,6 +221,7 @@ class RobotState(msgspec.Struct, gc=False):
     readings: list[bytes]  # q, dq, tau, imu, wrench, axes
     command: bytes
     lift: float | None
+    other_sensors: bytes = b""  # the rest of its vector of sensors, after `imu` and `wrench`
 
 
 class RawFrame(Answer, tag="frame"):

@@ -83,7 +83,7 @@ def _holds_part_of(sensor: ForceSensor, body: int) -> bool:
 
 @kernel
 def _measure_wrench(w: World, index: int, outer_impulse: Spatial) -> None:
-    sensor, reading = w.force_sensors[index], w.wrench_readings[index]
+    sensor = w.force_sensors[index]
     body, wrench = w.bodies[sensor.body], outer_impulse * (1.0 / w.dt)
     center = body.position + apply3(body.rotation, sensor.local_center)
     inertia = rotated_inertia(body.rotation, sensor.local_inertia)
@@ -93,8 +93,8 @@ def _measure_wrench(w: World, index: int, outer_impulse: Spatial) -> None:
         wrench -= inertial_wrench(carried.mass, carried.center, carried.inertia, carried.mid_twist, accel)
     point = body.position + apply3(body.rotation, sensor.position)
     frame = product3(body.rotation, sensor.rotation)
-    write3(reading, 0, apply3_transposed(frame, wrench.linear))
-    write3(reading, 3, apply3_transposed(frame, wrench.angular - cross(point, wrench.linear)))
+    write3(w.truth, sensor.first, apply3_transposed(frame, wrench.linear))
+    write3(w.truth, sensor.first + 3, apply3_transposed(frame, wrench.angular - cross(point, wrench.linear)))
 
 
 @kernel
@@ -104,7 +104,7 @@ def _measure_acceleration(w: World, index: int) -> None:
     point = body.position + apply3(body.rotation, imu.position)
     accel = velocity_at(_acceleration(body, w.dt), point)
     accel += cross(body.mid_twist.angular, velocity_at(body.mid_twist, point))
-    write3(w.imu_readings[index], 7, apply3_transposed(product3(body.rotation, imu.rotation), accel))
+    write3(w.truth, imu.first + 7, apply3_transposed(product3(body.rotation, imu.rotation), accel))
 
 
 @kernel
@@ -135,12 +135,12 @@ def measure_on_stand(w: World, index: int) -> None:
 
 @kernel
 def measure_motion(w: World) -> None:
-    for i, imu in enumerate(w.imus):
-        body, reading = w.bodies[imu.body], w.imu_readings[i]
+    for imu in w.imus:
+        body, first = w.bodies[imu.body], max(imu.first, 0)
         frame = product3(body.rotation, imu.rotation)
-        reading[0], vector_part = from_matrix(frame)
-        write3(reading, 1, vector_part)
-        write3(reading, 4, apply3_transposed(frame, body.twist.angular))
+        w.truth[first], vector_part = from_matrix(frame)
+        write3(w.truth, first + 1, vector_part)
+        write3(w.truth, first + 4, apply3_transposed(frame, body.twist.angular))
 
 
 @kernel

@@ -173,6 +173,7 @@ class Tree:
 
 
 class Imu:
+    first: int  # in World.truth
     body: int
     rotation: Mat3  # in the body's frame
     position: Vec3
@@ -181,6 +182,7 @@ class Imu:
 class ForceSensor:
     """It carries a part of its own body, and all of the bodies from `first_body` to `end_body`."""
 
+    first: int  # in World.truth
     tree: int
     body: int
     rotation: Mat3
@@ -248,9 +250,7 @@ class World:
     dq: Array[float]
     tau: Array[float]
     row_impulses: Array[float]
-    imu_readings: Grid[float]
-    wrench_readings: Grid[float]
-    truth: Array[float]  # q, dq, imu_readings and wrench_readings are its parts, in this order
+    truth: Array[float]  # q, dq, and then the vector of each robot's sensors
     measured: Array[float]  # laid out alike
     waiting: Array[float]
     restarts_sensors: bool

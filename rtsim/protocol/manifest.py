@@ -4,6 +4,8 @@ from typing import Any
 
 import msgspec
 
+from rtsim.protocol.sensors import SensorFacts, SensorTable
+
 FORMAT = 2
 SEGMENT_SECONDS = 1.0
 METADATA = "rtsim"
@@ -26,6 +28,11 @@ class RobotFacts(msgspec.Struct):
     lower: list[float | None]  # None: no limit
     upper: list[float | None]
     effort: list[float | None]
+    other_sensors: list[SensorFacts] = []  # of kinds besides IMUs and force sensors
+
+    @property
+    def sensors(self) -> SensorTable:
+        return SensorTable(self.imus, self.force_sensors, self.other_sensors)
 
     def topic(self, kind: str) -> str:
         """The MCAP topic of its "sensors", "commands" or "answers"."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from rtsim.base.arrays import Array
+from rtsim.protocol.sensors import SensorFacts, SensorTable
 
 COMMAND_ROWS = ("tau", "q", "dq", "kp", "kd")
 WAITING, ACTIVE, SAFE = "waiting", "active", "safe"
@@ -47,6 +48,12 @@ class Description:
     rearm_buttons: tuple[str, ...] = ()
     limits: Limits | None = None
     read_only: bool = False  # time starts at once, every command is refused, and `drive` is never called
+    other_sensors: tuple[SensorFacts, ...] = ()  # of kinds besides IMUs and force sensors
+
+    @property
+    def sensors(self) -> SensorTable:
+        """The layout of `Readings.sensors`."""
+        return SensorTable(self.imus, self.force_sensors, self.other_sensors)
 
 
 class Readings(NamedTuple):
@@ -58,3 +65,4 @@ class Readings(NamedTuple):
     imu: Array
     wrench: Array
     axes: Array
+    sensors: Array  # of every kind; `imu` and `wrench` are views of its first parts

@@ -39,7 +39,10 @@ class Recording:
 
 
 def sensors_of(block: Block, robot: RobotFacts) -> Named:
-    return _completed(block.table(robot.topic("sensors")), Readings._fields)
+    """A file has a column for each kind of sensor. `sensors` joins them, as a packet does."""
+    table = _completed(block.table(robot.topic("sensors")), Readings._fields)
+    with block.explaining():
+        return table | {"sensors": np.hstack([table[group] for group in robot.sensors.groups()])}
 
 
 def commands_of(block: Block, robot: RobotFacts) -> Named:

@@ -109,9 +109,9 @@ class MessageEncoder:
         ticks, timing = table["timing"]["index"], _columns(table["timing"])
         messages = self._encoded(TIMING, ticks, timing)
         for number, robot in enumerate(self._manifest.robots):
-            messages += self._encoded(
-                robot.topic("sensors"), ticks, timing | _columns(table[f"robot{number}"])
-            )
+            readings = _columns(table[f"robot{number}"])
+            readings |= {(key,): readings["sensors",][:, at] for key, at in robot.sensors.groups().items()}
+            messages += self._encoded(robot.topic("sensors"), ticks, timing | readings)
         if self._world is not None and self._models:
             states = zip(self._models, self._world.states(table["world"], self._manifest), strict=True)
             columns: Columns = {

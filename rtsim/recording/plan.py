@@ -65,7 +65,7 @@ def manifest_of(descriptions: Sequence[Description], dt: float, scene: "Scene | 
             [value if math.isfinite(value) else None for value in row.tolist()]
             for row in (robot.lower, robot.upper, robot.effort)
         )
-        facts: list[Any] = [*map(list, names), *limits]
+        facts: list[Any] = [*map(list, names), *limits, list(robot.other_sensors)]
         robots.append(RobotFacts(robot.name, *facts))
     models = [
         ModelFacts(

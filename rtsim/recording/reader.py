@@ -71,7 +71,7 @@ class Block:
     """Messages of consecutive ticks, by topic. Every table has an `index`: the tick, over all episodes."""
 
     def __init__(self, reader: "Reader") -> None:
-        self._reader = reader
+        self._reader, self.explaining = reader, reader.explaining
         self.messages = defaultdict[str, list[tuple[int, bytes]]](list)
 
     def _decoded(self, topic: str) -> tuple[Any, dict[tuple[str, ...], Any]]:

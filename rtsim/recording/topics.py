@@ -40,8 +40,6 @@ def _each(names: Iterable[str], shape: Shape = DOUBLE) -> dict[str, Shape]:
 
 
 _VECTOR, _QUATERNION = _each("xyz"), _each("wxyz")
-_IMU = {"orientation": _QUATERNION, "gyro": _VECTOR, "accel": _VECTOR}
-_WRENCH = {"force": _VECTOR, "torque": _VECTOR}
 _TIMING = _each(("episode", "tick"), INTEGER) | {"wall_time": DOUBLE} | _each(("lateness", "step"), FLOAT)
 _CONTACT = _each(("model", "link", "other_model", "other_link"), INDEX)
 _CONTACT |= _each(("position", "force"), _each("xyz", FLOAT))
@@ -57,14 +55,19 @@ def _state(model: ModelFacts) -> dict[str, Shape]:
 
 
 def _sensors(robot: RobotFacts) -> dict[str, Shape]:
+    kinds: dict[str, dict[str, Shape]] = {}
+    for row in robot.sensors:
+        channels = {name: _each(channel.parts) for name, channel in row.channels.items()}
+        kinds.setdefault(row.group, {})[row.name] = channels
     return {
         **_each(("seq", "ack"), INTEGER),
         "mode": MODES,
         "buttons": "<u8",
         **_each(("q", "dq", "tau"), _each(robot.joints)),
-        "imu": _each(robot.imus, _IMU),
-        "wrench": _each(robot.force_sensors, _WRENCH),
+        "imu": kinds.pop("imu", {}),
+        "wrench": kinds.pop("wrench", {}),
         "axes": _each(robot.axes),
+        **kinds,
     }
 
 

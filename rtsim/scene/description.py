@@ -17,6 +17,7 @@ from rtsim.scene.models import Scene, SceneModel
 from rtsim.scene.network import check_network
 from rtsim.scene.remote import RemoteSpec, check_remote
 from rtsim.scene.schema import RobotSpec
+from rtsim.scene.sensors import other_sensors
 
 _BY_JOINT = ("speed", "torque", "torque_rate")
 
@@ -44,6 +45,7 @@ def describe(model: SceneModel) -> Description:
         stop_buttons=remote.chord("stop"),
         rearm_buttons=remote.chord("rearm"),
         limits=limits_of(model),
+        other_sensors=other_sensors(spec),
     )
 
 

@@ -1,7 +1,7 @@
-"""The [[robot.imu]] and [[robot.force_sensor]] tables."""
+"""The tables of a robot's sensors: a class for each kind."""
 
 import math
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import numpy as np
 from msgspec import Meta
@@ -18,6 +18,7 @@ from rtsim.base.values import (
     Table,
     Vector,
 )
+from rtsim.protocol.sensors import IMU, WRENCH, Channels, SensorFacts, SensorTable
 
 Six = Annotated[list[Number], Meta(min_length=6, max_length=6)]
 MAX_DELAY = 10_000  # ticks
@@ -26,6 +27,8 @@ MAX_DELAY = 10_000  # ticks
 class SensorSpec(Table, kw_only=True):
     """The keys that every sensor on a link has."""
 
+    kind: ClassVar[str]  # the name of its table
+
     name: Name
     link: str
     position: Vector = ORIGIN
@@ -33,8 +36,15 @@ class SensorSpec(Table, kw_only=True):
     rate: Positive | None = None
     delay: NonNegative = 0.0
 
+    @property
+    def channels(self) -> Channels:
+        """What it reads. Their sizes may depend on its keys."""
+        raise NotImplementedError
+
 
 class ImuSpec(SensorSpec, kw_only=True):
+    kind = "imu"
+
     gyro_noise: NonNegative = 0.0
     accel_noise: NonNegative = 0.0
     orientation_noise: NonNegative = 0.0
@@ -46,12 +56,41 @@ class ImuSpec(SensorSpec, kw_only=True):
     accel_range: Positive | None = None
     mounting_error: Vector = ORIGIN
 
+    @property
+    def channels(self) -> Channels:
+        return IMU
+
 
 class ForceSensorSpec(SensorSpec, kw_only=True):
+    kind = "force_sensor"
+
     gain: Annotated[list[Six], Meta(min_length=6, max_length=6)] | None = None
     offset: Six | None = None
     force_noise: NonNegative = 0.0
     torque_noise: NonNegative = 0.0
+
+    @property
+    def channels(self) -> Channels:
+        return WRENCH
+
+
+KINDS = tuple(spec.kind for spec in SensorSpec.__subclasses__())  # in the order of a robot's vector
+
+
+def sensors_in(model: Table) -> list[SensorSpec]:
+    """Those of a robot's table, in the order of its vector. An object has none."""
+    return [sensor for kind in KINDS for sensor in getattr(model, kind, ())]
+
+
+def other_sensors(model: Table) -> tuple[SensorFacts, ...]:
+    """Those that have no key of their own in a packet."""
+    others = (each for each in sensors_in(model) if not isinstance(each, ImuSpec | ForceSensorSpec))
+    return tuple(SensorFacts(each.name, each.kind, each.channels) for each in others)
+
+
+def sensor_table(model: Table) -> SensorTable:
+    imus, force_sensors = ([each.name for each in getattr(model, kind, ())] for kind in KINDS[:2])
+    return SensorTable(imus, force_sensors, other_sensors(model))
 
 
 def check_gain(place: Place, sensor: ForceSensorSpec) -> None:

@@ -7,10 +7,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from rtsim.base.place import Place
+from rtsim.protocol.sensors import QUATERNION, VECTOR, SensorRow, SensorTable
 from rtsim.scene.checks import CheckSpec
 from rtsim.scene.models import Scene, SceneModel
 from rtsim.scene.schedule import ticks
 from rtsim.scene.schema import RobotSpec
+from rtsim.scene.sensors import sensor_table
 
 MAX_CHECKS = 200
 MAX_SIGNALS = 2000
@@ -30,7 +32,7 @@ class Signal(NamedTuple):
     """
 
     owner: str
-    group: str  # "", "imu", "wrench", "link", or a quantity of joints
+    group: str  # "", "link", a quantity of joints, or a sensor's group, such as "imu"
     item: str
     quantity: str
     part: str = ""
@@ -134,8 +136,32 @@ def _signals_of(model: SceneModel) -> Iterator[Signal]:
         yield from (Signal(spec.name, group, joint.name, "") for group in groups)
     if isinstance(spec, RobotSpec):
         yield from (Signal(spec.name, "", "", quantity) for quantity in OF_THE_EXCHANGE)
-        for imu in spec.imu:
-            yield from vectors("imu", imu.name, "gyro", "accel")
-            yield from (Signal(spec.name, "imu", imu.name, angle) for angle in ANGLES)
-        for sensor in spec.force_sensor:
-            yield from vectors("wrench", sensor.name, "force", "torque")
+        for row in sensor_table(spec):
+            yield from (Signal(spec.name, row.group, row.name, *each) for each in quantities_of(row))
+
+
+def quantities_of(sensor: SensorRow) -> dict[tuple[str, str], slice]:
+    """Where a sensor's signals are in its robot's vector, by their `quantity` and `part`.
+
+    A span of one value is the signal itself. Three are a vector, whose length is meant. Four are a
+    quaternion, and the quantity is one of its ANGLES.
+    """
+    found: dict[tuple[str, str], slice] = {}
+    for name, channel in sensor.channels.items():
+        if channel.form != QUATERNION:
+            values = enumerate(channel.parts, channel.span.start)
+            found |= {(name, part): slice(index, index + 1) for index, part in values}
+        if channel.form == VECTOR:
+            found[name, ""] = channel.span
+    for channel in sensor.channels.values():
+        if channel.form == QUATERNION:
+            found |= {(angle, ""): channel.span for angle in ANGLES}
+    return found
+
+
+def sensor_span(sensors: SensorTable, signal: Signal) -> slice | None:
+    """Where a signal is in `Readings.sensors`, as in `quantities_of`. None if no such sensor gives it."""
+    for row in sensors:
+        if (row.group, row.name) == (signal.group, signal.item):
+            return quantities_of(row).get((signal.quantity, signal.part))
+    return None

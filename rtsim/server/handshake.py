@@ -37,6 +37,7 @@ def welcome(robot: Description, dt: float, period_ticks: int) -> packets.Welcome
         upper=robot.upper.tobytes(),
         effort=robot.effort.tobytes(),
         ping=True,
+        sensors=robot.sensors.entries(),
     )
 
 

@@ -11,6 +11,7 @@ from rtsim.base.names import no_such
 from rtsim.kernels.world import KD, KP, Q
 from rtsim.protocol.robot import COMMAND_ROWS, Readings
 from rtsim.scene.schema import RobotSpec
+from rtsim.scene.sensors import sensor_table
 from rtsim.sim.engine import Engine
 from rtsim.sim.events import Events
 
@@ -81,15 +82,18 @@ class Model:
         self._visible, self._q, self._dq = visible, arrays["q"][visible], arrays["dq"][visible]
         self.imu_names, self.force_sensor_names = list(tree.imus), list(tree.force_sensors)
         measured = arrays["measured"]
-        imus = measured[devices.first_imu + 10 * min(tree.imus.values(), default=0) :]
-        wrenches = measured[devices.first_wrench + 6 * min(tree.force_sensors.values(), default=0) :]
+        self._sensors = sensor_table(model.spec)
+        self.sensor_names = list(self._sensors.by_name())
+        self._spans = {name: row.span for name, row in self._sensors.by_name().items()}
+        sensors, groups = measured[devices.vectors[index]], self._sensors.groups()
         self._readings = Readings(
             q=measured[visible],
             dq=measured[len(arrays["q"]) :][visible],
             tau=arrays["tau"][visible],
-            imu=imus[: 10 * len(tree.imus)],
-            wrench=wrenches[: 6 * len(tree.force_sensors)],
+            imu=sensors[groups["imu"]],
+            wrench=sensors[groups["wrench"]],
             axes=np.zeros(0),
+            sensors=sensors,
         )
         motors = slice(first, first + sum(not joint.passive for joint in model.joints))
         self._with_held = self._readings._replace(
@@ -257,6 +261,12 @@ class Model:
     def encoders(self) -> EncoderReading:
         """The joints' positions and speeds as a sensor packet gives them, errors included."""
         return EncoderReading(self._readings.q.copy(), self._readings.dq.copy())
+
+    def sensor(self, name: str) -> Array:
+        """The reading of one of `sensor_names`, of any kind, as a sensor packet gives it."""
+        if name not in self._spans:
+            raise UnknownNameError(no_such("sensor", name, self.sensor_names))
+        return self._readings.sensors[self._spans[name]].copy()
 
     def imu(self, name: str) -> ImuReading:
         """The reading of one of `imu_names`, as a sensor packet gives it."""

@@ -1,4 +1,4 @@
-"""The signals of a simulation: true values, apart from those of IMUs and force sensors."""
+"""The signals of a simulation: true values, apart from those of sensors."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -39,8 +39,8 @@ def _reader(
         return None
     model = models[signal.owner]
     arrays, tree = engine.arrays, engine.layout.trees[model._index]
-    if signal.group in ("imu", "wrench"):
-        return from_sensor(model.imu_names, model.force_sensor_names, model._readings, signal)
+    if read := from_sensor(model._sensors, model._readings, signal):
+        return read
     if signal.group == "temperature":
         return number(arrays["motors"]["temperature"], tree.joints[signal.item])
     if signal.group in ("q", "dq", "tau"):

@@ -72,7 +72,8 @@ class FakeRobot(Robot):
             **more,
         )
         axes = np.zeros(len(self.description.axes))
-        self.readings = Readings(*np.zeros((3, joints)), np.arange(10.0), np.arange(12.0), axes)
+        sensors = np.r_[:10.0, :12.0]
+        self.readings = Readings(*np.zeros((3, joints)), sensors[:10], sensors[10:], axes, sensors)
         self.command = np.zeros((5, joints))
 
     def drive(self, command):

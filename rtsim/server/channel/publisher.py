@@ -17,7 +17,10 @@ from rtsim.server.loop import Loop
 class Publisher:
     def __init__(self, backend: Backend, files: Files, scene: Path | None, dispatcher: Dispatcher) -> None:
         self._robots, self._dispatcher = backend.robots, dispatcher
-        self._readings: list[Any] = [[raw(part) for part in robot.readings] for robot in backend.robots]
+        self._readings: list[Any] = [
+            [raw(part) for part in (*each[:-1], each.sensors[len(each.imu) + len(each.wrench) :])]
+            for each in (robot.readings for robot in backend.robots)
+        ]
         contents = {"": msgspec.json.encode(files.answers), **files.contents}
         self._files = list(contents.values())
         self._capture, self._gantries = None, {}
@@ -55,7 +58,8 @@ class Publisher:
                     received=link.received,
                     late=link.late,
                     rejected=link.rejected,
-                    readings=readings,
+                    readings=readings[:-1],
+                    other_sensors=readings[-1],
                     command=safety.command.tobytes(),
                     lift=None if gantry is None else gantry.lift(loop.tick),
                 )

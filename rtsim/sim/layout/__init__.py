@@ -101,8 +101,6 @@ class Layout:
             "dq": truth[joints : 2 * joints],
             "tau": np.zeros(joints),
             "row_impulses": np.zeros(k.ROWS_PER_JOINT * joints + 3 * builder.count(k.LoopClosure)),
-            "imu_readings": truth[self.devices.first_imu : self.devices.first_wrench].reshape(-1, 10),
-            "wrench_readings": truth[self.devices.first_wrench :].reshape(-1, 6),
         }
 
     def _collision_tables(self, shapes: Shapes) -> dict[str, Table]:

@@ -12,7 +12,7 @@ from rtsim.kernels.instruments import read_instruments
 from rtsim.scene.drives import DriveSpec, EncoderSpec, by_joint
 from rtsim.scene.models import Scene
 from rtsim.scene.schedule import stream
-from rtsim.scene.sensors import ForceSensorSpec, ImuSpec, SensorSpec, sampling
+from rtsim.scene.sensors import ForceSensorSpec, ImuSpec, SensorSpec, sampling, sensor_table
 from rtsim.sim.layout.builder import Builder
 from rtsim.sim.layout.trees import TreeLayout
 
@@ -50,9 +50,11 @@ class Devices:
     def __init__(self, builder: Builder, scene: Scene, trees: list[TreeLayout]) -> None:
         self._builder, self._dt, self._seed = builder, scene.spec.dt, scene.spec.seed
         self.waiting_size, self.has_real_motors = 0, False
-        self.first_imu = 2 * builder.count(world.Joint)
-        self.first_wrench = self.first_imu + IMU_WIDTH * builder.count(world.Imu)
-        self.size = self.first_wrench + WRENCH_WIDTH * builder.count(world.ForceSensor)
+        self.size = 2 * builder.count(world.Joint)  # of the readings
+        self.vectors: list[slice] = []  # where each tree's sensors are among them
+        self._firsts: dict[tuple[int, str, str], int] = {}
+        for tree in trees:
+            self._place_sensors(tree)
         for tree in trees:
             self._add_joints(tree)
             spec = tree.model.spec
@@ -68,10 +70,18 @@ class Devices:
         return {"read_instruments": read_instruments} if self.waiting_size else {}
 
     def first_of(self, tree: TreeLayout, key: str, name: str) -> int:
-        """Where an IMU's or a force sensor's numbers begin among the readings."""
-        if key == "imu":
-            return self.first_imu + IMU_WIDTH * tree.imus[name]
-        return self.first_wrench + WRENCH_WIDTH * tree.force_sensors[name]
+        """Where the numbers of a sensor begin among the readings. `key` is its kind."""
+        return self._firsts[tree.index, key, name]
+
+    def _place_sensors(self, tree: TreeLayout) -> None:
+        table = sensor_table(tree.model.spec)
+        self._firsts |= {(tree.index, row.kind, row.name): self.size + row.span.start for row in table}
+        self.vectors.append(slice(self.size, self.size + table.size))
+        self.size += table.size
+        for name, index in tree.imus.items():
+            self._builder[world.Imu][index]["first"] = self.first_of(tree, "imu", name)
+        for name, index in tree.force_sensors.items():
+            self._builder[world.ForceSensor][index]["first"] = self.first_of(tree, "force_sensor", name)
 
     def _sampling(self, first: int, width: int, rate: float | None, delay: float | None) -> dict[str, int]:
         period, ticks = sampling(rate, delay, self._dt)

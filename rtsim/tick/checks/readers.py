@@ -7,9 +7,9 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from rtsim.protocol.packets import IMU_WIDTH, WRENCH_WIDTH
 from rtsim.protocol.robot import Description, Readings
-from rtsim.scene.signals import Signal
+from rtsim.protocol.sensors import SensorTable
+from rtsim.scene.signals import Signal, sensor_span
 
 Read = Callable[[], float]
 ReadSeveral = Callable[[], Sequence[float]]
@@ -23,7 +23,6 @@ _ANGLES: dict[str, Callable[[float, float, float, float], float]] = {
     ),
     "yaw": lambda w, x, y, z: math.atan2(2 * (w * z + x * y), w * w + x * x - y * y - z * z),
 }
-_OFFSETS = {"gyro": 4, "accel": 7, "force": 0, "torque": 3}
 
 
 def view(array: NDArray[Any]) -> Any:
@@ -55,19 +54,14 @@ def angle(quaternion: ReadSeveral, which: str) -> Read:
     return lambda: formula(*quaternion())
 
 
-def from_sensor(
-    imus: Sequence[str], force_sensors: Sequence[str], readings: Readings, signal: Signal
-) -> Read | None:
-    """A reader of an IMU's or a force sensor's signal, or None for any other signal."""
-    if signal.group == "imu" and signal.item in imus:
-        reading = readings.imu[IMU_WIDTH * imus.index(signal.item) :]
-    elif signal.group == "wrench" and signal.item in force_sensors:
-        reading = readings.wrench[WRENCH_WIDTH * force_sensors.index(signal.item) :]
-    else:
+def from_sensor(sensors: SensorTable, readings: Readings, signal: Signal) -> Read | None:
+    """A reader of a sensor's signal, or None for any other signal."""
+    if (span := sensor_span(sensors, signal)) is None:
         return None
-    if signal.quantity in _ANGLES:
-        return angle(view(reading[:4]).tolist, signal.quantity)
-    return part_of_stored(reading[_OFFSETS[signal.quantity] :][:3], signal.part)
+    values = readings.sensors[span]
+    if len(values) == 4:
+        return angle(view(values).tolist, signal.quantity)
+    return number(values, 0) if len(values) == 1 else part_of_stored(values, "")
 
 
 def from_real_robot(robot: Description, readings: Readings, signal: Signal) -> Read | None:
@@ -76,4 +70,4 @@ def from_real_robot(robot: Description, readings: Readings, signal: Signal) -> R
         return None
     if signal.group in ("q", "dq", "tau") and signal.item in robot.joints:
         return number(getattr(readings, signal.group), robot.joints.index(signal.item))
-    return from_sensor(robot.imus, robot.force_sensors, readings, signal)
+    return from_sensor(robot.sensors, readings, signal)

@@ -134,6 +134,7 @@ def description_of(robot: RobotFacts, *, simulated: bool) -> Description:
         safe_kd=zeros,
         axes=tuple(robot.axes),
         buttons=tuple(robot.buttons),
+        other_sensors=tuple(robot.other_sensors),
     )
 
 

@@ -34,7 +34,7 @@ from rtsim.server.channel.physical import PhysicalActions
 from rtsim.server.simulated import SimulatedBackend
 from rtsim.sim.snapshot import Snapshot
 
-_READINGS = ("q", "dq", "tau", "imu", "wrench")
+_READINGS = ("q", "dq", "tau", "imu", "wrench", "sensors")
 
 
 class Difference(NamedTuple):
