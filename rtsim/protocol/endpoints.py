@@ -1,4 +1,4 @@
-"""Choosing and checking a ZeroMQ address."""
+"""Choosing and checking a ZeroMQ address, and the transport."""
 
 import ipaddress
 import os
@@ -9,6 +9,17 @@ from rtsim.base.errors import UsageError
 ENDPOINT_VARIABLE = "RTSIM_ENDPOINT"
 DEFAULT_ENDPOINT = "tcp://127.0.0.1:7450"
 ANY_FREE_PORT = "tcp://127.0.0.1:*"
+TRANSPORT_VARIABLE = "RTSIM_TRANSPORT"
+TRANSPORTS = ("zmq", "memory")
+
+
+def choose_transport(given: str | None) -> str:
+    """The transport that was given, else that of the environment, else ZeroMQ."""
+    transport = given if given is not None else os.environ.get(TRANSPORT_VARIABLE) or "zmq"
+    if transport not in TRANSPORTS:
+        source = "transport" if given is not None else f"${TRANSPORT_VARIABLE}"
+        raise UsageError(f"{source} must be 'zmq' or 'memory', not {transport!r}")
+    return transport
 
 
 def choose_endpoint(given: str | None, default: str = DEFAULT_ENDPOINT) -> str:
