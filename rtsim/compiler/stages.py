@@ -22,10 +22,11 @@ def _run_stage(typing: Any, address: Any, record: Any) -> Any:
     return types.none(types.int64, record), _emit_call
 
 
-def _run_contact_model(typing: Any, address: Any, problem: Any, workspace: Any) -> Any:
-    """A record is passed by address, so the model may see the workspace as its own subclass."""
-    return types.none(types.int64, problem, workspace), _emit_call
+def _run_on_two(typing: Any, address: Any, first: Any, second: Any) -> Any:
+    """A record is passed by address, so a contact model may see the workspace as its own subclass."""
+    return types.none(types.int64, first, second), _emit_call
 
 
 run_stage: Callable[[int, object], None] = intrinsic(_run_stage)
-run_contact_model: Callable[[int, object, object], None] = intrinsic(_run_contact_model)
+run_contact_model: Callable[[int, object, object], None] = intrinsic(_run_on_two)
+run_sensor: Callable[[int, object, object], None] = intrinsic(_run_on_two)

@@ -14,6 +14,7 @@ from rtsim.protocol.robot import Description
 from rtsim.scene.description import limits_of
 from rtsim.scene.models import GAIN_DEFAULTS, SceneModel
 from rtsim.scene.schema import RobotSpec
+from rtsim.scene.sensors import sensors_in
 
 _GAINS = ("safe_kp", "safe_kd", "hold_kp", "hold_kd")
 _MIN_CYCLES_IN_WATCHDOG = 3
@@ -97,8 +98,8 @@ class Wiring:
         limits = self.description.limits
         if limits is not None and limits.tilt is not None and not device.imus:
             raise UsageError(f"the scene limits the tilt, but the {kind} has no IMU to measure it")
-        offered = (*self.description.imus, *device.force_sensors)
-        if lacking := [each.name for each in (*spec.imu, *spec.force_sensor) if each.name not in offered]:
+        offered = {(row.kind, row.name) for row in self.description.sensors}
+        if lacking := [each.name for each in sensors_in(spec) if (each.kind, each.name) not in offered]:
             message = f"the {kind} lacks these sensors of the scene: {', '.join(lacking)}"
             warnings.warn(message, ModelWarning, stacklevel=2)
 

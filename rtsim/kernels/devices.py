@@ -1,6 +1,7 @@
 """The records of what makes a robot less than ideal: its motors, its instruments, and outer loads."""
 
 from rtsim.compiler.simd import Mat6, Spatial, Vec3
+from rtsim.kernels.roles import State
 
 STUCK, OFFSET, SPIKE = range(3)
 
@@ -19,12 +20,12 @@ class Motor:
     hottest: float
     derating: float  # the share of its effort that is left for each degree below `hottest`
 
-    strength: float
-    temperature: float
-    play: float  # the rotor's lead over the link
-    speed: float  # the rotor's
-    side: float  # the flank on which the gears touch, or zero
-    link_change: float  # of the link's speed in the last tick
+    strength: State[float]
+    temperature: State[float]
+    play: State[float]  # the rotor's lead over the link
+    speed: State[float]  # the rotor's
+    side: State[float]  # the flank on which the gears touch, or zero
+    link_change: State[float]  # of the link's speed in the last tick
 
     slack_speed: float  # the rotor's speed over the link's, as it closes the play
 
@@ -37,8 +38,8 @@ class Sampling:
     delay: int
     first_waiting: int  # in World.waiting: the newest sample, then a ring of `delay` older ones
 
-    countdown: int
-    cursor: int
+    countdown: State[int]
+    cursor: State[int]
 
 
 class Encoder:
@@ -47,11 +48,12 @@ class Encoder:
     joint: int
     resolution: float
     is_differenced: bool
+    is_filtered: bool
     smoothing: float  # the share of each new speed in the filtered one
     sampling: Sampling
 
-    position: float
-    speed: float
+    position: State[float]
+    speed: State[float]
 
 
 class InertialUnit:
@@ -67,8 +69,8 @@ class InertialUnit:
     accel_range: float
     sampling: Sampling
 
-    gyro_bias: Vec3
-    accel_bias: Vec3
+    gyro_bias: State[Vec3]
+    accel_bias: State[Vec3]
 
 
 class LoadCell:
@@ -80,6 +82,28 @@ class LoadCell:
     force_noise: float
     torque_noise: float
     sampling: Sampling
+
+
+class Channel:
+    """One quantity of a mounted sensor, such as its velocity."""
+
+    stream: int
+    size: int
+    is_quaternion: bool
+    noise: float
+    sampling: Sampling
+
+
+class Filter:
+    """A sensor's bandwidth, on one of its quantities."""
+
+    first: int  # in World.measured
+    end: int
+    is_quaternion: bool
+    phase: float  # dt over the time constant of each lag
+    decay: float  # exp(-phase)
+
+    is_running: State[bool]
 
 
 class Corruption:

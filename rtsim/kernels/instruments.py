@@ -1,16 +1,18 @@
 """Real sensors: from the true readings to what is measured, each at its own rate and delay.
 
+`measured` begins as a copy of `truth`. Filters act on it in every tick, and instruments then sample it.
 A restart, at the first tick or after the state was assigned, samples at once and forgets older samples.
 """
 
 import math
 
-from rtsim.compiler.jit import inline
+from rtsim.compiler.jit import inline, kernel
 from rtsim.compiler.records import Array
 from rtsim.compiler.simd import Vec3, spatial, vec3
 from rtsim.kernels.algebra import apply6, clip, write3
-from rtsim.kernels.devices import Encoder, InertialUnit, LoadCell, Sampling
-from rtsim.kernels.noise import six_normals
+from rtsim.kernels.devices import Channel, Encoder, InertialUnit, LoadCell, Sampling
+from rtsim.kernels.filters import apply_filter
+from rtsim.kernels.noise import six_normals, two_normals
 from rtsim.kernels.rotation import turned
 from rtsim.kernels.world import World
 
@@ -50,10 +52,23 @@ def _within(v: Vec3, limit: float) -> Vec3:
 
 
 @inline
+def _rotor(w: World, j: int) -> tuple[float, float]:
+    motor = w.motors[j]
+    return w.q[j] + motor.play + motor.offset, motor.speed if motor.half_play > 0.0 else w.dq[j]
+
+
+@kernel
+def _filter(w: World) -> None:
+    for encoder in w.encoders:
+        w.measured[encoder.joint], w.measured[len(w.q) + encoder.joint] = _rotor(w, encoder.joint)
+    for lags in w.filters:
+        apply_filter(w, lags)
+
+
+@inline
 def _sample_encoder(w: World, encoder: Encoder) -> None:
     j, sampling = encoder.joint, encoder.sampling
-    motor = w.motors[j]
-    position, speed = w.q[j] + motor.play + motor.offset, motor.speed if motor.half_play > 0.0 else w.dq[j]
+    position, speed = (w.measured[j], w.measured[len(w.q) + j]) if encoder.is_filtered else _rotor(w, j)
     if encoder.resolution > 0.0:
         position = math.floor(position / encoder.resolution + 0.5) * encoder.resolution
     if not w.restarts_sensors:
@@ -67,8 +82,8 @@ def _sample_encoder(w: World, encoder: Encoder) -> None:
 @inline
 def _sample_imu(w: World, unit: InertialUnit) -> None:
     at, out, counter = unit.sampling.first, unit.sampling.first_waiting, 3 * w.tick
-    scalar, vector = w.truth[at], _read3(w.truth, at + 1)
-    gyro, accel = _read3(w.truth, at + 4), _read3(w.truth, at + 7)
+    scalar, vector = w.measured[at], _read3(w.measured, at + 1)
+    gyro, accel = _read3(w.measured, at + 4), _read3(w.measured, at + 7)
     if unit.gyro_walk + unit.accel_walk > 0.0 and not w.restarts_sensors:
         first, second = six_normals(unit.stream, counter + WALK)
         unit.gyro_bias += first * unit.gyro_walk
@@ -89,7 +104,9 @@ def _sample_imu(w: World, unit: InertialUnit) -> None:
 @inline
 def _sample_load_cell(w: World, cell: LoadCell) -> None:
     at, out = cell.sampling.first, cell.sampling.first_waiting
-    reading = apply6(cell.inverse_gain, spatial(_read3(w.truth, at), _read3(w.truth, at + 3))) - cell.offset
+    reading = (
+        apply6(cell.inverse_gain, spatial(_read3(w.measured, at), _read3(w.measured, at + 3))) - cell.offset
+    )
     if cell.force_noise + cell.torque_noise > 0.0 and w.tick > 0:
         first, second = six_normals(cell.stream, w.tick)
         reading += spatial(first * cell.force_noise, second * cell.torque_noise)
@@ -97,7 +114,28 @@ def _sample_load_cell(w: World, cell: LoadCell) -> None:
     write3(w.waiting, out + 3, reading.linear)
 
 
+@kernel
+def _sample_channel(w: World, channel: Channel) -> None:
+    at, out, size = channel.sampling.first, channel.sampling.first_waiting, channel.size
+    for k in range(size):
+        w.waiting[out + k] = w.measured[at + k]
+    if channel.noise == 0.0 or w.tick == 0:
+        return
+    if channel.is_quaternion:
+        tilt = six_normals(channel.stream, w.tick)[0] * channel.noise
+        w.waiting[out], vector = turned(w.measured[at], _read3(w.measured, at + 1), tilt)
+        write3(w.waiting, out + 1, vector)
+        return
+    for k in range(0, size, 2):
+        first, second = two_normals(channel.stream, w.tick * size + k)
+        w.waiting[out + k] += first * channel.noise
+        if k + 1 < size:
+            w.waiting[out + k + 1] += second * channel.noise
+
+
 def read_instruments(w: World) -> None:
+    if len(w.filters):
+        _filter(w)
     for encoder in w.encoders:
         if _is_due(encoder.sampling, w.restarts_sensors):
             _sample_encoder(w, encoder)
@@ -110,3 +148,7 @@ def read_instruments(w: World) -> None:
         if _is_due(cell.sampling, w.restarts_sensors):
             _sample_load_cell(w, cell)
         _deliver(w, cell.sampling, 6, 1)
+    for channel in w.channels:
+        if _is_due(channel.sampling, w.restarts_sensors):
+            _sample_channel(w, channel)
+        _deliver(w, channel.sampling, channel.size, 1)

@@ -29,7 +29,7 @@ def uniform(stream: int, counter: int) -> float:
 
 
 @inline
-def _two_normals(stream: int, counter: int) -> tuple[float, float]:
+def two_normals(stream: int, counter: int) -> tuple[float, float]:
     """By Marsaglia's polar method. Each try succeeds four times in five."""
     bits = _bits(stream, counter)
     for attempt in range(32):
@@ -44,7 +44,7 @@ def _two_normals(stream: int, counter: int) -> tuple[float, float]:
 
 @kernel
 def six_normals(stream: int, counter: int) -> tuple[Vec3, Vec3]:
-    a, b = _two_normals(stream, 3 * counter)
-    c, d = _two_normals(stream, 3 * counter + 1)
-    e, f = _two_normals(stream, 3 * counter + 2)
+    a, b = two_normals(stream, 3 * counter)
+    c, d = two_normals(stream, 3 * counter + 1)
+    e, f = two_normals(stream, 3 * counter + 2)
     return vec3(a, b, c), vec3(d, e, f)

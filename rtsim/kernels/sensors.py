@@ -1,8 +1,8 @@
-"""What IMUs and six-axis force sensors truly feel, and its way to the packets."""
+"""What sensors truly feel, and its way to the packets."""
 
 from rtsim.compiler.jit import inline, kernel
 from rtsim.compiler.simd import Spatial, cross, dot, spatial, vec3
-from rtsim.compiler.stages import run_stage
+from rtsim.compiler.stages import run_sensor, run_stage
 from rtsim.kernels.algebra import (
     apply3,
     apply3_transposed,
@@ -141,6 +141,8 @@ def measure_motion(w: World) -> None:
         w.truth[first], vector_part = from_matrix(frame)
         write3(w.truth, first + 1, vector_part)
         write3(w.truth, first + 4, apply3_transposed(frame, body.twist.angular))
+    for sensor in w.mounted_sensors:
+        run_sensor(sensor.measure, w, sensor)
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""All that the kernels read and write. Each record lists its constants, its state, then its scratch.
+"""All that the kernels read and write. A record lists its model, state and scratch, as roles.py says.
 
 Vectors are in world axes about the origin of their tree's root. No inertia is ever transformed between
 links, and precision does not fade far from the world's origin.
@@ -9,9 +9,10 @@ from rtsim.compiler.simd import Mat3, Mat6, Spatial, Vec3
 from rtsim.kernels.collision.records import NONE as NONE
 from rtsim.kernels.collision.records import Collider, Shape
 from rtsim.kernels.contact.problem import Contact, Patch, Problem, Response, Row, Workspace
-from rtsim.kernels.devices import Corruption, Encoder, InertialUnit, Load, LoadCell, Motor
+from rtsim.kernels.devices import Channel, Corruption, Encoder, Filter, InertialUnit, Load, LoadCell, Motor
 from rtsim.kernels.fault_records import Faults
 from rtsim.kernels.hand_records import SimulatedHand
+from rtsim.kernels.roles import State
 
 TAU, Q, DQ, KP, KD = range(5)  # the rows of World.commands
 ROWS_PER_JOINT = 4
@@ -25,8 +26,8 @@ class Dof:
     parent: int
     body: int
 
-    expected_change: float  # of its speed in the next tick
-    expected_reaction: float  # the part of that which constraints cause
+    expected_change: State[float]  # of its speed in the next tick
+    expected_reaction: State[float]  # the part of that which constraints cause
 
     # Kinematics
     motion: Spatial
@@ -65,7 +66,7 @@ class Body:
     shapes: Array[Shape]
     reach: float  # of its shapes, from its origin
 
-    last_manifold: int  # heads the list of its manifolds in the last tick
+    last_manifold: State[int]  # heads the list of its manifolds in the last tick
 
     # Kinematics
     rotation: Mat3
@@ -99,8 +100,8 @@ class Joint:
     stiffness: float
     rest: float
 
-    last_speed: float  # before the last tick
-    inertia: float  # what its drive moved in the last tick, were its parent held
+    last_speed: State[float]  # before the last tick
+    inertia: State[float]  # what its drive moved in the last tick, were its parent held
 
     # Drives. As the speed rises, `demand` falls by `kd`, and the torque-speed limits by `fall`.
     demand: float
@@ -156,13 +157,13 @@ class Tree:
     link_count: int
     first_exclusion: int  # NONE without self-collision
 
-    position: Vec3
-    quaternion_w: float
-    quaternion_v: Vec3
-    velocity: Vec3
-    angular_velocity: Vec3
-    contact_force: Vec3
-    was_placed: bool  # Python has just set its state
+    position: State[Vec3]
+    quaternion_w: State[float]
+    quaternion_v: State[Vec3]
+    velocity: State[Vec3]
+    angular_velocity: State[Vec3]
+    contact_force: State[Vec3]
+    was_placed: State[bool]  # Python has just set its state
 
     # Its island
     first_manifold: int
@@ -196,6 +197,17 @@ class ForceSensor:
     end_link: int
 
 
+class MountedSensor:
+    """A sensor of any other kind. Its reading is taken after the bodies have moved."""
+
+    measure: int  # the address of its kind's stage
+    first: int  # in World.truth
+    end: int
+    body: int
+    rotation: Mat3  # in the body's frame
+    position: Vec3
+
+
 class BroadPhasePair:
     """Two bodies whose bounding boxes overlap."""
 
@@ -220,6 +232,7 @@ class World:
     read_instruments: int
     plan_hands: int
     feel_hands: int
+    contact_workspace: Array[Workspace]  # the contact model's settings, and its own scratch
     trees: Array[Tree]
     bodies: Array[Body]
     dofs: Array[Dof]
@@ -227,10 +240,15 @@ class World:
     shapes: Array[Shape]
     imus: Array[Imu]
     force_sensors: Array[ForceSensor]
+    mounted_sensors: Array[MountedSensor]
     motors: Array[Motor]
     encoders: Array[Encoder]
     inertial_units: Array[InertialUnit]
     load_cells: Array[LoadCell]
+    channels: Array[Channel]
+    filters: Array[Filter]
+    q: Array[float]  # these two are parts of `truth`
+    dq: Array[float]
 
     # What faults set
     next_event: int  # the tick before which Python wants to act
@@ -240,21 +258,20 @@ class World:
     corruptions: Array[Corruption]
     hands: Array[SimulatedHand]
 
-    tick: int
-    repairs: int
-    worst_residual: float
-    solves: Array[int]  # how many ended in each way: KEPT, SELECTED, REPAIRED, UNCONVERGED
-    unconverged_streak: int  # the latest ticks in a row that had an unconverged solve
-    commands: Grid[float]
-    q: Array[float]
-    dq: Array[float]
-    tau: Array[float]
-    row_impulses: Array[float]
-    truth: Array[float]  # q, dq, and then the vector of each robot's sensors
-    measured: Array[float]  # laid out alike
-    waiting: Array[float]
-    restarts_sensors: bool
+    tick: State[int]
+    repairs: State[int]
+    worst_residual: State[float]
+    solves: State[Array[int]]  # how many ended in each way: KEPT, SELECTED, REPAIRED, UNCONVERGED
+    unconverged_streak: State[int]  # the latest ticks in a row that had an unconverged solve
+    commands: State[Grid[float]]
+    tau: State[Array[float]]
+    row_impulses: State[Array[float]]
+    truth: State[Array[float]]  # q, dq, and then the vector of each robot's sensors
+    measured: State[Array[float]]  # laid out alike
+    waiting: State[Array[float]]
+    filtered: State[Grid[float]]  # a row for each of a filter's lags, laid out as `truth` is
 
+    restarts_sensors: bool
     contacts: Array[Contact]
     patches: Array[Patch]
     rows: Array[Row]
@@ -268,7 +285,6 @@ class World:
     collider: Collider
     pair: BroadPhasePair
     problem: Problem
-    contact_workspace: Array[Workspace]
     tick_solves: Array[int]  # this tick's part of `solves`, `repairs` and `worst_residual`
     tick_repaired: bool
     tick_residual: float

@@ -87,6 +87,10 @@ class SensorTable:
         named = {f"{row.kind}.{row.name}" if uses[row.name] > 1 else row.name: row for row in self}
         return named if len(named) == len(self._rows) else {f"{row.kind}.{row.name}": row for row in self}
 
+    def of_kind(self, kind: str) -> dict[str, SensorRow]:
+        """By name. The kind "sensor" stands for any."""
+        return self.by_name() if kind == "sensor" else {row.name: row for row in self if row.kind == kind}
+
     def entries(self) -> list[SensorEntry]:
         """For the handshake."""
         return [

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from rtsim.base.arrays import Named
+from rtsim.base.arrays import Array, Named
 from rtsim.base.errors import FileError
+from rtsim.base.names import one_of
 from rtsim.protocol.manifest import CONTACTS, EVENTS, INTERACTIONS, MODES, TIMING, RobotFacts
 from rtsim.protocol.robot import COMMAND_ROWS, Readings
 from rtsim.recording.reader import Block, Reader
@@ -36,6 +37,13 @@ class Recording:
     timing: Named
     events: list[dict[str, Any]]
     interactions: list[dict[str, Any]]
+    _spans: dict[str, dict[str, slice]]
+
+    def sensor(self, robot: str, name: str) -> Array:
+        """The readings of one sensor of any kind, with a row for each entry of `sensors[robot]["time"]`."""
+        spans = self._spans[one_of("robot", robot, list(self._spans))]
+        readings: Array = self.sensors[robot]["sensors"][:, spans[one_of("sensor", name, list(spans))]]
+        return readings
 
 
 def sensors_of(block: Block, robot: RobotFacts) -> Named:
@@ -104,4 +112,8 @@ def read(path: str | os.PathLike[str], start: float = -math.inf, end: float = ma
         joined[TIMING][""],
         documents[EVENTS],
         documents[INTERACTIONS],
+        {
+            each.name: {name: row.span for name, row in each.sensors.by_name().items()}
+            for each in manifest.robots
+        },
     )

@@ -59,6 +59,7 @@ class EncoderSpec(Table, kw_only=True):
     offset: Number | None = None
     velocity: Literal["true", "differenced"] | None = None
     velocity_filter: NonNegative | None = None
+    bandwidth: Positive | None = None
     rate: Positive | None = None
     delay: NonNegative | None = None
 

@@ -15,7 +15,7 @@ from rtsim.scene.drives import by_joint
 from rtsim.scene.models import Scene, SceneModel, load_object, load_robot
 from rtsim.scene.pitfalls import warn_of_pitfalls
 from rtsim.scene.schema import Coefficients, SceneSpec
-from rtsim.scene.sensors import check_sampling
+from rtsim.scene.sensors import KINDS, check_sampling
 from rtsim.scene.signals import select_signals
 
 MAX_MODELS = 2000
@@ -66,9 +66,9 @@ def _within_limits(models: Iterable[SceneModel]) -> Iterator[SceneModel]:
 def _check_sensor_timing(dt: float, models: tuple[SceneModel, ...]) -> None:
     for model in models:
         by_joint(model.place, "encoder", getattr(model.spec, "encoder", ()), model.joints)
-        for key in ("encoder", "imu", "force_sensor"):
+        for key in ("encoder", *KINDS):
             for index, sensor in enumerate(getattr(model.spec, key, ())):
-                check_sampling(model.place / f"{key}[{index}]", sensor.rate, sensor.delay, dt)
+                check_sampling(model.place / f"{key}[{index}]", sensor, dt)
 
 
 def _check_surfaces(place: Place, spec: SceneSpec, models: tuple[SceneModel, ...]) -> None:

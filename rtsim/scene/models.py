@@ -1,6 +1,5 @@
 """A scene's robots and objects, joined with their model files and checked against them."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -23,7 +22,7 @@ from rtsim.scene.gantry import check_gantry
 from rtsim.scene.patterns import matching
 from rtsim.scene.pose import starting_pose, with_loops
 from rtsim.scene.schema import ByJoint, ModelSpec, ObjectSpec, Quaternion, RobotSpec, SceneSpec, SoleSpec
-from rtsim.scene.sensors import ForceSensorSpec, ImuSpec, check_gain
+from rtsim.scene.sensors import KINDS, check_gain, sensor_table
 from rtsim.scene.terrain import load_terrain
 
 DEFAULT_MASS = 1.0
@@ -68,16 +67,13 @@ class Scene:
     def fault_targets(self) -> Targets:
         """What its faults can name."""
         models = {model.spec.name: model for model in self.models}
-        robots = {
-            spec.name: _target(models[spec.name], spec.imu, spec.force_sensor) for spec in self.spec.robots
-        }
-        objects = {spec.name: _target(models[spec.name], (), ()) for spec in self.spec.objects}
+        robots = {spec.name: _target(models[spec.name]) for spec in self.spec.robots}
+        objects = {spec.name: _target(models[spec.name]) for spec in self.spec.objects}
         return Targets(robots, objects, has_ground=self.spec.ground is not None)
 
 
-def _target(model: SceneModel, imus: Sequence[ImuSpec], force_sensors: Sequence[ForceSensorSpec]) -> Target:
-    sensors = {"imu": [each.name for each in imus], "force_sensor": [each.name for each in force_sensors]}
-    return Target(model.mechanism, model.joints, model.visible, sensors)
+def _target(model: SceneModel) -> Target:
+    return Target(model.mechanism, model.joints, model.visible, sensor_table(model.spec))
 
 
 def _value(given: ByJoint, joint: Joint, default: float) -> float:
@@ -261,7 +257,8 @@ def _check_floating_root(place: Place, mechanism: Mechanism) -> None:
 
 def _check_sensors(place: Place, spec: RobotSpec, mechanism: Mechanism) -> None:
     links = {link.name: link for link in mechanism.links}
-    for key, sensors in (("imu", spec.imu), ("force_sensor", spec.force_sensor)):
+    for key in KINDS:
+        sensors = getattr(spec, key)
         (place / key).require_distinct("name", [sensor.name for sensor in sensors])
         for index, sensor in enumerate(sensors):
             (place / f"{key}[{index}].link").require_known("link", [sensor.link], links)

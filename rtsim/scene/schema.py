@@ -18,7 +18,7 @@ from rtsim.scene.gantry import GantrySpec
 from rtsim.scene.limits import LimitsSpec
 from rtsim.scene.network import NetworkSpec
 from rtsim.scene.remote import RemoteSpec
-from rtsim.scene.sensors import ForceSensorSpec, ImuSpec
+from rtsim.scene.sensors import ForceSensorSpec, ImuSpec, OdometrySpec
 
 MAX_VERTICES = 1024
 
@@ -94,6 +94,7 @@ class RobotSpec(ModelSpec, kw_only=True):
     remote: RemoteSpec | None = None
     imu: list[ImuSpec] = []
     force_sensor: list[ForceSensorSpec] = []
+    odometry: list[OdometrySpec] = []
     drive: list[DriveSpec] = []
     encoder: list[EncoderSpec] = []
     flex: list[FlexSpec] = []

@@ -18,7 +18,8 @@ from rtsim.base.values import (
     Table,
     Vector,
 )
-from rtsim.protocol.sensors import IMU, WRENCH, Channels, SensorFacts, SensorTable
+from rtsim.protocol.sensors import IMU, QUATERNION, VECTOR, WRENCH, Channels, SensorFacts, SensorTable
+from rtsim.scene.drives import EncoderSpec
 
 Six = Annotated[list[Number], Meta(min_length=6, max_length=6)]
 MAX_DELAY = 10_000  # ticks
@@ -33,12 +34,13 @@ class SensorSpec(Table, kw_only=True):
     link: str
     position: Vector = ORIGIN
     orientation: Quaternion = IDENTITY_QUATERNION
+    bandwidth: Positive | None = None
     rate: Positive | None = None
     delay: NonNegative = 0.0
 
     @property
     def channels(self) -> Channels:
-        """What it reads. Their sizes may depend on its keys."""
+        """What it reads. Their sizes may depend on its keys. A key CHANNEL_noise gives one its noise."""
         raise NotImplementedError
 
 
@@ -74,6 +76,19 @@ class ForceSensorSpec(SensorSpec, kw_only=True):
         return WRENCH
 
 
+class OdometrySpec(SensorSpec, kw_only=True):
+    kind = "odometry"
+
+    position_noise: NonNegative = 0.0
+    orientation_noise: NonNegative = 0.0
+    velocity_noise: NonNegative = 0.0
+    angular_velocity_noise: NonNegative = 0.0
+
+    @property
+    def channels(self) -> Channels:
+        return {"position": VECTOR, "orientation": QUATERNION, "velocity": VECTOR, "angular_velocity": VECTOR}
+
+
 KINDS = tuple(spec.kind for spec in SensorSpec.__subclasses__())  # in the order of a robot's vector
 
 
@@ -103,8 +118,11 @@ def sampling(rate: float | None, delay: float | None, dt: float) -> tuple[int, i
     return 1 if rate is None else max(round(min(1 / rate / dt, 1e15)), 1), round((delay or 0.0) / dt)
 
 
-def check_sampling(place: Place, rate: float | None, delay: float | None, dt: float) -> None:
-    """Refuse a delay that is too long, and warn where a rate or a delay is rounded to ticks."""
+def check_sampling(place: Place, sensor: SensorSpec | EncoderSpec, dt: float) -> None:
+    """Refuse a delay that is too long, and warn of what the tick cannot resolve."""
+    rate, delay = sensor.rate, sensor.delay
+    if (sensor.bandwidth or 0.0) * dt > 0.5:
+        (place / "bandwidth").warn(f"above half the rate of ticks, {0.5 / dt:g} Hz, it has next to no effect")
     period, ticks = sampling(rate, delay, dt)
     if ticks > MAX_DELAY:
         raise (place / "delay").error(f"more than the limit of {MAX_DELAY} ticks")

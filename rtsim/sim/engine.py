@@ -42,6 +42,7 @@ class Engine:
                 self.use_motors()
             for name, stage in layout.devices.stages().items():
                 self.world[name] = stage_address(stage, WORLD)
+            layout.devices.compile_sensors(stage_address)
         self.joint_friction_changed()
         self.world["collider"]["is_probing"] = layout.shapes_can_meet
         self.step(self.worlds, step.REFRESH)

@@ -11,7 +11,6 @@ from rtsim.base.names import no_such
 from rtsim.kernels.world import KD, KP, Q
 from rtsim.protocol.robot import COMMAND_ROWS, Readings
 from rtsim.scene.schema import RobotSpec
-from rtsim.scene.sensors import sensor_table
 from rtsim.sim.engine import Engine
 from rtsim.sim.events import Events
 
@@ -82,7 +81,7 @@ class Model:
         self._visible, self._q, self._dq = visible, arrays["q"][visible], arrays["dq"][visible]
         self.imu_names, self.force_sensor_names = list(tree.imus), list(tree.force_sensors)
         measured = arrays["measured"]
-        self._sensors = sensor_table(model.spec)
+        self._sensors = devices.tables[index]
         self.sensor_names = list(self._sensors.by_name())
         self._spans = {name: row.span for name, row in self._sensors.by_name().items()}
         sensors, groups = measured[devices.vectors[index]], self._sensors.groups()

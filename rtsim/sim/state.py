@@ -3,43 +3,140 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
+from rtsim.base.errors import UsageError
 from rtsim.scene.models import Scene
 from rtsim.sim.engine import Engine
 from rtsim.sim.events import Events
+from rtsim.sim.layout import TABLES
+from rtsim.sim.layout.state import CONTACTS, state_tables
+from rtsim.sim.migration import migrated
 from rtsim.sim.model import Model
 from rtsim.sim.parameters import Parameters
-from rtsim.sim.snapshot import Snapshot, put_back, take
+from rtsim.sim.snapshot import Snapshot, StateLayout, Table
+
+_OPTIONAL = {"filters", "filtered"}  # an edit of the scene may have added or removed a bandwidth
+
+
+def _bytes_of(table: Table) -> Table:
+    return table.reshape(-1).view(np.uint8)
+
+
+def state_views(engine: Engine) -> list[Table]:
+    """The tables that hold state, as contiguous bytes that stay at their addresses. See `StateLayout`."""
+    return [_bytes_of(table) for table in state_tables(engine.layout).values()]
+
+
+def _assign(target: Table, source: Table) -> None:
+    """By name. A field that an older snapshot lacks stays as it is."""
+    if target.dtype.names is None:
+        target[...] = source
+    for name in set(target.dtype.names or ()) & set(source.dtype.names or ()):
+        _assign(target[name], source[name])
+
+
+def _structure(arrays: dict[str, Table]) -> dict[str, Any]:
+    """What an edit of the scene must keep, for a snapshot to go on in it."""
+    sampled = ("encoders", "inertial_units", "load_cells", "channels")
+    samplings = [each for name in sampled for each in arrays[name]["sampling"]]
+    delays = [[int(each["first"]), int(each["delay"])] for each in samplings]
+    return {"floating": arrays["trees"]["is_floating"].tolist(), "delays": delays}
 
 
 class StateKeeper:
-    def __init__(
-        self, engine: Engine, parameters: Parameters, events: Events, models: Mapping[str, Model]
-    ) -> None:
-        self._engine, self._parameters, self._events, self._models = engine, parameters, events, models
+    """It must be made before any fault acts, so it makes the `events` and the `models` itself.
+
+    `views` and `layout` are for a loop that copies the state on its own; see `StateLayout`.
+    """
+
+    def __init__(self, engine: Engine, scene: Scene) -> None:
+        self._engine, arrays = engine, engine.arrays
+        self._tables, self._parameters = state_tables(engine.layout), Parameters(arrays)
+        self.views = state_views(engine)
+        self.layout = StateLayout(
+            {name: (table.dtype, table.shape) for name, table in self._tables.items()},
+            arrays["manifold_store"].dtype,
+            arrays["point_store"].dtype,
+            {
+                "scene": engine.layout.fingerprint,
+                "structure": _structure(arrays),
+                "starts": self._parameters.starts,
+            },
+        )
+        # The records as they were loaded: with no fault's changes, and nothing left of a divergence
+        records = [_bytes_of(arrays[name]) for name in TABLES if name in self._tables]
+        self._loaded = [(each, each.copy()) for each in records]
+        self._loaded_world = self._tables["world"].copy()
+        self.events = Events(engine, scene)
+        self.models: Mapping[str, Model] = {
+            model.spec.name: Model(engine, self.events, index) for index, model in enumerate(scene.models)
+        }
+
+    def facts(self) -> dict[str, Any]:
+        """The state that Python holds, as plain values."""
+        commanded = [name for name, model in self.models.items() if model._was_commanded]
+        return {"events": self.events.state(), "commanded": commanded}
+
+    def _contacts(self) -> dict[str, Table]:
+        world, arrays = self._engine.world, self._engine.arrays
+        row = (world["tick"] - 1) % 2
+        return {store: arrays[store][row, : world["collider"][count]] for store, count in CONTACTS.items()}
 
     def take(self, facts: dict[str, Any]) -> Snapshot:
         """`facts` are plain values, which `put_back` returns."""
-        commanded = [name for name, model in self._models.items() if model._was_commanded]
-        own = {"events": self._events.state(), "commanded": commanded, "starts": self._parameters.starts}
-        return take(self._engine, facts | own)
+        contacts = b"".join(_bytes_of(table).data for table in self._contacts().values())
+        return self.layout.snapshot(
+            b"".join(view.data for view in self.views), contacts, facts | self.facts()
+        )
+
+    def _fitted(self, snapshot: Snapshot) -> Snapshot:
+        """Bring it up to date, or refuse it before anything has changed."""
+        if not isinstance(snapshot, Snapshot):
+            raise UsageError(f"restore takes what snapshot() returns, not a {type(snapshot).__name__}")
+        another, own = "this snapshot is of another scene", self.layout.scene
+        try:
+            snapshot = migrated(snapshot, self._engine.layout)
+            tables, facts = snapshot._tables, snapshot._facts
+            fits = facts["scene"] == own["scene"]
+            fits &= all(len(tables[store]) <= self._engine.arrays[store].shape[1] for store in CONTACTS)
+            fits &= all(
+                tables[name].shape == self._tables[name].shape for name in self._tables.keys() - _OPTIONAL
+            )
+            if fits and facts["structure"] != own["structure"]:
+                raise UsageError(f"{another}: its fixed models or its sensors' delays differ")
+        except LookupError:
+            fits = False
+        if not fits:
+            raise UsageError(another)
+        return snapshot
 
     def put_back(self, snapshot: Snapshot) -> dict[str, Any]:
-        if isinstance(snapshot, Snapshot):
-            self._parameters.require_fitting(snapshot)
-        facts = put_back(self._engine, snapshot)
+        """Returns the facts that it was taken with."""
+        snapshot = self._fitted(snapshot)
+        tables, facts = snapshot._tables, snapshot._facts
+        for records, loaded in self._loaded:
+            records[...] = loaded
+        _assign(self._tables["world"], self._loaded_world)
+        for name, target in self._tables.items():
+            if name in tables and tables[name].shape == target.shape:
+                _assign(target, tables[name])
+        for store, count in CONTACTS.items():
+            self._engine.world["collider"][count] = len(tables[store])
+        for store, target in self._contacts().items():
+            _bytes_of(target)[...] = 0
+            _assign(target, tables[store])
         self._parameters.reinstate(facts.get("starts"))
-        self._events.restore(facts["events"])
-        if self._parameters.alter_kinematics(snapshot):
-            self._engine.masses_changed()
-        for name, model in self._models.items():
+        self._engine.masses_changed()  # the bodies' poses follow from the state, and the events read them
+        self.events.restore(facts["events"])
+        self._engine.masses_changed()
+        for name, model in self.models.items():
             model._was_commanded = name in facts["commanded"]
             model._set_holding_gains()
         return facts
 
 
-def assemble(engine: Engine, scene: Scene) -> tuple[Events, dict[str, Model], StateKeeper]:
-    """The parts of a simulation that hold state, in the order in which they must be made."""
-    parameters = Parameters(engine)
-    events = Events(engine, scene)
-    models = {model.spec.name: Model(engine, events, index) for index, model in enumerate(scene.models)}
-    return events, models, StateKeeper(engine, parameters, events, models)
+def assemble(engine: Engine, scene: Scene) -> tuple[Events, Mapping[str, Model], StateKeeper]:
+    """The parts of a simulation that hold state."""
+    keeper = StateKeeper(engine, scene)
+    return keeper.events, keeper.models, keeper

@@ -8,6 +8,7 @@ import numpy as np
 
 from rtsim.base.arrays import Array
 from rtsim.protocol.manifest import RobotFacts
+from rtsim.scene.signals import quantities_of
 from rtsim.view.moment import Moment
 from rtsim.view.skeleton import rotations
 from rtsim.view.world import PosedScene
@@ -32,8 +33,8 @@ def _root_tilt(link: int, moment: Moment) -> float:
     return _tilt(moment.poses.rotation[link])
 
 
-def _imu_tilt(robot: int, first: int, moment: Moment) -> float:
-    quaternion = moment.robots[robot].readings["imu"][first : first + 4]
+def _sensed_tilt(robot: int, span: slice, moment: Moment) -> float:
+    quaternion = moment.robots[robot].readings["sensors"][span]
     return _tilt(rotations(quaternion)) if 0 < np.linalg.norm(quaternion) < math.inf else math.nan
 
 
@@ -54,16 +55,13 @@ def _measured(number: int, robot: RobotFacts) -> dict[str, Read]:
     found: dict[str, Read] = {}
     for key in ("q", "dq", "tau"):
         found |= {f"{key}.{name}": partial(_reading, number, key, i) for i, name in enumerate(robot.joints)}
-    for key, names, size, vectors in (
-        ("imu", robot.imus, 10, {"gyro": 4, "accel": 7}),
-        ("wrench", robot.force_sensors, 6, {"force": 0, "torque": 3}),
-    ):
-        for i, name in enumerate(names):
-            if key == "imu":
-                found[f"imu.{name}.tilt"] = partial(_imu_tilt, number, size * i)
-            for vector, first in vectors.items():
-                for index, axis in enumerate("xyz", size * i + first):
-                    found[f"{key}.{name}.{vector}.{axis}"] = partial(_reading, number, key, index)
+    for row in robot.sensors:
+        for (quantity, part), span in quantities_of(row).items():
+            name = f"{row.group}.{row.name}.{quantity}"
+            if part:
+                found[f"{name}.{part}"] = partial(_reading, number, "sensors", span.start)
+            elif quantity == "tilt":
+                found[name] = partial(_sensed_tilt, number, span)
     return found
 
 

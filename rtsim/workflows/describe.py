@@ -14,6 +14,7 @@ from rtsim.scene.builtin import find_scene
 from rtsim.scene.loading import load_scene
 from rtsim.scene.models import SceneModel
 from rtsim.scene.schema import RobotSpec
+from rtsim.scene.sensors import other_sensors
 from rtsim.scene.single_model import bottoms, load_alone
 
 DEEPEST_INDENT = 30
@@ -65,6 +66,7 @@ def _model_lines(model: SceneModel) -> Iterator[str]:
             "held joints": [joint.name for joint in model.joints[model.visible :] if not joint.passive],
             "IMUs": [imu.name for imu in spec.imu],
             "force sensors": [sensor.name for sensor in spec.force_sensor],
+            "other sensors": [f"{sensor.name} ({sensor.kind})" for sensor in other_sensors(spec)],
         }
     yield from (f"  {title}: {', '.join(names)}" for title, names in lists.items() if names)
     if spec.urdf or spec.mjcf:

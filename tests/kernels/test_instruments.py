@@ -60,11 +60,27 @@ def test_an_imu_saturates_and_sits_askew():
 def test_every_sensor_holds_and_delays_by_whole_ticks(delay, period):
     timing = {"rate": 1000 / period, "delay": delay * DT}
     sensors = [{"name": "slow", "link": "wheel", **timing}, {"name": "ideal", "link": "wheel"}]
-    sim, model = with_robot(rotor(), {"encoder": [timing], "imu": sensors, "force_sensor": sensors})
+    sim, model = with_robot(
+        rotor(), {"encoder": [timing], "imu": sensors, "force_sensor": sensors, "odometry": sensors}
+    )
     true, slow = [], []
     for tick in range(40):
-        true.append(np.concatenate([model.q, model.dq, *model.imu("ideal"), model.wrench("ideal")]))
-        slow.append(np.concatenate([*model.encoders(), *model.imu("slow"), model.wrench("slow")]))
+        true.append(
+            np.concatenate(
+                [
+                    model.q,
+                    model.dq,
+                    *model.imu("ideal"),
+                    model.wrench("ideal"),
+                    model.sensor("odometry.ideal"),
+                ]
+            )
+        )
+        slow.append(
+            np.concatenate(
+                [*model.encoders(), *model.imu("slow"), model.wrench("slow"), model.sensor("odometry.slow")]
+            )
+        )
         model.command(tau=tick + 1)
         sim.step()
     assert np.array(slow) == approx(

@@ -14,6 +14,8 @@ from rtsim.recording import read
 
 RELEASED = Path(__file__).parent
 REPORT = json.loads((RELEASED / "report-1.json").read_text())
+# State that the release had no field for. Any that the contacts gain starts from zero.
+ADDED_SINCE = {"solves", "expected_change", "expected_reaction", "inertia", "was_placed"}
 
 
 def assert_state(sim, expected, tolerance):
@@ -35,21 +37,56 @@ def test_a_snapshot_restores_exactly_and_goes_on_with_its_command_and_faults():
     assert_state(sim, expected["later"], 2e-3)  # a corrected physics need not go on bit for bit
 
 
-def test_every_field_of_a_snapshot_is_restored_and_survives_being_stored_again():
-    """A field that is renamed or dropped without a migration would be skipped in silence."""
-    data = (RELEASED / "snapshot-1.npz").read_bytes()
+def test_every_field_of_a_snapshot_that_is_state_is_restored_and_survives_being_stored_again():
+    """A field that is renamed without a migration would be skipped in silence."""
+    old = dict(np.load(RELEASED / "snapshot-1.npz"))
     sim = rtsim.Simulation.from_file(RELEASED / "scene.toml")
-    stored = rtsim.Snapshot.from_bytes(rtsim.Snapshot.from_bytes(data).to_bytes())
-    sim.restore(stored)
-    restored = sim.snapshot()._tables
-    assert len(stored._tables) >= len(np.load(RELEASED / "snapshot-1.npz")) - 1  # less its facts
-    for name, table in stored._tables.items():
-        if table.dtype.names is None:
-            np.testing.assert_array_equal(restored[name][: len(table)], table, name)
-        for field in table.dtype.names or ():
-            kind = table.dtype[field]
-            if not kind.names and not (kind.shape and kind.base == np.intp):  # those hold addresses
-                np.testing.assert_array_equal(restored[name][field], table[field], f"{name}.{field}")
+    data = rtsim.Snapshot.from_bytes((RELEASED / "snapshot-1.npz").read_bytes()).to_bytes()
+    sim.restore(rtsim.Snapshot.from_bytes(data))
+    restored = dict(sim.snapshot()._tables)
+    world, facts = restored.pop("world"), json.loads(str(old["facts"]))
+    assert all(world[key] == facts[key] for key in ("tick", "repairs", "worst_residual"))
+    renamed = {"manifold_store": "touch_store", "last_manifold": "last_touch"}
+    renamed |= {"min_gap": "least_gap", "max_gap": "greatest_gap"}
+
+    def lacking(new, old, names):
+        for name in names:
+            if (was := renamed.get(name, name)) not in (old if isinstance(old, dict) else old.dtype.names):
+                yield name
+            elif new[name].dtype.names:
+                yield from lacking(new[name], old[was], new[name].dtype.names)
+            else:
+                np.testing.assert_array_equal(new[name], old[was], name)
+
+    contacts = {name: restored.pop(name) for name in ("manifold_store", "point_store")}
+    assert set(lacking(restored, old, restored)) == ADDED_SINCE
+    added = set(lacking(contacts, old, contacts))
+    for name, table in contacts.items():
+        kept = {renamed.get(field, field) for field in table.dtype.names if field not in added}
+        assert kept == set(old[renamed.get(name, name)].dtype.names)
+    # What the release stored beside the state follows from it.
+    for key in ("mass", "rotation", "position", "twist", "inertia"):
+        assert sim._engine.arrays["bodies"][key] == approx(old["bodies"][key], abs=1e-14), key
+
+
+def test_a_snapshot_of_two_robots_gives_each_its_own_readings_and_delayed_samples():
+    """The release kept all robots' IMUs together, and then all their force sensors."""
+    expected = json.loads((RELEASED / "two-robots-1.json").read_text())
+    sim = rtsim.Simulation.from_file(RELEASED / "two-robots.toml")
+    snapshot = rtsim.Snapshot.from_bytes((RELEASED / "two-robots-1.npz").read_bytes())
+    sim.restore(snapshot)
+    assert sim.state_hash == expected["state_hash"]
+    for name, readings in expected["taken"].items():
+        assert [sim[name].sensor(each).tolist() for each in sim[name].sensor_names] == [
+            *readings["imu"],
+            *readings["wrench"],
+        ]
+    sim.step(2)  # these were taken before the snapshot
+    assert sim["first"].sensor("imu.wrist").tolist() == expected["later"]["first"]["imu"][0]
+    assert sim["first"].wrench("wrist").tolist() == expected["later"]["first"]["wrench"][0]
+    assert sim["second"].sensor("hand").tolist() == expected["later"]["second"]["imu"][1]
+    with pytest.raises(rtsim.Error, match="another scene"):
+        rtsim.Simulation.from_file(RELEASED / "scene.toml").restore(snapshot)
 
 
 def test_a_recording_with_faults_and_interactions_reads_whole():

@@ -38,6 +38,7 @@ from rtsim.scene.schema import ContactModel
 from rtsim.server.channel.physical import PhysicalActions
 from rtsim.server.simulated import SimulatedBackend
 from rtsim.sim import engine
+from rtsim.sim.layout.devices import MEASURES
 
 ROUGH = {"friction": 0.7, "kinetic_friction": 0.5, "restitution": 0.4}
 ROUGH |= {"twisting_friction": 0.01, "rolling_friction": 0.002}
@@ -67,6 +68,8 @@ def watch_stages():
 
     def watched_stage(function, *types):
         by_address[address := stage_address(function, *types)] = name_of(function)
+        if function in MEASURES.values():  # asked for only by a sensor that runs it in every tick
+            ran.add(name_of(function))
         return address
 
     def watched_entry(function, *types):
@@ -177,6 +180,9 @@ def hardware_flaws():
     """Real motors, delayed and noisy sensors, flexible links and a gantry, under every physical fault."""
     scene = built_in("humanoid-realistic")
     scene["robot"][0]["gantry"] = {}
+    flaws = {"bandwidth": 50, "delay": 0.003, "orientation_noise": 0.01, "angular_velocity_noise": 0.1}
+    scene["robot"][0]["odometry"] = [{"name": "odometry", "link": "pelvis", **flaws}]
+    scene["robot"][0]["encoder"].append({"bandwidth": 100})
     backend = served(**scene)
     sim, robot = backend.sim, backend.sim["humanoid"]
     robot.command(q=robot.q, kp=1000, kd=30)

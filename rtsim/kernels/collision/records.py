@@ -4,6 +4,7 @@ import math
 
 from rtsim.compiler.records import Array, Grid
 from rtsim.compiler.simd import Mat3, Vec3
+from rtsim.kernels.roles import Scratch, State
 
 NONE = -1
 HULL, CYLINDER, TERRAIN = range(3)
@@ -56,7 +57,7 @@ class Shape:
     index: int
 
     # In the world, set only in scenes where bodies can meet
-    rotation: Mat3
+    rotation: Scratch[Mat3]
     position: Vec3
     middle: Vec3
     span: Vec3  # half of a box around `middle` that it stays in during this tick
@@ -171,7 +172,7 @@ class Approach:
 class Interval:
     """A body's extent along the axis of the broad phase."""
 
-    body: int
+    body: Scratch[int]  # each is there once, in any order
     low: float
     high: float
 
@@ -233,15 +234,15 @@ class Collider:
     excluded: Array[bool]  # for each tree with self-collision, a square of its links
     is_probing: bool  # links that overlap are to be excluded, not pushed apart
 
-    manifold_store: Grid[Manifold]  # even and odd ticks take turns in the two rows
-    point_store: Grid[Point]
+    manifold_store: State[Grid[Manifold]]  # even and odd ticks take turns in the two rows
+    point_store: State[Grid[Point]]
 
     manifolds: Array[Manifold]
     points: Array[Point]
     old_manifolds: Array[Manifold]
     old_points: Array[Point]
-    manifold_count: int
-    point_count: int
+    manifold_count: State[int]
+    point_count: State[int]
     overflowed: int  # the body for which there was no room, or NONE
 
     intervals: Array[Interval]

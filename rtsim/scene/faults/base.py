@@ -6,6 +6,7 @@ from typing import NamedTuple
 from rtsim.base.place import Place
 from rtsim.base.values import Name
 from rtsim.mechanism.tree import Joint, Mechanism
+from rtsim.protocol.sensors import SensorTable
 from rtsim.scene.faults.effects import Effect
 from rtsim.scene.schedule import Schedule, Timed
 
@@ -18,7 +19,7 @@ class Target(NamedTuple):
     mechanism: Mechanism
     joints: Sequence[Joint]
     visible: int  # how many of the first joints are in its packets
-    sensors: Mapping[str, Sequence[str]]  # their names, by the key of their table
+    sensors: SensorTable
 
 
 class Targets(NamedTuple):

@@ -43,12 +43,12 @@ class JointLock(NamedTuple):
 
 
 class SensorError(NamedTuple):
-    """A corruption of readings. `numbers` are the indices that it affects in each sensor's reading."""
+    """A corruption of readings."""
 
     robot: str
-    sensor_kind: str  # "joints", "imu" or "force_sensor"
+    sensor_kind: str  # "joints", "imu", "force_sensor", or "sensor" for any kind
     sensors: Sequence[str]
-    numbers: Sequence[int]
+    channel: str | None  # None: all
     how: Literal["stuck", "offset", "spike"]
     value: float | Sequence[float] = 0.0
     chance: float = 0.0  # of a spike, in each sample

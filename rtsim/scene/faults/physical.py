@@ -1,29 +1,20 @@
 """The faults that act on the robot and its world, rather than on its packets."""
 
 import math
-from typing import Annotated, Literal
+from typing import Annotated
 
 from msgspec import Meta
 
 from rtsim.base.place import Place
 from rtsim.base.values import ORIGIN, Name, NonNegative, Number, Positive, Vector
 from rtsim.mechanism.tree import Mechanism
+from rtsim.protocol.sensors import QUATERNION, VECTOR, Channel, place_channels
 from rtsim.scene.faults import effects
 from rtsim.scene.faults.base import Fault, Keys, Targets
 from rtsim.scene.patterns import Patterns, matching
 from rtsim.scene.schedule import Schedule
 
-# For each channel: the kind of sensor that has it, and its numbers within that sensor's reading
-CHANNELS = {
-    "q": ("joints", range(1)),
-    "dq": ("joints", range(1, 2)),
-    "orientation": ("imu", range(4)),
-    "gyro": ("imu", range(4, 7)),
-    "accel": ("imu", range(7, 10)),
-    "force": ("force_sensor", range(3)),
-    "torque": ("force_sensor", range(3, 6)),
-}
-Channel = Literal["q", "dq", "orientation", "gyro", "accel", "force", "torque"]
+ENCODER = place_channels({"q": 1, "dq": 1})
 Values = Number | Annotated[list[Number], Meta(min_length=3, max_length=3)]
 
 
@@ -76,7 +67,7 @@ class BodyFault(PhysicalFault, kw_only=True):
         links = [link.name for link in model.mechanism.links]
         self.link = links[0] if self.link is None else self.link
         (place / "link").require_known("link", [self.link], links)
-        if not _can_move(model.mechanism, self.link) and not model.sensors["force_sensor"]:
+        if not _can_move(model.mechanism, self.link) and not model.sensors.of_kind("force_sensor"):
             raise (place / "link").error(f"{self.link!r} is fixed to the world, so nothing would happen")
 
 
@@ -189,42 +180,44 @@ class LockedMotor(MotorFault, tag="motor-locked"):
 
 
 class SensorFault(PhysicalFault, kw_only=True):
-    """A fault that corrupts the readings of some encoders, an IMU or a force sensor."""
+    """A fault that corrupts the readings of some encoders, or of one other sensor."""
 
     joints: Patterns | None = None  # `check` expands the patterns into names
     imu: Name | None = None
     force_sensor: Name | None = None
-    channel: Channel | None = None
+    sensor: Name | None = None  # of any kind
+    channel: str | None = None
 
     @property
     def sensor_kind(self) -> str:
-        return "joints" if self.joints else "imu" if self.imu else "force_sensor"
+        return next(key for key in ("joints", "imu", "force_sensor", "sensor") if getattr(self, key))
+
+    def channels(self, targets: Targets) -> dict[str, Channel]:
+        """All that its sensor has."""
+        if self.joints:
+            return ENCODER
+        kind = self.sensor_kind
+        return targets.model(self.robot).sensors.of_kind(kind)[getattr(self, kind)].channels
 
     @property
-    def channels(self) -> list[str]:
-        """The names of all channels of its kind of sensor."""
-        return [name for name, (owner, _) in CHANNELS.items() if owner == self.sensor_kind]
-
-    @property
-    def where(self) -> tuple[str, str, list[str], list[int]]:
-        """The robot, the kind of sensor, the sensors and the indices, with which its effect begins."""
-        sensors = list(self.joints or [str(self.imu or self.force_sensor)])
-        channels = [self.channel] if self.channel else self.channels
-        return str(self.robot), self.sensor_kind, sensors, [n for each in channels for n in CHANNELS[each][1]]
+    def where(self) -> tuple[str, str, list[str], str | None]:
+        """The robot, the kind of sensor, the sensors and the channel, with which its effect begins."""
+        sensors = list(self.joints or [getattr(self, self.sensor_kind)])
+        return str(self.robot), self.sensor_kind, sensors, self.channel
 
     def check(self, place: Place, targets: Targets) -> None:
         super().check(place, targets)
-        if [self.joints, self.imu, self.force_sensor].count(None) != 2:
-            raise place.error("needs exactly one of joints, imu and force_sensor")
+        if sum(map(bool, (self.joints, self.imu, self.force_sensor, self.sensor))) != 1:
+            raise place.error("needs exactly one of joints, imu, force_sensor and sensor")
         model, key = targets.model(self.robot), self.sensor_kind
         if self.joints:
             names = [joint.name for joint in model.joints[: model.visible]]
             self.joints = matching(place / key, "driven joint", self.joints, names)
         else:
-            name = str(self.imu or self.force_sensor)
-            (place / key).require_known(key.replace("_", " "), [name], model.sensors[key])
+            known = model.sensors.of_kind(key)
+            (place / key).require_known(key.replace("_", " "), [getattr(self, key)], known)
         if self.channel is not None:
-            (place / "channel").require_known("channel", [self.channel], self.channels)
+            (place / "channel").require_known("channel", [self.channel], self.channels(targets))
 
 
 class StuckSensor(SensorFault, tag="sensor-stuck"):
@@ -243,10 +236,11 @@ class ShiftedSensor(SensorFault, kw_only=True):
 
     def check(self, place: Place, targets: Targets) -> None:
         super().check(place, targets)
-        if self.channel in (None, "orientation"):
-            raise (place / "channel").error(f"must be {' or '.join(self.channels[-2:])}")
-        if self.joints and isinstance(self.value, list):
-            raise (place / "value").error("a joint takes one number")
+        forms = {name: each.form for name, each in self.channels(targets).items() if each.form != QUATERNION}
+        if self.channel not in forms:
+            raise (place / "channel").error(f"must be {' or '.join(forms)}")
+        if isinstance(self.value, list) and forms[str(self.channel)] != VECTOR:
+            raise (place / "value").error(f"{'a joint' if self.joints else self.channel} takes one number")
 
     @classmethod
     def example(cls, targets: Targets) -> Keys | None:

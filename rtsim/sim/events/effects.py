@@ -84,13 +84,9 @@ class Effects:
 
     def readings_of(self, error: SensorError) -> list[int]:
         """Their indices in the table of measured values."""
-        tree = self._trees[error.robot]
-        if error.sensor_kind == "joints":
-            firsts, stride = self._joints(error.robot, error.sensors), len(self._friction)
-        else:
-            devices = self._engine.layout.devices
-            firsts, stride = [devices.first_of(tree, error.sensor_kind, name) for name in error.sensors], 1
-        return [first + number * stride for first in firsts for number in error.numbers]
+        tree, devices = self._trees[error.robot], self._engine.layout.devices
+        places = (devices.readings_of(tree, error.sensor_kind, name, error.channel) for name in error.sensors)
+        return [index for indices in places for index in indices]
 
     def set_loads(self, active: Sequence[Scheduled], others: list[dict[str, Any]]) -> None:
         """`others` are the fields of the loads that no fault causes, which come first."""

@@ -7,7 +7,7 @@ import numpy as np
 from rtsim.compiler.records import Table, pointer_to, table
 from rtsim.kernels import world as k
 from rtsim.kernels.collision import records as collision
-from rtsim.kernels.devices import Encoder, InertialUnit, LoadCell, Motor
+from rtsim.kernels.devices import Channel, Encoder, Filter, InertialUnit, LoadCell, Motor
 from rtsim.scene.models import Scene
 from rtsim.sim.layout.buffers import collision_buffers, contact_room, solver_buffers
 from rtsim.sim.layout.builder import Builder
@@ -23,10 +23,13 @@ TABLES = {
     "joints": k.Joint,
     "imus": k.Imu,
     "force_sensors": k.ForceSensor,
+    "mounted_sensors": k.MountedSensor,
     "motors": Motor,
     "encoders": Encoder,
     "inertial_units": InertialUnit,
     "load_cells": LoadCell,
+    "channels": Channel,
+    "filters": Filter,
     "shapes": collision.Shape,
     "surfaces": collision.Surface,
     "terrains": collision.Terrain,
@@ -96,6 +99,7 @@ class Layout:
             "truth": truth,
             "measured": truth.copy(),
             "waiting": np.zeros(self.devices.waiting_size),
+            "filtered": np.zeros((2, len(truth) if builder.count(Filter) else 0)),
             "commands": np.zeros((5, joints)),
             "q": truth[:joints],
             "dq": truth[joints : 2 * joints],

@@ -6,18 +6,23 @@ from typing import Any
 
 import numpy as np
 
+from rtsim.compiler.records import numba_type
 from rtsim.kernels import devices as k
 from rtsim.kernels import world
 from rtsim.kernels.instruments import read_instruments
+from rtsim.kernels.odometry import measure_odometry
+from rtsim.protocol.packets import IMU_WIDTH, WRENCH_WIDTH
+from rtsim.protocol.sensors import QUATERNION
 from rtsim.scene.drives import DriveSpec, EncoderSpec, by_joint
 from rtsim.scene.models import Scene
 from rtsim.scene.schedule import stream
-from rtsim.scene.sensors import ForceSensorSpec, ImuSpec, SensorSpec, sampling, sensor_table
+from rtsim.scene.sensors import ForceSensorSpec, ImuSpec, SensorSpec, sampling, sensor_table, sensors_in
 from rtsim.sim.layout.builder import Builder
 from rtsim.sim.layout.trees import TreeLayout
 
 THERMAL_TIME = 300.0  # s
-IMU_WIDTH, WRENCH_WIDTH = 10, 6
+POLE = 2 * math.pi / math.sqrt(math.sqrt(2) - 1)  # rad/s for each Hz at which two lags pass half the power
+MEASURES = {"odometry": measure_odometry}  # the stage of each kind of mounted sensor
 
 
 def _share_in_one(step: float, time_constant: float | None) -> float:
@@ -42,8 +47,9 @@ def _motor_fields(drive: DriveSpec, dt: float) -> dict[str, float]:
 
 
 def _is_ideal(sensor: SensorSpec) -> bool:
-    where = {key: getattr(sensor, key) for key in ("name", "link", "position", "orientation")}
-    return sensor == type(sensor)(**where)
+    """Apart from its bandwidth, which is a record of its own."""
+    kept = {key: getattr(sensor, key) for key in ("name", "link", "position", "orientation", "bandwidth")}
+    return sensor == type(sensor)(**kept)
 
 
 class Devices:
@@ -52,36 +58,81 @@ class Devices:
         self.waiting_size, self.has_real_motors = 0, False
         self.size = 2 * builder.count(world.Joint)  # of the readings
         self.vectors: list[slice] = []  # where each tree's sensors are among them
-        self._firsts: dict[tuple[int, str, str], int] = {}
-        for tree in trees:
-            self._place_sensors(tree)
-        for tree in trees:
+        self.tables = [sensor_table(tree.model.spec) for tree in trees]
+        self._mounted_kinds: list[str] = []
+        for tree, table in zip(trees, self.tables, strict=True):
+            self.vectors.append(slice(self.size, self.size + table.size))
+            self.size += table.size
             self._add_joints(tree)
-            spec = tree.model.spec
-            for imu in getattr(spec, "imu", ()):
-                if not _is_ideal(imu):
-                    self._add_imu(imu, self.first_of(tree, "imu", imu.name), spec.name)
-            for sensor in getattr(spec, "force_sensor", ()):
-                if not _is_ideal(sensor):
-                    self._add_load_cell(sensor, self.first_of(tree, "force_sensor", sensor.name), spec.name)
+            for sensor in sensors_in(tree.model.spec):
+                self._add_sensor(tree, sensor)
 
     def stages(self) -> dict[str, Callable[[world.World], None]]:
         """Those that the instruments need, by their field of the world."""
-        return {"read_instruments": read_instruments} if self.waiting_size else {}
+        is_needed = self.waiting_size or self._builder.count(k.Filter)
+        return {"read_instruments": read_instruments} if is_needed else {}
+
+    def compile_sensors(self, stage_address: Callable[..., int]) -> None:
+        """Give each mounted sensor the stage of its kind."""
+        records = numba_type(world.World), numba_type(world.MountedSensor)
+        addresses = [stage_address(MEASURES[kind], *records) for kind in self._mounted_kinds]
+        self._builder.table(world.MountedSensor)["measure"] = addresses
 
     def first_of(self, tree: TreeLayout, key: str, name: str) -> int:
         """Where the numbers of a sensor begin among the readings. `key` is its kind."""
-        return self._firsts[tree.index, key, name]
+        return self.readings_of(tree, key, name)[0]
 
-    def _place_sensors(self, tree: TreeLayout) -> None:
-        table = sensor_table(tree.model.spec)
-        self._firsts |= {(tree.index, row.kind, row.name): self.size + row.span.start for row in table}
-        self.vectors.append(slice(self.size, self.size + table.size))
-        self.size += table.size
-        for name, index in tree.imus.items():
-            self._builder[world.Imu][index]["first"] = self.first_of(tree, "imu", name)
-        for name, index in tree.force_sensors.items():
-            self._builder[world.ForceSensor][index]["first"] = self.first_of(tree, "force_sensor", name)
+    def readings_of(self, tree: TreeLayout, kind: str, name: str, channel: str | None = None) -> range:
+        """Where a sensor, or one of its channels, is among the readings. An encoder's kind is "joints"."""
+        if kind == "joints":
+            count = self._builder.count(world.Joint)
+            both = range(tree.joints[name], 2 * count, count)
+            return both if channel is None else both[:1] if channel == "q" else both[1:]
+        row = self.tables[tree.index].of_kind(kind)[name]
+        span = row.span if channel is None else row.channels[channel].span
+        return range(self.size)[self.vectors[tree.index]][span]
+
+    def _add_sensor(self, tree: TreeLayout, sensor: SensorSpec) -> None:
+        builder, robot = self._builder, tree.model.spec.name
+        whole = self.readings_of(tree, sensor.kind, sensor.name)
+        channels = {name: self.readings_of(tree, sensor.kind, sensor.name, name) for name in sensor.channels}
+        for name, form in sensor.channels.items():
+            self._add_filter(sensor.bandwidth, channels[name], is_quaternion=form == QUATERNION)
+        if isinstance(sensor, ImuSpec):
+            builder[world.Imu][tree.imus[sensor.name]]["first"] = whole.start
+            if not _is_ideal(sensor):
+                self._add_imu(sensor, whole.start, robot)
+        elif isinstance(sensor, ForceSensorSpec):
+            builder[world.ForceSensor][tree.force_sensors[sensor.name]]["first"] = whole.start
+            if not _is_ideal(sensor):
+                self._add_load_cell(sensor, whole.start, robot)
+        else:
+            mount = tree.mount_fields(tree.members[sensor.link], sensor, np.eye(3))
+            builder.add(world.MountedSensor, first=whole.start, end=whole.stop, **mount)
+            self._mounted_kinds.append(sensor.kind)
+            for name, readings in channels.items():
+                self._add_channel(sensor, name, readings, robot)
+
+    def _add_filter(self, bandwidth: float | None, readings: range, *, is_quaternion: bool = False) -> None:
+        if bandwidth is not None:
+            phase = POLE * bandwidth * self._dt
+            span = {"first": readings[0], "end": readings[-1] + 1}
+            self._builder.add(
+                k.Filter, is_quaternion=is_quaternion, phase=phase, decay=math.exp(-phase), **span
+            )
+
+    def _add_channel(self, sensor: SensorSpec, name: str, readings: range, robot: str) -> None:
+        """A sensor's channels get records together, so that an edit of its noise keeps a snapshot fit."""
+        noises = {each: getattr(sensor, f"{each}_noise", 0.0) for each in sensor.channels}
+        if sensor.rate or sensor.delay or any(noises.values()):
+            self._builder.add(
+                k.Channel,
+                stream=stream(self._seed, robot, sensor.kind, sensor.name, name),
+                size=len(readings),
+                is_quaternion=sensor.channels[name] == QUATERNION,
+                noise=noises[name],
+                sampling=self._sampling(readings.start, len(readings), sensor.rate, sensor.delay),
+            )
 
     def _sampling(self, first: int, width: int, rate: float | None, delay: float | None) -> dict[str, int]:
         period, ticks = sampling(rate, delay, self._dt)
@@ -99,12 +150,15 @@ class Devices:
             effects = drive.lag, drive.backlash, drive.no_load_speed, drive.rated_torque, encoder.offset
             self.has_real_motors |= any(effects)
             if joint.name in encoders or drive.backlash:
+                for channel in ("q", "dq"):
+                    self._add_filter(encoder.bandwidth, self.readings_of(tree, "joints", joint.name, channel))
                 timing = self._sampling(index, 2, encoder.rate, encoder.delay)
                 self._builder.add(
                     k.Encoder,
                     joint=index,
                     resolution=encoder.resolution or 0.0,
                     is_differenced=encoder.velocity == "differenced",
+                    is_filtered=encoder.bandwidth is not None,
                     smoothing=_share_in_one(timing["period"] * self._dt, encoder.velocity_filter),
                     sampling=timing,
                 )

@@ -154,7 +154,7 @@ class TreeLayout:
                 self.members[imu.link],
                 rotation_from_quaternion(quaternion_from_rpy(*imu.mounting_error)),
             )
-            self.imus[imu.name] = self._builder.add(k.Imu, **self._mount_fields(member, imu, error))
+            self.imus[imu.name] = self._builder.add(k.Imu, **self.mount_fields(member, imu, error))
         for sensor in spec.force_sensor:
             member = self.members[sensor.link]
             carried = [other for other in self.members.values() if member.index <= other.index < member.end]
@@ -167,12 +167,12 @@ class TreeLayout:
                 end_body=max(whole, default=-1) + 1,
                 first_link=member.index,
                 end_link=member.end,
-                **self._mount_fields(member, sensor, np.eye(3)),
+                **self.mount_fields(member, sensor, np.eye(3)),
                 **inertia_fields(part),
             )
             self.sensed_parts[index] = member, part
 
-    def _mount_fields(self, member: Member, sensor: SensorSpec, error: Array) -> dict[str, Any]:
+    def mount_fields(self, member: Member, sensor: SensorSpec, error: Array) -> dict[str, Any]:
         turn = rotation_from_quaternion(np.array(sensor.orientation)) @ error
         frame = member.frame @ Transform(turn, np.array(sensor.position))
         return {
