@@ -137,7 +137,7 @@ def spread_friction(w: World, manifold: Manifold, patch: Patch) -> None:
     ends share the load, and often gives it all to one. A real line shares it, so there the friction is put
     at the middle, with the resistance to twisting of an even load.
     """
-    patch.twist_scale = 1.0
+    patch.pivot, patch.twist_scale = zero3(), 1.0
     if manifold.pieces > 1 or len(patch.contacts) < 2 or patch.carried == 0.0:
         return
     force = moment = zero3()

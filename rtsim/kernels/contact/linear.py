@@ -54,9 +54,8 @@ def _weigh(patch: Patch, compliance: float) -> None:
         for contact in patch.contacts:
             if contact.clamped:
                 load, count = load + max(contact.impulse.z, 0.0), count + 1
-    patch.is_engaged = count > 0
+    patch.is_engaged, patch.load = count > 0, load + LIGHT_LOAD * patch.mass
     if count:
-        patch.load = load + LIGHT_LOAD * patch.mass
         whole = patch.load / compliance
         patch.even_stiffness = whole * (EVEN_SHARE if load > 0.0 else 1.0) / count
         patch.stiffness_by_load = whole / load if load > 0.0 else 0.0
