@@ -7,9 +7,9 @@ LDLIBS := -lzmq -lmsgpuck -lm
 $(BUILD)/trot: $(BUILD)/trot.o $(BUILD)/librtsim.a
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@
 
-$(BUILD)/librtsim.a: $(BUILD)/rtsim.o $(BUILD)/packets.o
+$(BUILD)/librtsim.a: $(addprefix $(BUILD)/,rtsim.o mailbox.o packets.o poller.o)
 	$(AR) rcs $@ $^
 
-$(BUILD)/%.o: %.c rtsim.h packets.h
+$(BUILD)/%.o: %.c $(wildcard *.h)
 	@mkdir -p $(BUILD)
-	$(CC) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -c $< -o $@
+	$(CC) $(WARNINGS) -fPIC $(CPPFLAGS) $(CFLAGS) -c $< -o $@

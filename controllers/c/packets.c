@@ -1,6 +1,9 @@
 #include "packets.h"
 
+/* Compile msgpuck's definitions here: Debian's archive of them cannot go into a shared library. */
+#define MP_SOURCE 1
 #include <msgpuck.h>
+#include <stdlib.h>
 #include <string.h>
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "arrays are copied as they lie in memory");
@@ -116,6 +119,35 @@ static bool read_names(rtsim_packet packet, const char *key, rtsim_names *names,
     return true;
 }
 
+static bool read_size(rtsim_packet packet, const char *key, size_t *size) {
+    int64_t value;
+    if (!rtsim_packet_integer(packet, key, &value) || value < 0 || value > RTSIM_IN_BYTES) return false;
+    *size = (size_t)value;
+    return true;
+}
+
+static bool read_sensor(const char *item, rtsim_sensor *sensor, char **strings) {
+    if (mp_typeof(*item) != MP_MAP) return false;
+    uint32_t count = mp_decode_map(&item);
+    rtsim_packet entry = {item, count};
+    const char *name = lookup(entry, "name"), *kind = lookup(entry, "kind");
+    return (sensor->name = copy_string(&name, strings)) && (sensor->kind = copy_string(&kind, strings)) &&
+           read_size(entry, "first", &sensor->first) && read_size(entry, "size", &sensor->size);
+}
+
+static bool read_sensor_table(rtsim_packet packet, rtsim_robot *robot, char **strings) {
+    const char *item = lookup(packet, "sensors");
+    if (item == NULL) return true;
+    if (mp_typeof(*item) != MP_ARRAY) return false;
+    uint32_t count = mp_decode_array(&item);
+    rtsim_sensor *table = calloc((size_t)count + 1, sizeof *table);
+    if ((robot->sensors = table) == NULL) return false;
+    for (; robot->sensor_count < count; robot->sensor_count++, mp_next(&item)) {
+        if (!read_sensor(item, &table[robot->sensor_count], strings)) return false;
+    }
+    return true;
+}
+
 bool rtsim_packet_robot(rtsim_packet packet, rtsim_robot *robot, char *strings) {
     const char *name = lookup(packet, "name");
     robot->name = copy_string(&name, &strings);
@@ -127,29 +159,76 @@ bool rtsim_packet_robot(rtsim_packet packet, rtsim_robot *robot, char *strings) 
            read_names(packet, "force_sensors", &robot->force_sensors, &strings) &&
            read_names(packet, "axes", &robot->axes, &strings) &&
            read_names(packet, "buttons", &robot->buttons, &strings) &&
-           read_array(packet, "lower", robot->lower, bytes) &&
+           read_sensor_table(packet, robot, &strings) && read_array(packet, "lower", robot->lower, bytes) &&
            read_array(packet, "upper", robot->upper, bytes) &&
            read_array(packet, "effort", robot->effort, bytes);
 }
 
-bool rtsim_packet_sensors(rtsim_packet packet, const rtsim_robot *robot, rtsim_sensors *sensors) {
-    size_t bytes = robot->joints.count * sizeof(double);
+enum { FIXED_ARRAYS = 6 };
+
+/* The number of values in q, dq, tau, imu, wrench or axes. */
+static size_t fixed_size(const rtsim_robot *robot, int array) {
+    size_t joints = robot->joints.count,
+           sizes[FIXED_ARRAYS] = {
+               joints,           joints, joints, 10 * robot->imus.count, 6 * robot->force_sensors.count,
+               robot->axes.count};
+    return sizes[array];
+}
+
+size_t rtsim_fixed_readings(const rtsim_robot *robot) {
+    size_t count = 0;
+    for (int array = 0; array < FIXED_ARRAYS; array++) count += fixed_size(robot, array);
+    return count;
+}
+
+size_t rtsim_all_readings(const rtsim_robot *robot) {
+    size_t count = 0;
+    for (size_t i = 0; i < robot->sensor_count; i++) {
+        size_t end = robot->sensors[i].first + robot->sensors[i].size;
+        if (end > count) count = end;
+    }
+    return rtsim_fixed_readings(robot) + count;
+}
+
+void rtsim_unpack_frame(const rtsim_frame *frame, const rtsim_robot *robot, rtsim_sensors *sensors) {
+    sensors->seq = frame->seq;
+    sensors->episode = frame->episode;
+    sensors->ack = frame->ack;
+    sensors->time = frame->time;
+    sensors->mode = frame->mode;
+    sensors->latched = frame->latched;
+    sensors->buttons = frame->buttons;
+    memcpy(sensors->reason, frame->reason, sizeof sensors->reason);
+    void *arrays[] = {sensors->q, sensors->dq, sensors->tau, sensors->imu, sensors->wrench, sensors->axes};
+    const double *values = frame->values;
+    for (int array = 0; array < FIXED_ARRAYS; values += fixed_size(robot, array++)) {
+        memcpy(arrays[array], values, fixed_size(robot, array) * sizeof(double));
+    }
+}
+
+static bool read_values(rtsim_packet packet, const rtsim_robot *robot, double *values, size_t readings) {
+    static const char *const keys[] = {"q", "dq", "tau", "imu", "wrench", "axes"};
+    const double *end = values + readings;
+    for (int array = 0; array < FIXED_ARRAYS; values += fixed_size(robot, array++)) {
+        if (!read_array(packet, keys[array], values, fixed_size(robot, array) * sizeof(double))) return false;
+    }
+    return values == end || read_array(packet, "sensors", values, (size_t)(end - values) * sizeof(double));
+}
+
+bool rtsim_packet_sensors(rtsim_packet packet, const rtsim_robot *robot, rtsim_frame *frame,
+                          size_t readings) {
     int64_t buttons;
     if (!rtsim_packet_integer(packet, "buttons", &buttons)) return false;
-    sensors->buttons = (uint64_t)buttons;
-    sensors->latched = rtsim_packet_flag(packet, "latched");
-    sensors->mode = rtsim_packet_says(packet, "mode", "active")    ? RTSIM_ACTIVE
-                    : rtsim_packet_says(packet, "mode", "waiting") ? RTSIM_WAITING
-                                                                   : RTSIM_SAFE;
-    rtsim_packet_text(packet, "reason", sensors->reason, sizeof sensors->reason);
-    return rtsim_packet_integer(packet, "seq", &sensors->seq) && sensors->seq >= 0 &&
-           rtsim_packet_integer(packet, "episode", &sensors->episode) &&
-           rtsim_packet_integer(packet, "ack", &sensors->ack) &&
-           read_number(packet, "time", &sensors->time) && read_array(packet, "q", sensors->q, bytes) &&
-           read_array(packet, "dq", sensors->dq, bytes) && read_array(packet, "tau", sensors->tau, bytes) &&
-           read_array(packet, "imu", sensors->imu, robot->imus.count * sizeof(rtsim_imu)) &&
-           read_array(packet, "wrench", sensors->wrench, robot->force_sensors.count * sizeof(rtsim_wrench)) &&
-           read_array(packet, "axes", sensors->axes, robot->axes.count * sizeof(double));
+    frame->buttons = (uint64_t)buttons;
+    frame->latched = rtsim_packet_flag(packet, "latched");
+    frame->mode = rtsim_packet_says(packet, "mode", "active")    ? RTSIM_ACTIVE
+                  : rtsim_packet_says(packet, "mode", "waiting") ? RTSIM_WAITING
+                                                                 : RTSIM_SAFE;
+    rtsim_packet_text(packet, "reason", frame->reason, sizeof frame->reason);
+    return rtsim_packet_integer(packet, "seq", &frame->seq) && frame->seq >= 0 &&
+           rtsim_packet_integer(packet, "episode", &frame->episode) &&
+           rtsim_packet_integer(packet, "ack", &frame->ack) && read_number(packet, "time", &frame->time) &&
+           read_values(packet, robot, frame->values, readings);
 }
 
 static char *write_text(char *out, const char *text) {
@@ -160,11 +239,12 @@ static char *write_head(char *out, const char *type, uint32_t further_keys) {
     return write_text(write_text(mp_encode_map(out, 1 + further_keys), "type"), type);
 }
 
-size_t rtsim_write_hello(char *out, const char *name, double period) {
-    char *end = write_head(out, "hello", 1u + (name != NULL) + (period > 0));
+size_t rtsim_write_hello(char *out, const char *name, double period, const char *token) {
+    char *end = write_head(out, "hello", 1u + (name != NULL) + (period > 0) + (token != NULL));
     end = mp_encode_uint(write_text(end, "protocol"), RTSIM_PROTOCOL);
     if (name != NULL) end = write_text(write_text(end, "name"), name);
     if (period > 0) end = mp_encode_double(write_text(end, "period"), period);
+    if (token != NULL) end = write_text(write_text(end, "memory"), token);
     return (size_t)(end - out);
 }
 
@@ -189,7 +269,8 @@ size_t rtsim_write_bye(char *out, const char *error) {
     if (error != NULL) {
         /* Only ASCII is sure to be valid UTF-8 once it has been cut short. */
         char text[RTSIM_LONGEST_NAME + 1] = {0};
-        for (size_t i = 0; i < RTSIM_LONGEST_NAME && error[i]; i++) text[i] = error[i] & 0x80 ? '?' : error[i];
+        for (size_t i = 0; i < RTSIM_LONGEST_NAME && error[i]; i++)
+            text[i] = error[i] & 0x80 ? '?' : error[i];
         end = write_text(write_text(end, "error"), text);
     }
     return (size_t)(end - out);

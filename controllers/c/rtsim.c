@@ -8,16 +8,18 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <zmq.h>
 
+#include "mailbox.h"
 #include "packets.h"
+#include "poller.h"
 
 enum {
     POLL_MS = 100,
     POLLS_BETWEEN_PINGS = 5,
     BYE_LINGER_MS = 500,
     LONG_BACKLOG = 100,
+    FULL_BACKLOG = 400, /* libzmq may stop taking in packets once 500 are unread */
     MAX_DRAINED = 10000,
     CUTS_TO_BLAME_KEYS = 3,
     KEY_LENGTH = 40,
@@ -26,18 +28,24 @@ enum {
     QUEUED_PACKETS = 32,
     OUT_BUFFERS = QUEUED_PACKETS + 4,
 };
-static const double SILENCE_SECONDS = 5.0, LONG_GAP_SECONDS = 0.1;
+static const double POLL_SECONDS = POLL_MS / 1000.0, SILENCE_SECONDS = 5.0, LONG_GAP_SECONDS = 0.1;
 
 struct rtsim_connection {
     void *context, *socket, *events;
     const volatile sig_atomic_t *stop;
-    double patience, handed_over_at;
+    double patience, handed_over_at, quiet_since, ping_due;
     rtsim_status status; /* once it is not RTSIM_OK, the connection is over */
     bool welcomed, has_keys, has_newest, has_rejection, robot_left;
     int silent_polls, cuts, next_out;
     int64_t highest_seq, handed_over_seq, pings, pong_id, pong_seq;
-    size_t hello_size;
+    int64_t catch_up_ping; /* the first ping since the client fell behind, or 0 */
+    uint64_t welcomes;
+    size_t hello_size, readings;
     rtsim_robot robot;
+    rtsim_frame newest;
+    double *handed_over_values;
+    rtsim_mailbox box;
+    rtsim_poller poller;
     char endpoint[RTSIM_TEXT / 2], error[RTSIM_TEXT], rejection[RTSIM_TEXT];
     char hello[RTSIM_OUT_BYTES], out[OUT_BUFFERS][RTSIM_OUT_BYTES];
     char in[RTSIM_IN_BYTES], strings[RTSIM_IN_BYTES];
@@ -56,25 +64,40 @@ static void lose_robot(rtsim_connection *c, const char *cause) {
     c->status = complain(c, "the robot at %s %s", c->endpoint, cause);
 }
 
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
-
 /* The queue fills only when the robot has stopped reading, which the next read reports. */
-static void send_out(rtsim_connection *c, size_t size) {
+static bool send_out(rtsim_connection *c, size_t size) {
     int sent;
     do sent = zmq_send_const(c->socket, c->out[c->next_out], size, ZMQ_DONTWAIT);
     while (sent < 0 && errno == EINTR);
     if (sent >= 0) c->next_out = (c->next_out + 1) % OUT_BUFFERS;
+    return sent >= 0;
 }
 
 static void ping(rtsim_connection *c) { send_out(c, rtsim_write_ping(c->out[c->next_out], ++c->pings)); }
 
+static bool has_memory(const rtsim_connection *c) { return c->box.words != NULL; }
+
+static bool is_polled(const rtsim_connection *c) { return c->poller.descriptor >= 0; }
+
+static void drop_memory(rtsim_connection *c) {
+    if (c->box.bell >= 0) rtsim_poller_forget(&c->poller, c->box.bell);
+    rtsim_mailbox_close(&c->box, 0);
+}
+
+/* libzmq's descriptor signals only a change, and any call on the socket may use that signal up. */
+static void refresh_descriptor(rtsim_connection *c) {
+    if (!is_polled(c)) return;
+    int events = 0;
+    zmq_getsockopt(c->socket, ZMQ_EVENTS, &events, &(size_t){sizeof events});
+    if (c->status != RTSIM_OK || events & ZMQ_POLLIN || (has_memory(c) && rtsim_mailbox_has_frame(&c->box))) {
+        rtsim_poller_raise(&c->poller);
+    }
+}
+
 void rtsim_resume(rtsim_connection *c) {
     memcpy(c->out[c->next_out], c->hello, c->hello_size);
-    send_out(c, c->hello_size);
+    if (send_out(c, c->hello_size)) c->box.hellos_sent++;
+    refresh_descriptor(c);
 }
 
 static void on_event(rtsim_connection *c, uint16_t event) {
@@ -103,14 +126,21 @@ static void on_silence(rtsim_connection *c) {
         on_event(c, event);
     }
     /* Polls are counted, not seconds, so that a stop of this process is not blamed on the robot. */
-    if (++c->silent_polls * (POLL_MS / 1000.0) >= c->patience && c->status == RTSIM_OK) {
+    if (++c->silent_polls * POLL_SECONDS >= c->patience && c->status == RTSIM_OK) {
         lose_robot(c, "does not answer");
     } else if (c->welcomed && c->silent_polls % POLLS_BETWEEN_PINGS == 0) {
         ping(c); /* a slow or lockstep robot is silent but alive */
     }
 }
 
-static void on_welcome(rtsim_connection *c, rtsim_packet packet) {
+static void take_memory(rtsim_connection *c) {
+    const char *problem = rtsim_mailbox_accept(&c->box, c->readings, c->robot.joints.count);
+    if (problem == NULL) return;
+    c->status = complain(c, "the shared memory of the robot at %s cannot be used: %s", c->endpoint, problem);
+    drop_memory(c);
+}
+
+static void on_first_welcome(rtsim_connection *c, rtsim_packet packet) {
     int64_t protocol;
     if (!rtsim_packet_integer(packet, "protocol", &protocol) || protocol != RTSIM_PROTOCOL) {
         lose_robot(c, "speaks another protocol");
@@ -118,7 +148,24 @@ static void on_welcome(rtsim_connection *c, rtsim_packet packet) {
         lose_robot(c, "sent a description that is malformed, or past RTSIM_MOST_NAMES");
     } else {
         c->welcomed = true;
+        c->readings = rtsim_all_readings(&c->robot);
+        c->newest.values = calloc(c->readings + 1, sizeof(double));
+        c->handed_over_values = calloc(c->readings + 1, sizeof(double));
+        if (c->newest.values == NULL || c->handed_over_values == NULL) {
+            c->status = complain(c, "out of memory");
+        } else if (rtsim_packet_says(packet, "transport", "memory")) {
+            take_memory(c);
+        }
+        rtsim_mailbox_stop_listening(&c->box);
     }
+}
+
+static void on_welcome(rtsim_connection *c, rtsim_packet packet) {
+    if (!c->welcomed) on_first_welcome(c, packet);
+    if (!rtsim_packet_says(packet, "transport", "memory")) drop_memory(c);
+    c->robot.transport = has_memory(c) ? "memory" : "zmq";
+    /* A hello may have been said twice before the first answer. */
+    if (++c->welcomes > c->box.hellos_sent) c->box.hellos_sent = c->welcomes;
 }
 
 static void on_refusal(rtsim_connection *c, rtsim_packet packet) {
@@ -131,21 +178,25 @@ static void on_refusal(rtsim_connection *c, rtsim_packet packet) {
     }
 }
 
-static void on_sensors(rtsim_connection *c, rtsim_packet packet, rtsim_sensors *sensors) {
+static void on_sensors(rtsim_connection *c, rtsim_packet packet) {
     int64_t seq;
     if (rtsim_packet_integer(packet, "seq", &seq) && seq < c->highest_seq) return; /* it was overtaken */
-    if (!rtsim_packet_sensors(packet, &c->robot, sensors)) {
+    if (!rtsim_packet_sensors(packet, &c->robot, &c->newest, c->readings)) {
         lose_robot(c, "sent a sensor packet that does not fit its description");
         return;
     }
     c->has_newest = true;
-    c->highest_seq = sensors->seq;
+    c->highest_seq = c->newest.seq;
+}
+
+static bool goes_on(rtsim_connection *c) {
+    if (c->status == RTSIM_OK && c->stop != NULL && *c->stop) c->status = RTSIM_END;
+    return c->status == RTSIM_OK;
 }
 
 /* Take in one packet, and return whether there was one. Without ZMQ_DONTWAIT, wait for one poll's time. */
-static bool receive(rtsim_connection *c, rtsim_sensors *sensors, int flags) {
-    if (c->status == RTSIM_OK && c->stop != NULL && *c->stop) c->status = RTSIM_END;
-    if (c->status != RTSIM_OK) return false;
+static bool receive(rtsim_connection *c, int flags) {
+    if (!goes_on(c)) return false;
     int size = zmq_recv(c->socket, c->in, sizeof c->in, flags);
     if (size < 0) {
         if (errno != EAGAIN && errno != EINTR)
@@ -155,55 +206,176 @@ static bool receive(rtsim_connection *c, rtsim_sensors *sensors, int flags) {
         return false;
     }
     c->silent_polls = 0;
+    if (has_memory(c)) c->box.packets_read++;
     rtsim_packet packet;
     if (size > RTSIM_IN_BYTES || !rtsim_packet_open(&packet, c->in, (size_t)size)) {
         lose_robot(c, "sent a packet that is malformed or too large");
     } else if (rtsim_packet_says(packet, "type", "sensor")) {
-        if (sensors != NULL) on_sensors(c, packet, sensors);
+        if (c->welcomed) on_sensors(c, packet);
     } else if (rtsim_packet_says(packet, "type", "pong")) {
         rtsim_packet_integer(packet, "id", &c->pong_id);
         rtsim_packet_integer(packet, "seq", &c->pong_seq);
     } else if (rtsim_packet_says(packet, "type", "robot")) {
-        if (!c->welcomed) on_welcome(c, packet);
+        on_welcome(c, packet);
     } else if (rtsim_packet_says(packet, "type", "error")) {
         on_refusal(c, packet);
     } else if (rtsim_packet_says(packet, "type", "bye")) {
         c->status = RTSIM_END;
         c->robot_left = true;
+        drop_memory(c);
     }
     return true;
 }
 
-static int drain(rtsim_connection *c, rtsim_sensors *sensors) {
+static int drain(rtsim_connection *c) {
     int count = 0;
-    while (count < MAX_DRAINED && receive(c, sensors, ZMQ_DONTWAIT)) count++;
+    while (count < MAX_DRAINED && receive(c, ZMQ_DONTWAIT)) count++;
     return count;
 }
 
-/* An empty queue proves nothing after a pause, so read on to the packet that the robot calls its newest. */
-static void catch_up(rtsim_connection *c, rtsim_sensors *sensors) {
-    int64_t first_ping = c->pings + 1;
-    double ping_due = 0;
-    while (c->status == RTSIM_OK && (c->pong_id < first_ping || c->highest_seq < c->pong_seq)) {
-        if (c->pong_id < first_ping && now() >= ping_due) { /* a full buffer drops the pong too */
-            ping(c);
-            ping_due = now() + POLL_MS / 5000.0;
-        }
-        receive(c, sensors, 0);
-        drain(c, sensors);
+/* After a hang-up ZeroMQ tells why, or else the next silence counts as a lost connection. */
+static void drain_bell(rtsim_connection *c) {
+    if (!has_memory(c) || rtsim_mailbox_drain(&c->box)) return;
+    drop_memory(c);
+    c->robot_left = true;
+}
+
+/* Take in all that has arrived, and return the number of packets and frames. */
+static int take_in(rtsim_connection *c) {
+    int count = !has_memory(c) || is_polled(c) || rtsim_mailbox_packet_due(&c->box) ? drain(c) : 0;
+    if (goes_on(c) && has_memory(c) && rtsim_mailbox_has_frame(&c->box)) {
+        c->has_newest =
+            rtsim_mailbox_read(&c->box, &c->newest, c->readings) && c->newest.seq >= c->highest_seq;
+        if (c->has_newest) c->highest_seq = c->newest.seq;
+        c->silent_polls = 0;
+        count++;
     }
+    return count;
+}
+
+static void sleep_on_bell(rtsim_connection *c) {
+    zmq_pollitem_t items[] = {{.fd = c->box.bell, .events = ZMQ_POLLIN},
+                              {.socket = c->socket, .events = ZMQ_POLLIN}};
+    rtsim_mailbox_want_rings(&c->box, true);
+    int ready = 1;
+    if (!rtsim_mailbox_has_frame(&c->box)) {
+        ready = zmq_poll(items, rtsim_mailbox_packet_due(&c->box) ? 2 : 1, POLL_MS);
+    }
+    if (!is_polled(c)) rtsim_mailbox_want_rings(&c->box, false);
+    if (items[0].revents) drain_bell(c);
+    if (ready == 0 && drain(c) == 0 && c->status == RTSIM_OK) on_silence(c);
+}
+
+/* Wait for something to arrive, or for one poll's time. Then as take_in. */
+static int wait_and_take_in(rtsim_connection *c) {
+    if (!has_memory(c)) return receive(c, 0) ? 1 + drain(c) : 0;
+    int count = take_in(c);
+    if (count > 0 || c->status != RTSIM_OK) return count;
+    if (!rtsim_mailbox_spin(&c->box)) sleep_on_bell(c);
+    return take_in(c);
+}
+
+/* An empty queue proves nothing after a pause, so the client reads on to the packet that the robot calls its
+ * newest. A frame in shared memory may be the last of a robot that has died since. */
+static void fall_behind(rtsim_connection *c) {
+    if (c->catch_up_ping > 0) return;
+    c->catch_up_ping = c->pings + 1;
+    c->ping_due = 0;
+}
+
+static bool can_hand_over(rtsim_connection *c) {
+    if (c->catch_up_ping > c->pong_id) {
+        if (rtsim_now() >= c->ping_due) { /* a full buffer drops the pong too */
+            ping(c);
+            c->ping_due = rtsim_now() + POLL_SECONDS / 5;
+        }
+        return false;
+    }
+    return c->has_newest && (c->catch_up_ping == 0 || c->highest_seq >= c->pong_seq);
+}
+
+static void hand_over(rtsim_connection *c, rtsim_sensors *sensors) {
+    rtsim_unpack_frame(&c->newest, &c->robot, sensors);
+    double *spare = c->handed_over_values;
+    c->handed_over_values = c->newest.values;
+    c->newest.values = spare;
+    c->has_newest = false;
+    c->catch_up_ping = 0;
+    c->handed_over_seq = c->highest_seq;
+    c->handed_over_at = c->quiet_since = rtsim_now();
 }
 
 rtsim_status rtsim_read(rtsim_connection *c, rtsim_sensors *sensors) {
-    int backlog = 0;
-    for (c->has_newest = false; !c->has_newest && c->status == RTSIM_OK; backlog = drain(c, sensors)) {
-        receive(c, sensors, 0);
+    while (c->status == RTSIM_OK) {
+        int backlog = wait_and_take_in(c);
+        bool was_away = rtsim_now() - c->handed_over_at > LONG_GAP_SECONDS + c->robot.period;
+        if (c->has_newest && (backlog > LONG_BACKLOG || was_away)) fall_behind(c);
+        if (c->status == RTSIM_OK && can_hand_over(c)) {
+            hand_over(c, sensors);
+            break;
+        }
     }
-    bool was_away = backlog > LONG_BACKLOG || now() - c->handed_over_at > LONG_GAP_SECONDS + c->robot.period;
-    if (was_away) catch_up(c, sensors);
-    c->handed_over_at = now();
-    c->handed_over_seq = c->highest_seq;
+    refresh_descriptor(c);
     return c->status;
+}
+
+/* Count one silent poll, if its time has passed. */
+static void keep_time(rtsim_connection *c) {
+    double now = rtsim_now();
+    if (now - c->quiet_since < POLL_SECONDS) return;
+    c->quiet_since = now - c->quiet_since < 2 * POLL_SECONDS ? c->quiet_since + POLL_SECONDS : now;
+    if (drain(c) > 0 || c->status != RTSIM_OK) return;
+    on_silence(c);
+    drain_bell(c);
+}
+
+rtsim_status rtsim_try_read(rtsim_connection *c, rtsim_sensors *sensors) {
+    if (is_polled(c)) {
+        rtsim_poller_clear(&c->poller);
+        bool had_memory = has_memory(c);
+        drain_bell(c);
+        if (had_memory && !has_memory(c)) c->quiet_since = rtsim_now(); /* a bye gets a poll's time to come */
+    }
+    int backlog = take_in(c);
+    if (backlog > FULL_BACKLOG) {
+        if (rtsim_now() > c->ping_due + LONG_GAP_SECONDS) c->catch_up_ping = 0; /* that pong is old too */
+        fall_behind(c);
+    }
+    if (backlog > 0)
+        c->quiet_since = rtsim_now();
+    else if (c->status == RTSIM_OK)
+        keep_time(c);
+    bool found = c->status == RTSIM_OK && can_hand_over(c);
+    if (found) hand_over(c, sensors);
+    refresh_descriptor(c);
+    return c->status == RTSIM_OK && !found ? RTSIM_AGAIN : c->status;
+}
+
+int rtsim_descriptor(rtsim_connection *c) {
+    if (is_polled(c) || !c->welcomed) return c->poller.descriptor;
+    int socket;
+    if (zmq_getsockopt(c->socket, ZMQ_FD, &socket, &(size_t){sizeof socket}) != 0 ||
+        !rtsim_poller_open(&c->poller, socket, c->box.bell, POLL_MS)) {
+        complain(c, "cannot make a descriptor: %s", zmq_strerror(errno));
+        return -1;
+    }
+    if (has_memory(c)) rtsim_mailbox_want_rings(&c->box, true);
+    rtsim_poller_raise(&c->poller); /* a packet may be waiting already */
+    return c->poller.descriptor;
+}
+
+rtsim_status rtsim_reading(rtsim_connection *c, const char *name, double *values, size_t count) {
+    if (c->handed_over_seq < 0) return complain(c, "a reading is part of a sensor packet: read one first");
+    for (size_t i = 0; i < c->robot.sensor_count; i++) {
+        const rtsim_sensor *sensor = &c->robot.sensors[i];
+        if (strcmp(sensor->name, name) != 0) continue;
+        if (sensor->size != count)
+            return complain(c, "%s has %zu values, not %zu", name, sensor->size, count);
+        const double *all = c->handed_over_values + rtsim_fixed_readings(&c->robot);
+        memcpy(values, all + sensor->first, count * sizeof *values);
+        return RTSIM_OK;
+    }
+    return complain(c, "%s has no sensor named %s", c->robot.name, name);
 }
 
 rtsim_status rtsim_send(rtsim_connection *c, const rtsim_command *command) {
@@ -222,7 +394,13 @@ rtsim_status rtsim_send(rtsim_connection *c, const rtsim_command *command) {
         }
     }
     c->error[0] = '\0'; /* a program that goes on has dealt with it */
-    send_out(c, rtsim_write_command(c->out[c->next_out], c->handed_over_seq, command, c->robot.joints.count));
+    size_t joints = c->robot.joints.count;
+    if (has_memory(c)) {
+        rtsim_mailbox_write(&c->box, c->handed_over_seq, command, joints);
+    } else {
+        send_out(c, rtsim_write_command(c->out[c->next_out], c->handed_over_seq, command, joints));
+        refresh_descriptor(c);
+    }
     return RTSIM_OK;
 }
 
@@ -288,6 +466,8 @@ rtsim_status rtsim_connect(rtsim_connection **connection, const rtsim_options *o
     static const rtsim_options defaults;
     rtsim_connection *c = *connection = calloc(1, sizeof *c);
     if (c == NULL) return RTSIM_ERROR;
+    c->box.listener = c->box.bell = c->poller.descriptor = c->poller.timer = -1;
+    c->highest_seq = c->handed_over_seq = -1;
     if (options == NULL) options = &defaults;
     if (!(options->period >= 0 && options->timeout >= 0)) {
         return c->status = complain(c, "the period and the timeout must be zero or more");
@@ -295,19 +475,24 @@ rtsim_status rtsim_connect(rtsim_connection **connection, const rtsim_options *o
     if (options->name != NULL && strlen(options->name) > RTSIM_LONGEST_NAME) {
         return c->status = complain(c, "the name is longer than %d bytes", RTSIM_LONGEST_NAME);
     }
+    const char *transport = given_or_set(options->transport, "RTSIM_TRANSPORT");
+    bool wants_memory = transport != NULL && strcmp(transport, "memory") == 0;
+    if (transport != NULL && !wants_memory && strcmp(transport, "zmq") != 0) {
+        return c->status = complain(c, "the transport must be zmq or memory, not %s", transport);
+    }
+    const char *token = wants_memory && rtsim_mailbox_listen(&c->box) ? c->box.token : NULL;
     const char *endpoint = given_or_set(options->endpoint, "RTSIM_ENDPOINT");
     if (endpoint == NULL) endpoint = "tcp://127.0.0.1:7450";
     snprintf(c->endpoint, sizeof c->endpoint, "%s", endpoint);
     c->stop = options->stop;
-    c->highest_seq = c->handed_over_seq = -1;
     c->patience = options->timeout > 0 ? options->timeout : (double)INFINITY;
-    c->hello_size = rtsim_write_hello(c->hello, options->name, options->period);
+    c->hello_size = rtsim_write_hello(c->hello, options->name, options->period, token);
     if ((c->status = open_socket(c, options, endpoint)) != RTSIM_OK) return c->status;
 
     rtsim_resume(c); /* ZeroMQ keeps the hello until there is a robot */
-    while (!c->welcomed && c->status == RTSIM_OK) receive(c, NULL, 0);
+    while (!c->welcomed && c->status == RTSIM_OK) receive(c, 0);
     if (options->timeout == 0) c->patience = SILENCE_SECONDS;
-    c->handed_over_at = now();
+    c->handed_over_at = c->quiet_since = rtsim_now();
     return c->status;
 }
 
@@ -330,8 +515,9 @@ const char *rtsim_rejection(rtsim_connection *c) {
 
 static void leave(rtsim_connection *c, const char *error) {
     if (c == NULL) return;
+    bool listening = c->welcomed && !c->robot_left;
+    rtsim_poller_close(&c->poller);
     if (c->socket != NULL) {
-        bool listening = c->welcomed && !c->robot_left;
         if (listening) send_out(c, rtsim_write_bye(c->out[c->next_out], error));
         set_option(c->socket, ZMQ_LINGER, listening ? BYE_LINGER_MS : 0);
         zmq_socket_monitor(c->socket, NULL, 0);
@@ -339,6 +525,10 @@ static void leave(rtsim_connection *c, const char *error) {
     }
     if (c->events != NULL) zmq_close(c->events);
     while (c->context != NULL && zmq_ctx_term(c->context) != 0 && errno == EINTR) continue;
+    rtsim_mailbox_close(&c->box, listening ? BYE_LINGER_MS / 1000.0 : 0); /* or it would overtake the bye */
+    free((void *)c->robot.sensors);
+    free(c->newest.values);
+    free(c->handed_over_values);
     free(c);
 }
 

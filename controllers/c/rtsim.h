@@ -21,8 +21,9 @@ enum {
 
 typedef enum {
     RTSIM_OK,
-    RTSIM_END,  /* the robot said bye, or the `stop` flag is set */
-    RTSIM_ERROR /* rtsim_error says why */
+    RTSIM_END,   /* the robot said bye, or the `stop` flag is set */
+    RTSIM_ERROR, /* rtsim_error says why */
+    RTSIM_AGAIN  /* from rtsim_try_read alone: there is no new packet yet */
 } rtsim_status;
 
 typedef enum { RTSIM_WAITING, RTSIM_ACTIVE, RTSIM_SAFE } rtsim_mode;
@@ -37,6 +38,7 @@ typedef struct {
     const char *robot_key; /* the file of the robot's public key: $RTSIM_ROBOT_KEY */
     /* Set it, as from a signal handler, to end any wait within 0.1 s. */
     const volatile sig_atomic_t *stop;
+    const char *transport; /* "zmq" or "memory": $RTSIM_TRANSPORT, else "zmq" */
 } rtsim_options;
 
 typedef struct {
@@ -45,11 +47,19 @@ typedef struct {
 } rtsim_names;
 
 typedef struct {
+    const char *name, *kind; /* the kind is its table in a scene, such as "imu" */
+    size_t first, size;      /* its place among the values of all sensors */
+} rtsim_sensor;
+
+typedef struct {
     const char *name;
     bool simulated;
     double dt, period;
     rtsim_names joints, imus, force_sensors, axes, buttons;
     double lower[RTSIM_MOST_NAMES], upper[RTSIM_MOST_NAMES], effort[RTSIM_MOST_NAMES];
+    size_t sensor_count;
+    const rtsim_sensor *sensors; /* of every kind */
+    const char *transport;       /* the one in use: "memory" falls back to "zmq" where it cannot be had */
 } rtsim_robot;
 
 typedef struct {
@@ -91,6 +101,17 @@ int rtsim_find(const rtsim_names *names, const char *name);
 
 /* Wait for the newest sensor packet, however long the caller has been away. */
 rtsim_status rtsim_read(rtsim_connection *connection, rtsim_sensors *sensors);
+
+/* Give the newest sensor packet that has arrived, or else RTSIM_AGAIN. It never waits. */
+rtsim_status rtsim_try_read(rtsim_connection *connection, rtsim_sensors *sensors);
+
+/* A descriptor for poll, select or epoll. Call rtsim_try_read whenever it is readable, which it also is ten
+   times a second so that a silent robot is noticed. Do not read or close it. It is -1 on an error, and on
+   other systems than Linux. */
+int rtsim_descriptor(rtsim_connection *connection);
+
+/* Copy the named sensor's values from the packet last read. It is an error unless it has `count` of them. */
+rtsim_status rtsim_reading(rtsim_connection *connection, const char *name, double *values, size_t count);
 
 /* Answer the packet last read. A NaN, an infinity, a negative gain or kp without q sends nothing. */
 rtsim_status rtsim_send(rtsim_connection *connection, const rtsim_command *command);

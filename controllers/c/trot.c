@@ -1,7 +1,7 @@
 /* Trot the built-in quadruped: trot [--speed M_PER_S] [--turn RAD_PER_S] [--endpoint E]
  *
  * Diagonal pairs of feet take turns on a fixed clock. The IMU holds the course, and the remote's sticks
- * add to the speed and the turn.
+ * add to the speed and the turn. It compiles as C and as C++.
  */
 #define _XOPEN_SOURCE 700
 
@@ -106,7 +106,8 @@ static double steer(Trot *trot, const rtsim_sensors *sensors, double elapsed) {
 static rtsim_command step(Trot *trot, const rtsim_sensors *sensors) {
     const double *o = sensors->imu[0].orientation;
     trot->fallen |= 1 - 2 * (o[1] * o[1] + o[2] * o[2]) < cos(FALLEN_TILT);
-    if (trot->fallen) return (rtsim_command){.kd = trot->kd};
+    rtsim_command damping = {NULL, NULL, NULL, NULL, trot->kd};
+    if (trot->fallen) return damping;
 
     double time = sensors->time - trot->start_time, elapsed = time - trot->time;
     trot->time = time;
@@ -126,7 +127,8 @@ static rtsim_command step(Trot *trot, const rtsim_sensors *sensors) {
             trot->tau[joint] = done * torques[i];
         }
     }
-    return (rtsim_command){.tau = trot->tau, .q = trot->q, .dq = trot->dq, .kp = trot->kp, .kd = trot->kd};
+    rtsim_command command = {trot->tau, trot->q, trot->dq, trot->kp, trot->kd};
+    return command;
 }
 
 static bool find_parts(Trot *trot, const rtsim_robot *robot) {
@@ -199,9 +201,13 @@ static bool parse_arguments(int count, char **words, Trot *trot, rtsim_options *
 
 int main(int count, char **words) {
     static Trot trot;
-    rtsim_options options = {.name = "trot", .period = PERIOD, .stop = &interrupted};
+    static rtsim_options options;
+    options.name = "trot";
+    options.period = PERIOD;
+    options.stop = &interrupted;
     if (!parse_arguments(count, words, &trot, &options)) return 2;
-    struct sigaction action = {.sa_handler = on_signal};
+    static struct sigaction action;
+    action.sa_handler = on_signal;
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
 

@@ -1,16 +1,12 @@
 """The C client, from C++, and the C controller on the built-in quadruped."""
 
-import os
 import platform
 import signal
-import subprocess
-from contextlib import contextmanager
-from pathlib import Path
 
 import msgpack
 import pytest
 import zmq
-from c_support import LIBRARIES, SOURCES, c_build  # noqa: F401
+from c_support import build_program, c_build, finished, started  # noqa: F401
 from controller_helpers import heading, scene_file
 from wire_scenes import serving_scene
 from wire_support import PATIENCE, FakeBackend, FakeRobot, pack, serving, skip_without_ipv6, wait_until
@@ -29,28 +25,7 @@ def trot(c_build):  # noqa: F811
 def probe(c_build):  # noqa: F811
     if platform.libc_ver()[0] != "glibc":
         pytest.skip("counting allocations needs glibc")
-    source, program = Path(__file__).parents[1] / "support" / "c" / "probe.cpp", c_build / "probe"
-    subprocess.run(
-        ["c++", f"-I{SOURCES}", source, c_build / "librtsim.a", *LIBRARIES, "-o", program], check=True
-    )
-    return program
-
-
-@contextmanager
-def started(endpoint, *command, **variables):
-    environment = os.environ | {"RTSIM_ENDPOINT": endpoint} | {k: str(v) for k, v in variables.items()}
-    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    with subprocess.Popen(command, env=environment, text=True, **pipes) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
-
-
-def finished(endpoint, *command, **variables):
-    with started(endpoint, *command, **variables) as process:
-        out, errors = process.communicate("\n", timeout=PATIENCE)
-    return process.returncode, out.splitlines(), errors
+    return build_program(c_build, "probe")
 
 
 def test_cpp_reads_and_sends_packets_and_its_loop_allocates_nothing(probe):
@@ -106,7 +81,7 @@ WELCOME |= {key: pack(0, 0) for key in ("lower", "upper", "effort")}
         ([msgpack.packb(WELCOME)[:-3]], "malformed"),
         ([b"\xdf\x80\x00\x00\x00"], "malformed"),
         ([b"\x81\xa1x\xdd\xff\xff\xff\xff"], "malformed"),
-        ([msgpack.packb(WELCOME | {"x": bytes(1 << 18)})], "too large"),
+        ([msgpack.packb(WELCOME | {"x": bytes(1 << 20)})], "too large"),
         ([msgpack.packb(WELCOME | {"joints": ["j"] * 129})], "RTSIM_MOST_NAMES"),
         ([msgpack.packb(WELCOME | {"protocol": 2})], "another protocol"),
         ([msgpack.packb({"type": "error", "code": "busy", "message": "%s taken"})], "refuses: %s taken"),

@@ -1,0 +1,1 @@
+"""The sources of the C client. `python -m rtsim.controllers.c` prints this folder."""
