@@ -76,7 +76,8 @@ def test_a_plugin_builds_with_the_wheels_sources_as_a_subdirectory(site, tmp_pat
     project = user_project(tmp_path / "user", example("cmake"))
     build(project, tmp_path / "build", f"-DPython_EXECUTABLE={sys.executable}", PYTHONPATH=str(site))
     assert f"rtsim_SOURCE_DIR:STATIC={site}" in (tmp_path / "build/CMakeCache.txt").read_text()
-    run("c++", tmp_path / "build/libmy_controller.so", "-o", tmp_path / "damp")  # `main` is in the library
+    library = tmp_path / "build/libmy_controller.so"  # `main` is in it
+    run("c++", library, f"-Wl,-rpath,{library.parent}", "-o", tmp_path / "damp")
     assert_damps(tmp_path / "damp")
 
 
