@@ -45,6 +45,11 @@ def test_handshake_describes_the_robot_and_the_first_packet_is_waiting():
             "upper": pack(2, 2),
             "effort": pack(50, 50),
             "ping": True,
+            "sensors": [
+                {"name": "imu", "kind": "imu", "first": 0, "size": 10},
+                {"name": "left", "kind": "force_sensor", "first": 10, "size": 6},
+                {"name": "right", "kind": "force_sensor", "first": 16, "size": 6},
+            ],
         }
         assert peer.receive() == {
             "type": "sensor",
@@ -61,6 +66,7 @@ def test_handshake_describes_the_robot_and_the_first_packet_is_waiting():
             "imu": pack(*range(10)),
             "wrench": pack(*range(12)),
             "axes": b"",
+            "sensors": pack(*range(10), *range(12)),
         }
 
 
