@@ -5,6 +5,9 @@ from rtsim.compiler.simd import Mat3, Vec3
 from rtsim.kernels.collision.records import Shape
 
 LOADS_PER_HAND = 6  # one for each axis of a spring, or for each surface that a probe presses on
+STIFFNESS_PER_KG = 200.0  # N/m; what hangs from the spring on Earth sags by 5 cm
+FORCE_PER_KG = 50.0  # N
+MIN_MASS = 1e-3  # kg
 # The parts of SimulatedHand.goal. Its velocities count for COASTING more ticks.
 TARGET, TURN, VELOCITY, SPIN, COASTING, GOAL_SIZE = 0, 3, 7, 10, 13, 14
 # The parts of SimulatedHand.felt
@@ -22,7 +25,9 @@ class Plane:
 
 
 class SimulatedHand:
-    first_load: int
+    """What is NaN in a new spring, its goal or what it feels follows from the body that it takes hold of."""
+
+    first_load: int  # NONE in a free slot
     stiffness: float
     max_force: float
     # Of a spring
@@ -31,6 +36,7 @@ class SimulatedHand:
     damping: float
     angular_stiffness: float
     angular_damping: float
+    gyration: float  # the body's radius of gyration about the point
     # Of a probe
     is_probe: bool
     ball: Shape

@@ -2,7 +2,7 @@
 
 import math
 
-from rtsim.compiler.jit import inline, kernel
+from rtsim.compiler.jit import exact, inline, kernel
 from rtsim.compiler.records import Array
 from rtsim.compiler.simd import Vec3, cross, dot, spatial, vec3
 from rtsim.kernels import hand_records as h
@@ -97,6 +97,8 @@ def _plan_probe(w: World, hand: SimulatedHand) -> None:
 
 def plan_hands(w: World) -> None:
     for hand in w.hands:
+        if hand.first_load == NONE:
+            continue
         if hand.is_probe:
             _plan_probe(w, hand)
         else:
@@ -109,9 +111,45 @@ def _write_turn(array: Array[float], start: int, turn: tuple[float, Vec3]) -> No
     write3(array, start + 1, turn[1])
 
 
+@inline
+def _given_or(given: float, default: float) -> float:
+    return default if math.isnan(given) else given
+
+
+@exact
+def _suit_spring(w: World, hand: SimulatedHand) -> None:
+    """To the mass that is held. The damping is sqrt(2 m kp), and likewise for turning: 0.707 of critical."""
+    tree, mass, square = w.trees[w.bodies[hand.body].tree], 0.0, hand.gyration * hand.gyration
+    for body in w.bodies[tree.first_body : tree.end_body]:
+        if body.last_dof != NONE:
+            mass += body.mass
+    mass = max(mass, h.MIN_MASS)
+    hand.stiffness = _given_or(hand.stiffness, h.STIFFNESS_PER_KG * mass)
+    hand.damping = _given_or(hand.damping, math.sqrt(2 * mass * hand.stiffness))
+    angular = hand.angular_stiffness = _given_or(hand.angular_stiffness, hand.stiffness * square)
+    hand.angular_damping = _given_or(hand.angular_damping, math.sqrt(2 * mass * square * angular))
+    hand.max_force = _given_or(hand.max_force, h.FORCE_PER_KG * mass)
+
+
+@kernel
+def take_hold(w: World) -> None:
+    """Each new spring starts slack, where its link is now."""
+    for hand in w.hands:
+        if hand.first_load != NONE and math.isnan(hand.felt[h.POSITION]):
+            _suit_spring(w, hand)
+            body = w.bodies[hand.body]
+            origin = w.trees[body.tree].position + body.position
+            write3(hand.felt, h.POSITION, origin + apply3(body.rotation, hand.point))
+            _write_turn(hand.felt, h.ORIENTATION, from_matrix(product3(body.rotation, hand.frame)))
+            for k in range(h.VELOCITY):
+                hand.goal[k] = _given_or(hand.goal[k], hand.felt[h.POSITION + k])
+
+
 def feel_hands(w: World) -> None:
     """Once the tick is solved: the opposite of what each hand applied. Then the hand coasts on."""
     for hand in w.hands:
+        if hand.first_load == NONE:
+            continue
         reaction, goal, felt = zero6(), hand.goal, hand.felt
         for load in w.loads[hand.first_load : hand.first_load + h.LOADS_PER_HAND]:
             reaction -= load.wrench

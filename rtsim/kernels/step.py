@@ -9,7 +9,7 @@ from rtsim.kernels.collision.speculation import reset_speculative_margins, revie
 from rtsim.kernels.constraints import count_solves, solve_constraints
 from rtsim.kernels.drives import load_drives, plan_drives, review_drives, weigh_joints
 from rtsim.kernels.dry_friction import load_friction, plan_friction, review_friction
-from rtsim.kernels.faults import act_on_events
+from rtsim.kernels.faults import act_on_events, settle_commit
 from rtsim.kernels.joint_rows import review_limits
 from rtsim.kernels.kinematics import update_kinematics
 from rtsim.kernels.loads import plan_loads
@@ -21,7 +21,7 @@ from rtsim.kernels.world import NONE, World
 
 PASSES = 4  # solves of one tick, at most; the second is already rare
 DIVERGED_SPEED = 1e6
-REFRESH, KINEMATICS, COLLIDE = -1, -2, -3  # instead of a number of ticks
+REFRESH, KINEMATICS, COLLIDE, SETTLE = -1, -2, -3, -4  # instead of a number of ticks
 DIVERGED, OUT_OF_ROOM = -1, -2
 
 
@@ -111,12 +111,14 @@ def _refresh(w: World) -> None:
 
 
 def step(worlds: Array[World], ticks: int) -> int:
-    """Returns the ticks that are left when an event is due, or a failure.
+    """Returns the ticks that are left when a fault's queue has starved, or a failure.
 
     After a failure the state is as it was before that tick, and `culprit` is the body at fault.
     """
     w = worlds[0]
-    if ticks < 0:
+    if ticks == SETTLE:
+        settle_commit(w)
+    elif ticks < 0:
         update_kinematics(w)
     if ticks == REFRESH:
         _refresh(w)

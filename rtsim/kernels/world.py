@@ -251,7 +251,7 @@ class World:
     dq: Array[float]
 
     # What faults set
-    next_event: int  # the tick before which Python wants to act
+    next_event: int  # the tick before which a fault or a gantry has to be looked at
     faults: Faults
     friction_loss_joints: Array[int]
     loads: Array[Load]

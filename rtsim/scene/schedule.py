@@ -31,6 +31,11 @@ def ticks(seconds: float, dt: float) -> int:
     return min(round(seconds / dt), NEVER)
 
 
+def later(seconds: float, tick: int, dt: float) -> float:
+    """The time of the tick that is nearest to `seconds` after this one."""
+    return (tick + ticks(seconds, dt)) * dt
+
+
 def stream(*key: object) -> int:
     """53 random bits that depend on the key alone, on any machine."""
     digest = hashlib.blake2b(repr(key).encode(), digest_size=8).digest()
@@ -70,8 +75,18 @@ class Schedule:
         It advances `window`, so ticks may not go back.
         """
         while tick >= self.window.end:
-            self.window = self._window(self.window.number + 1, self.window.end)
+            self.advance()
         return tick >= self.window.begin
+
+    def advance(self) -> None:
+        self.window = self._window(self.window.number + 1, self.window.end)
+
+    def most_in(self, span: int) -> int:
+        """How many windows may begin within so many ticks. The chance of more is below one in a million."""
+        if self._chance is None:
+            return 1
+        mean = span / (self._length + 1 / self._chance)
+        return min(math.ceil(2 * mean) + 16, span // (self._length + 1) + 1)
 
     def has(self, window: Window) -> bool:
         """Whether this is one of its windows."""

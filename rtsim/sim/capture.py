@@ -63,11 +63,13 @@ class Capture:
             store[~tick & 1][: count * size]
             for store, count, size in zip(self._stores, counts, self._sizes, strict=True)
         ]
+        records = self._hands.records
         hands = [
-            HAND_HEAD.pack(record["body"], record["link"], record["ball"]["rounding"])
+            HAND_HEAD.pack(records[slot]["body"], records[slot]["link"], records[slot]["ball"]["rounding"])
             + hand.goal[:3].tobytes()
             + hand.felt[:9].tobytes()
-            for record, hand in zip(self._arrays.get("hands", ()), slots.values(), strict=True)
+            for slot, hand in slots.items()
         ]
-        loads = raw(self._arrays["loads"][LOADS_PER_HAND * len(slots) :])
+        load_count = self._world["loads"][-2]  # the shape of that array
+        loads = raw(self._arrays["loads"][LOADS_PER_HAND * len(slots) : load_count])
         return [tick.to_bytes(8, "little"), *self._fixed, *contacts, loads, b"".join(hands)]

@@ -1,7 +1,8 @@
 """The bridge to the compiled code: a laid-out scene and its entry points."""
 
+import ctypes
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
@@ -13,24 +14,47 @@ from rtsim.kernels import accelerations, step
 from rtsim.kernels.collision.mesh import collide_mesh
 from rtsim.kernels.collision.pairs import collide_pairs
 from rtsim.kernels.contact.problem import Problem
+from rtsim.kernels.fault_records import COMMITTED
 from rtsim.kernels.hands import feel_hands, plan_hands
 from rtsim.kernels.motors import advance_motors, plan_motors
+from rtsim.kernels.schedules import apply_events, publish_windows
 from rtsim.kernels.world import NONE, ROWS_PER_JOINT, LoopClosure, World
 from rtsim.scene.models import Scene
 from rtsim.sim.layout import Layout
 
 WORLD, WORLDS, INTEGER = numba_type(World), numba_type(Array[World]), numba_type(int)
 NO_BODY = NONE - 1  # not even the ground
+SETTLE = step.SETTLE
+
+Write = tuple[int, bytes]  # an address, and what to put there
+
+
+def write(target: Table, value: Any) -> Write:
+    """What `target[...] = value` would do to a contiguous array."""
+    staged = np.zeros(target.shape, target.dtype)
+    staged[...] = value
+    return target.ctypes.data, staged.tobytes()
+
+
+def _commit_now(compiled_step: Callable[..., int], worlds: Table, writes: Sequence[Write]) -> int:
+    for address, data in writes:
+        ctypes.memmove(address, data, len(data))
+    compiled_step(worlds, SETTLE)
+    return int(worlds["tick"][0])
 
 
 class Engine:
+    """`commit` is the one way to change faults, hands and gantries; rtsim.sim.events has its contract."""
+
     def __init__(self, scene: Scene, on_compile: Callable[[], None]) -> None:
         layout = self.layout = Layout(scene)
-        self.dt = scene.spec.dt
+        self.dt, self.on_compile = scene.spec.dt, on_compile
         self.world, self.worlds, self.arrays = layout.world, layout.worlds, layout.arrays
         solver = layout.contact_solver
         with announcing_compilation(on_compile):
             self.step: Callable[..., int] = entry_point(step.step, WORLDS, INTEGER)
+            self.commit_now = functools.partial(_commit_now, self.step, self.worlds)
+            self.commit: Callable[[Sequence[Write]], int] = self.commit_now
             self.world["contact_model"] = stage_address(
                 solver.solve, numba_type(Problem), numba_type(solver.record)
             )
@@ -39,11 +63,12 @@ class Engine:
             if layout.shapes_can_meet and len(self.arrays["meshes"]):
                 self.world["mesh_collision"] = stage_address(collide_mesh, WORLD)
             if layout.devices.has_real_motors:
-                self.use_motors()
+                self.commit_now(self.use_motors())
             for name, stage in layout.devices.stages().items():
                 self.world[name] = stage_address(stage, WORLD)
             layout.devices.compile_sensors(stage_address)
-        self.joint_friction_changed()
+        self._rubbing = np.flatnonzero(self.arrays["joints"]["friction"])
+        self.world["friction_loss_joints"] = pointer_to(self._rubbing)
         self.world["collider"]["is_probing"] = layout.shapes_can_meet
         self.step(self.worlds, step.REFRESH)
         self.world["collider"]["is_probing"] = False
@@ -67,28 +92,37 @@ class Engine:
         found = found[found["min_gap"] < -min_depth]
         return [(int(each["body"]), int(each["other"]), -float(each["min_gap"])) for each in found]
 
-    def use_motors(self, used: bool = True) -> None:
-        for stage in (plan_motors, advance_motors):
-            self.world[stage.__name__] = stage_address(stage, WORLD) if used else 0
+    def write_record(self, records: Table, index: int, fields: dict[str, Any]) -> Write:
+        """The fields that are not given become zero."""
+        staged = np.zeros(1, records.dtype)
+        self.layout.builder.fill(staged[0], fields)
+        return records[index:].ctypes.data, staged.tobytes()
 
-    def use_hands(self, used: bool) -> None:
-        for stage in (plan_hands, feel_hands):
-            self.world[stage.__name__] = stage_address(stage, WORLD) if used else 0
+    def _switch(self, stages: Sequence[Callable[..., None]], used: bool) -> list[Write]:
+        return [
+            write(self.worlds[stage.__name__], stage_address(stage, WORLD) if used else 0) for stage in stages
+        ]
+
+    def use_motors(self, used: bool = True) -> list[Write]:
+        return self._switch((plan_motors, advance_motors), used)
+
+    def use_hands(self, used: bool) -> list[Write]:
+        return self._switch((plan_hands, feel_hands), used)
+
+    @functools.cached_property
+    def call_for_events(self) -> list[Write]:
+        """With these among its writes, a commit is seen by the stage of faults."""
+        stage = write(self.worlds["faults"]["stage"], stage_address(apply_events, WORLD))
+        return [stage, write(self.worlds["next_event"], COMMITTED)]
+
+    @functools.cached_property
+    def publish_windows(self) -> Callable[[Table, int], int]:
+        return entry_point(publish_windows, numba_type(Array[int]), INTEGER)
 
     def compile_optional_stages(self, on_compile: Callable[[], None]) -> None:
         """So that a hand or a fault that comes later waits for nothing."""
         with announcing_compilation(on_compile):
-            for stage in (plan_motors, advance_motors, plan_hands, feel_hands):
-                stage_address(stage, WORLD)
-
-    def _point_at(self, name: str, array: Table) -> None:
-        self.world[name], self.arrays[name] = pointer_to(array), array
-
-    def replace_table(self, name: str, record: type, entries: list[dict[str, Any]]) -> None:
-        self._point_at(name, self.layout.builder.table_of(record, entries))
-
-    def joint_friction_changed(self) -> None:
-        self._point_at("friction_loss_joints", np.flatnonzero(self.arrays["joints"]["friction"]))
+            _ = self.use_motors(), self.use_hands(True), self.call_for_events, self.publish_windows
 
     def masses_changed(self) -> None:
         self.step(self.worlds, step.KINEMATICS)

@@ -86,9 +86,9 @@ class Simulation:
                 raise CheckError(failure)
 
     def _go_on(self, outcome: int) -> None:
-        """A positive outcome is the number of ticks that an event has held up."""
+        """A positive outcome is the number of ticks that wait for more of a fault's windows to be drawn."""
         while outcome > 0:
-            self._events.act()
+            self._events.replenish()
             outcome = self._step(self._worlds, outcome)
         if outcome:
             raise self._engine.failure(outcome)

@@ -9,11 +9,10 @@ from rtsim.scene.faults.network import NetworkFault
 from rtsim.scene.faults.physical import PhysicalFault
 from rtsim.scene.schedule import Schedule
 from rtsim.server.simulated import SimulatedBackend
+from rtsim.sim.events import MAX_FAULTS
 from rtsim.sim.events.hands import Spring
-from rtsim.sim.events.requests import requested_fault
+from rtsim.sim.events.requests import counted_from, requested_fault
 from rtsim.tick.network import Network
-
-MAX_FAULTS = 32  # that peers have started and that have not ended
 
 
 class PhysicalActions:
@@ -41,12 +40,10 @@ class PhysicalActions:
             case packets.Gantry():
                 gantries = self._events.gantries
                 gantries[one_of("robot with a gantry", action.robot, list(gantries))].move(
-                    self._plant.tick, action.lift, action.duration
+                    action.lift, action.duration
                 )
-                self._events.act()
             case _:
                 self._change_hands(action)
-                self._events.act()
         return None
 
     def faults(self) -> list[tuple[int, str]]:
@@ -74,7 +71,7 @@ class PhysicalActions:
             self._hands.release(action.hand)
 
     def _start(self, caller: str, keys: dict[str, Any]) -> int:
-        fault = requested_fault(caller, self._scene, keys, self._plant.sim.time)
+        fault = requested_fault(caller, self._scene, keys)
         going = self._events.requested + sum(
             network.forget_ended(self._plant.tick) for network in self._networks()
         )
@@ -84,6 +81,7 @@ class PhysicalActions:
             return self._events.start(fault)
         assert isinstance(fault, NetworkFault)
         spec, number = self._scene.spec, self._events.take_number()
+        fault = counted_from(fault, self._plant.tick, spec.dt)
         network = self._robots[str(fault.robot)].network_for_faults()
         network.start(fault, Schedule(fault, spec.dt, spec.seed, number), self._plant.tick)
         return number

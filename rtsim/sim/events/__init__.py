@@ -1,21 +1,54 @@
-"""Faults, the gantry's moves and hands. The compiled loop stops at each tick on which one begins or ends."""
+"""Faults, the gantry's moves and hands. They begin and end in a stage of the step, without Python.
+
+The step may run on a thread of its own. All methods belong to one other thread, and only `restore`, `state`
+and `report` need the step to stand still.
+
+Changes. Each operation of `Events`, `Hands` and `Gantry` is one call of `engine.commit(writes)`, a function
+that a server may replace. Between two ticks it must copy each `(address, bytes)`, in order, then call
+`step(worlds, SETTLE)`, which advances nothing, and return the tick. No write depends on the tick on which
+it was prepared: the stage counts times from the commit, and finds a grabbed link's pose and mass then. So the
+same call on that tick, through the default commit, gives the same bits.
+
+Windows. Those of a fault that recurs are drawn ahead, for `windows.HORIZON` ticks. `replenish` tops them up.
+If a queue does starve, `step` returns the ticks that are left, and goes on exactly after `replenish`.
+
+Checkpoints. Copy the views of `live_state` between two ticks. Given those bytes, joined, and `describe()`,
+`rtsim.sim.event_facts.facts_from` returns what `state` would have, in any process. One description serves a
+whole run, for only `push` changes it, and only a `Simulation` calls that.
+
+What acts. `activity` holds 64-bit words: a counter that rises whenever a fault begins or ends, the number of
+faults that act, and for each of those, by number, three more: its number, its window's number, and its kind's
+place in `KINDS`. After a step they describe that step.
+
+Addresses. The views and `activity` stay where they are, through `restore` too. They have room for MAX_FAULTS
+requested faults at a time. More make them move under the default commit, and are refused under any other.
+"""
 
 from typing import Any
 
 import msgspec
+import numpy as np
 
+from rtsim.base.arrays import raw
 from rtsim.base.errors import UsageError
+from rtsim.compiler.loading import announcing_compilation
+from rtsim.compiler.records import Table, pointer_to
+from rtsim.kernels.fault_records import CHANGES
 from rtsim.kernels.world import NONE
-from rtsim.scene.faults.effects import MotorStrength, PhysicalEffect, SensorError
 from rtsim.scene.faults.kinds import FaultSpec, report_faults
 from rtsim.scene.faults.physical import PhysicalFault, Push
 from rtsim.scene.models import Scene
 from rtsim.scene.schedule import NEVER, Schedule, Window
-from rtsim.sim.engine import Engine
-from rtsim.sim.events.effects import Effects, Scheduled
-from rtsim.sim.events.gantry import Gantry
+from rtsim.sim.engine import Engine, Write, write
+from rtsim.sim.event_facts import Description, facts_from
+from rtsim.sim.events.effects import Effects
+from rtsim.sim.events.gantry import hang_gantries
 from rtsim.sim.events.hands import Hands
 from rtsim.sim.events.requests import requested_fault
+from rtsim.sim.events.slots import Slots
+from rtsim.sim.events.windows import WindowQueue
+
+MAX_FAULTS = 32  # that a running server's peers have started and that have not ended
 
 
 class Events:
@@ -23,138 +56,158 @@ class Events:
         self._engine, self._scene = engine, scene
         self._effects = Effects(engine, scene.spec.seed)
         self.hands = Hands(engine)
-        self.gantries = {
-            tree.model.spec.name: Gantry(engine, tree, gantry)
-            for tree in engine.layout.trees
-            if (gantry := getattr(tree.model.spec, "gantry", None))
-        }
-        self._faults: dict[int, Scheduled] = {}
-        self._next_number = len(scene.spec.fault)
+        self.gantries, self._ordered = hang_gantries(engine)
+        self._next_number = np.array([len(scene.spec.fault)], np.int64)
         self._held_pushes: dict[str, int] = {}  # by model and link: the fault that `push` began
-        for number, fault in enumerate(scene.spec.fault):
-            if isinstance(fault, PhysicalFault):
-                self._add(number, fault)
-        self.act()
+        self._unchanged = {
+            "surfaces": engine.arrays["surfaces"].copy(),
+            "friction": engine.arrays["joints"]["friction"].copy(),
+        }
+        for name, values in self._unchanged.items():
+            engine.world["faults"][name] = pointer_to(values)
+        with announcing_compilation(engine.on_compile):
+            self._own = [
+                self._plan(number, fault)
+                for number, fault in enumerate(scene.spec.fault)
+                if isinstance(fault, PhysicalFault)
+            ]
+            slots = self._slots = Slots(engine, scene, self._own, MAX_FAULTS)
+            slots.held = dict(enumerate(self._own))
+            writes = [each for held in slots.held.items() for each in slots.put(*held, {"origin": NONE})]
+            if self._own or self.gantries:
+                engine.commit_now(writes + engine.call_for_events)
 
-    def _add(self, number: int, fault: PhysicalFault) -> Scheduled:
-        schedule = Schedule(fault, self._engine.dt, self._scene.spec.seed, number)
-        self._faults[number] = Scheduled(fault, schedule)
-        if isinstance(fault.effect(schedule), MotorStrength):
-            self._engine.use_motors()
-        return self._faults[number]
+    def _plan(self, number: int, fault: PhysicalFault) -> WindowQueue:
+        return WindowQueue(self._engine, self._effects, fault, self._schedule(number, fault))
+
+    def _schedule(self, number: int, fault: PhysicalFault) -> Schedule:
+        return Schedule(fault, self._engine.dt, self._scene.spec.seed, number)
 
     def request(self, keys: dict[str, Any]) -> int:
-        fault = requested_fault("start_fault", self._scene, keys, self._engine.time)
+        fault = requested_fault("start_fault", self._scene, keys)
         if not isinstance(fault, PhysicalFault):
             raise UsageError(f"start_fault: {fault.kind} acts on packets, and a Simulation has none")
         return self.start(fault)
 
     def push(self, keys: dict[str, Any]) -> None:
-        push = requested_fault("apply_force", self._scene, keys | {"kind": "push"}, self._engine.time)
+        push = requested_fault("apply_force", self._scene, keys | {"kind": "push"})
         assert isinstance(push, Push)
         where = repr((push.robot or push.object, push.link))
-        self.stop(self._held_pushes.get(where, NONE))
-        self._held_pushes[where] = self.start(push)
+        self._held_pushes[where] = self.start(push, self._held_pushes.get(where))
+
+    @property
+    def next_number(self) -> int:
+        return int(self._next_number[0])
 
     def take_number(self) -> int:
-        self._next_number += 1
-        return self._next_number - 1
+        """For a fault that is carried out elsewhere."""
+        self._engine.commit([write(self._next_number, self.next_number + 1)])
+        return self.next_number - 1
 
-    def start(self, fault: PhysicalFault) -> int:
-        self._add(number := self.take_number(), fault)
-        self.act()
-        return number
+    def start(self, fault: PhysicalFault, replaced: int | None = None) -> int:
+        """Its times count from the commit, which also stops the fault `replaced`. Returns its number."""
+        if not self._slots.free():
+            self._restore(self.state(), 2 * self._slots.room)
+        slots, queue = self._slots, self._plan(self.next_number, fault)
+        slot = slots.free()[0]
+        writes = [] if replaced is None else slots.stop(replaced)
+        writes += [*slots.put(slot, queue, {"origin": NONE}), write(self._next_number, queue.number + 1)]
+        self._engine.commit(writes + self._engine.call_for_events)
+        slots.held[slot] = queue
+        return queue.number
+
+    def stop(self, number: int) -> bool:
+        """Returns whether there has been such a fault."""
+        if not 0 <= number < self.next_number:
+            return False
+        writes = self._slots.stop(number)
+        self._engine.commit(writes and writes + self._engine.call_for_events)
+        return True
+
+    def replenish(self) -> None:
+        for queue in self._slots.held.values():
+            queue.replenish()
 
     @property
     def requested(self) -> int:
         """How many faults that are not the scene's have yet to end."""
-        return sum(number >= len(self._scene.spec.fault) for number in self._faults)
+        return self._slots.room - len(self._slots.free())
+
+    @property
+    def activity(self) -> Table:
+        return self._slots.activity
 
     def acting(self) -> list[tuple[int, str]]:
-        return [
-            (number, each.fault.kind) for number, each in self._faults.items() if each.active_window != NONE
-        ]
-
-    def stop(self, number: int) -> bool:
-        """Returns whether there has been such a fault."""
-        if number in self._faults:
-            self._faults[number].schedule.stop(int(self._engine.world["tick"]))
-            self.act()
-        return 0 <= number < self._next_number
-
-    def act(self) -> None:
-        tick, changed, upcoming = int(self._engine.world["tick"]), [], [NEVER]
-        for number, each in list(self._faults.items()):
-            is_active = each.schedule.is_active(tick)
-            window = each.schedule.window
-            if each.active_window != (window.number if is_active else NONE):
-                each.active_window = window.number if is_active else NONE
-                changed.append(effect := each.effect)
-                if isinstance(effect, SensorError) and effect.how == "stuck":
-                    each.stuck_at = self._engine.arrays["measured"][
-                        self._effects.readings_of(effect)
-                    ].tolist()
-            upcoming.append(window.end if is_active else window.begin)
-            if window.begin == NEVER and number >= len(self._scene.spec.fault):
-                del self._faults[number]
-        self._apply(changed, min(upcoming))
-
-    def _apply(self, changed: list[PhysicalEffect] | None, next_event: int) -> None:
-        """With None, everything counts as changed."""
-        effects, tick = self._effects, int(self._engine.world["tick"])
-        active = [each for each in self._faults.values() if each.active_window != NONE]
-        bands = [gantry.load(tick) for gantry in self.gantries.values()]
-        effects.set_loads(active, self.hands.loads() + [band for band, _ in bands if band])
-        effects.update(changed, active)
-        self._engine.world["next_event"] = min([next_event, *(until for _, until in bands)])
+        active = self._slots.states["active"].tolist()
+        return sorted(
+            (each.number, each.fault.kind) for slot, each in self._slots.held.items() if active[slot] != NONE
+        )
 
     def report(self) -> list[dict[str, object]]:
         """Of the scene's own faults."""
-        own = len(self._scene.spec.fault)
-        scheduled = [(each.fault, each.schedule) for number, each in self._faults.items() if number < own]
+        scheduled = []
+        for queue, state in zip(self._own, self._slots.states, strict=False):
+            schedule = self._schedule(queue.number, queue.fault)
+            schedule.window = Window(int(state["window"]), int(state["begin"]), int(state["end"]))
+            scheduled.append((queue.fault, schedule))
         return report_faults(scheduled, int(self._engine.world["tick"]))
 
+    def _live(self) -> dict[str, Table]:
+        slots, hands, worlds = self._slots, self.hands, self._engine.worlds
+        return (
+            {key: worlds[key] for key in ("next_event", "plan_motors")}
+            | {"next_number": self._next_number, "ordered": self._ordered}
+            | {"states": slots.states, "stuck": slots.stuck, "notes": slots.notes}
+            | {"hands": hands.records, "goals": hands.goals, "felt": hands.felt}
+        )
+
+    def live_state(self) -> list[Table]:
+        return [np.asarray(raw(each)) for each in self._live().values() if each.size]
+
+    def describe(self) -> Description:
+        slots, tables = self._slots, {name: (each.dtype, each.shape) for name, each in self._live().items()}
+        names = slots.joints, list(self.gantries), dict(self._held_pushes)
+        return Description(tables, self._engine.dt, slots.own, slots.first_stuck, *names)
+
     def state(self) -> dict[str, Any]:
-        """As plain values. The scene's own faults are known by their number."""
-        faults = [
-            {
-                "number": number,
-                "window": each.schedule.window,
-                "active": each.active_window,
-                "stuck_at": each.stuck_at,
-            }
-            | ({"keys": msgspec.to_builtins(each.fault)} if number >= len(self._scene.spec.fault) else {})
-            for number, each in self._faults.items()
-        ]
-        return {
-            "faults": faults,
-            "next_number": self._next_number,
-            "held_pushes": dict(self._held_pushes),
-            "hands": self.hands.state(),
-            "gantries": {name: gantry.state() for name, gantry in self.gantries.items()},
-            "uses_motors": bool(self._engine.world["plan_motors"]),
-        }
+        """As plain values."""
+        return facts_from(b"".join(view.data for view in self.live_state()), self.describe())
 
     def restore(self, state: dict[str, Any]) -> None:
-        """The kernels' records must be restored already."""
-        self._faults, self._next_number = {}, state["next_number"]
-        self._held_pushes = dict(state["held_pushes"])
-        self.hands.restore(state["hands"])
+        """The records must be restored already, without any fault's changes. Their kinematics come after."""
+        self._restore(state, len(state["faults"]) - len(self._own))
+
+    def _restore(self, state: dict[str, Any], room: int) -> None:
+        engine, old = self._engine, self._slots  # the world points into the old ones until the commit
+        if room > old.room and engine.commit is not engine.commit_now:
+            raise UsageError(f"the limit is {old.room} pushes and faults at a time")
+        if room > old.room:
+            self._slots = Slots(engine, self._scene, self._own, room)
+            self.activity[CHANGES] = old.activity[CHANGES]
+        self._next_number[0], self._held_pushes = state["next_number"], dict(state["held_pushes"])
         for name, gantry in self.gantries.items():
             gantry.restore(state["gantries"][name])
         # A motor's fault that has ended leaves the stage on, which rounds otherwise.
-        self._engine.use_motors(state["uses_motors"])
-        for saved in state["faults"]:
-            number = saved["number"]
-            fault: Any = (
-                msgspec.convert(saved["keys"], FaultSpec)
-                if "keys" in saved
-                else self._scene.spec.fault[number]
-            )
-            each = self._add(number, fault)
-            window = Window(*saved["window"])
+        writes = engine.use_motors(state["uses_motors"]) + self.hands.restore(state["hands"])
+        self._slots.states["number"], self._slots.held = NONE, {}
+        for slot, saved in enumerate(state["faults"]):
+            writes += self._restore_fault(slot, saved)
+        if state["faults"] or state["hands"] or engine.world["faults"]["stage"]:
+            writes += [write(engine.worlds["faults"]["was_restored"], True), *engine.call_for_events]
+        engine.commit_now(writes)
+
+    def _restore_fault(self, slot: int, saved: dict[str, Any]) -> list[Write]:
+        window, active, stuck = Window(*saved["window"]), saved["active"], saved["stuck_at"]
+        if "keys" in saved:
+            fault: Any = msgspec.convert(saved["keys"], FaultSpec)
+            queue = self._plan(saved["number"], fault)
+        else:
+            queue = self._own[slot]
             # A fault whose times the scene has changed since goes by the new ones.
-            if "keys" in saved or window.begin == NEVER or each.schedule.has(window):
-                each.schedule.window = window
-                each.active_window, each.stuck_at = saved["active"], saved["stuck_at"]
-        self._apply(None, 0)  # the next step looks at the schedules again
+            if window.begin != NEVER and not (schedule := self._schedule(queue.number, queue.fault)).has(
+                window
+            ):
+                schedule.is_active(int(self._engine.world["tick"]) - 1)
+                window, active, stuck = schedule.window, NONE, []
+        self._slots.held[slot] = queue
+        return self._slots.put_at(slot, queue, window, active, stuck)

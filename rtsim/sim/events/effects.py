@@ -1,19 +1,15 @@
-"""Carrying out the effects of the active faults on the kernels' records.
-
-Each kind of record is set afresh from the scene's own values and all the effects on it, so faults may overlap
-and end in any order.
-"""
+"""The effect of a fault, in the terms of the kernels' records."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Any, TypeVar, assert_never
+from collections.abc import Sequence
+from typing import Any, NamedTuple, assert_never
 
 import numpy as np
 
-from rtsim.kernels.collision.records import GROUND_SURFACE, NONE
-from rtsim.kernels.devices import OFFSET, SPIKE, STUCK, Corruption, Load
-from rtsim.mechanism.tree import Inertia, combined
+from rtsim.compiler.records import Table, pointer_to, table
+from rtsim.kernels import fault_records as k
+from rtsim.kernels.collision.records import GROUND_SURFACE
+from rtsim.kernels.devices import OFFSET, SPIKE, STUCK
 from rtsim.scene.faults.effects import (
     JointLock,
     MotorStrength,
@@ -23,79 +19,76 @@ from rtsim.scene.faults.effects import (
     SurfaceFriction,
     Wrench,
 )
-from rtsim.scene.faults.physical import PhysicalFault
-from rtsim.scene.schedule import Schedule, stream
+from rtsim.scene.schedule import stream
 from rtsim.sim.engine import Engine
-from rtsim.sim.layout.trees import TreeLayout, inertia_fields
+from rtsim.sim.layout.trees import inertia_fields
 
-LOCKED_FRICTION = 1e6  # N·m or N
 _CORRUPTIONS = {"stuck": STUCK, "offset": OFFSET, "spike": SPIKE}
+_NOTHING = np.zeros(0)
 
-E = TypeVar("E", bound=PhysicalEffect)
+
+def _targets(indices: Sequence[int], values: float | Sequence[float] = 0.0) -> Table:
+    targets = table(k.Target, len(indices))
+    targets["index"], targets["value"] = indices, values
+    return targets
 
 
-@dataclass
-class Scheduled:
-    fault: PhysicalFault
-    schedule: Schedule
-    active_window: int = NONE
-    stuck_at: list[float] = field(default_factory=list)
+class LaidOut(NamedTuple):
+    """An effect's record, with the tables that it points at."""
+
+    record: Table
+    targets: Table
+    carriers: Table
 
     @property
-    def effect(self) -> PhysicalEffect:
-        return self.fault.effect(self.schedule)
-
-
-def _of_type(kind: type[E], active: Sequence[Scheduled]) -> Iterator[E]:
-    return (effect for each in active if isinstance(effect := each.effect, kind))
+    def readings(self) -> int:
+        return len(self.targets) if self.record["kind"][0] == k.READING else 0
 
 
 class Effects:
     def __init__(self, engine: Engine, seed: int) -> None:
-        self._engine, self._arrays, self._seed = engine, engine.arrays, seed
+        self._engine, self._seed = engine, seed
         self._trees = {tree.model.spec.name: tree for tree in engine.layout.trees}
-        self._surfaces = self._arrays["surfaces"].copy()
-        self._friction = self._arrays["joints"]["friction"].copy()
-        self._laden: set[tuple[str, int]] = set()  # every body that has had a payload
 
-    def update(self, changed: Sequence[PhysicalEffect] | None, active: Sequence[Scheduled]) -> None:
-        """Set the records that the effects which began or ended act on; with None, all. Not the loads."""
-        setters: list[Callable[[Sequence[Scheduled]], None]] = []
-        if changed is None:
-            setters += self._set_masses, self._set_surfaces, self._set_motors, self._set_sensors
-        for effect in changed or ():
-            match effect:
-                case PointMass():
-                    setters.append(self._set_masses)
-                case SurfaceFriction():
-                    setters.append(self._set_surfaces)
-                case MotorStrength() | JointLock():
-                    setters.append(self._set_motors)
-                case SensorError():
-                    setters.append(self._set_sensors)
-                case Wrench():
-                    pass  # the loads are set on every event, since hands and the gantry share their table
-                case _:
-                    assert_never(effect)
-        for setter in dict.fromkeys(setters):
-            setter(active)
-        if changed is not None and self._set_masses in setters:
-            self._engine.masses_changed()
+    def lay_out(self, effect: PhysicalEffect, number: int) -> LaidOut:
+        """Of the fault with this number. A push's force is left to each window."""
+        fields = self._fields(effect, number)
+        tables = {key: fields.get(key, _NOTHING) for key in ("targets", "carriers")}
+        fields |= {key: pointer_to(array) for key, array in tables.items()}
+        return LaidOut(self._engine.layout.builder.table_of(k.Effect, [fields]), **tables)
 
-    def readings_of(self, error: SensorError) -> list[int]:
+    def _fields(self, effect: PhysicalEffect, number: int) -> dict[str, Any]:
+        match effect:
+            case Wrench():
+                place = self._trees[effect.model].place_fields(effect.link)
+                return {"kind": k.PUSH, **place, "point": self._point(effect), "torque": effect.torque}
+            case PointMass():
+                payload = {"point": self._point(effect), "mass": effect.mass}
+                return {"kind": k.PAYLOAD, **payload, "carriers": self._carriers(effect)}
+            case SurfaceFriction():
+                which = [GROUND_SURFACE] if effect.model is None else self._trees[effect.model].surfaces
+                kinetic = math.inf if effect.kinetic is None else effect.kinetic
+                return {"kind": k.SURFACE, "targets": _targets(which, effect.static), "kinetic": kinetic}
+            case MotorStrength():
+                joints = self._joints(effect.robot, effect.joints)
+                return {"kind": k.STRENGTH, "targets": _targets(joints, effect.share)}
+            case JointLock():
+                return {"kind": k.LOCK, "targets": _targets(self._joints(effect.robot, effect.joints))}
+            case SensorError():
+                indices = self._readings_of(effect)
+                targets = _targets(indices, effect.value)
+                if effect.how == "spike":
+                    targets["stream"] = [stream(self._seed, number, index) for index in indices]
+                corruption = {"corruption": _CORRUPTIONS[effect.how], "chance": effect.chance}
+                return {"kind": k.READING, "targets": targets, **corruption}
+            case _:
+                assert_never(effect)
+
+    def _readings_of(self, error: SensorError) -> list[int]:
         """Their indices in the table of measured values."""
         tree, devices = self._trees[error.robot], self._engine.layout.devices
         places = (devices.readings_of(tree, error.sensor_kind, name, error.channel) for name in error.sensors)
         return [index for indices in places for index in indices]
-
-    def set_loads(self, active: Sequence[Scheduled], others: list[dict[str, Any]]) -> None:
-        """`others` are the fields of the loads that no fault causes, which come first."""
-        pushes = [
-            self._trees[push.model].place_fields(push.link)
-            | {"point": self._point(push), "force": push.force, "torque": push.torque}
-            for push in _of_type(Wrench, active)
-        ]
-        self._engine.replace_table("loads", Load, others + pushes)
 
     def _joints(self, robot: str, names: Sequence[str]) -> list[int]:
         return [self._trees[robot].joints[name] for name in names]
@@ -106,56 +99,13 @@ class Effects:
             member.link.inertia.center if effect.position is None else np.array(effect.position)
         )
 
-    def _set_masses(self, active: Sequence[Scheduled]) -> None:
-        added: list[tuple[TreeLayout, str, Inertia]] = []
-        for payload in _of_type(PointMass, active):
-            tree = self._trees[payload.model]
-            added.append((tree, payload.link, Inertia(payload.mass, self._point(payload))))
-            self._laden.add((payload.model, tree.members[payload.link].body))
-        for name, index in self._laden:
-            tree = self._trees[name]
-            own = [(tree.members[link], mass) for owner, link, mass in added if owner is tree]
-            own = [(member, mass) for member, mass in own if member.body == index]
-            self._weigh(
-                "bodies", tree.first_body + index, tree.bodies[index].inertia, [mass for _, mass in own]
-            )
-            for sensor, (holder, bare) in tree.sensed_parts.items():
-                if holder.body == index:
-                    carried = [mass for member, mass in own if holder.index <= member.index < holder.end]
-                    self._weigh("force_sensors", sensor, bare, carried)
-
-    def _weigh(self, table: str, index: int, bare: Inertia, payloads: list[Inertia]) -> None:
-        for name, value in inertia_fields(combined([bare, *payloads]) if payloads else bare).items():
-            self._arrays[table][index][name] = value
-
-    def _set_surfaces(self, active: Sequence[Scheduled]) -> None:
-        surfaces = self._arrays["surfaces"]
-        surfaces[:] = self._surfaces
-        for change in _of_type(SurfaceFriction, active):
-            which = [GROUND_SURFACE] if change.model is None else self._trees[change.model].surfaces
-            surfaces["static"][which] = change.static
-            surfaces["kinetic"][which] = math.inf if change.kinetic is None else change.kinetic
-            surfaces["material"][which] = NONE  # or a pair of materials would hide the change
-
-    def _set_motors(self, active: Sequence[Scheduled]) -> None:
-        strength, friction = self._arrays["motors"]["strength"], self._arrays["joints"]["friction"]
-        strength[:], friction[:] = 1.0, self._friction
-        for lock in _of_type(JointLock, active):
-            friction[self._joints(lock.robot, lock.joints)] = LOCKED_FRICTION
-        for change in _of_type(MotorStrength, active):
-            strength[self._joints(change.robot, change.joints)] *= change.share
-        self._engine.joint_friction_changed()
-
-    def _set_sensors(self, active: Sequence[Scheduled]) -> None:
-        corruptions = []
-        for each in active:
-            if not isinstance(error := each.effect, SensorError):
-                continue
-            indices = self.readings_of(error)
-            values = np.broadcast_to(each.stuck_at if error.how == "stuck" else error.value, len(indices))
-            fields = {"kind": _CORRUPTIONS[error.how], "chance": error.chance}
-            for index, value in zip(indices, values, strict=True):
-                own_stream = stream(self._seed, each.schedule.index, index)
-                corruptions.append(fields | {"index": index, "value": value, "stream": own_stream})
-        corruptions.sort(key=lambda fields: fields["kind"] == STUCK)  # what sticks has the last word
-        self._engine.replace_table("corruptions", Corruption, corruptions)
+    def _carriers(self, payload: PointMass) -> Table:
+        tree = self._trees[payload.model]
+        member = tree.members[payload.link]
+        body = {"index": tree.first_body + member.body} | inertia_fields(tree.bodies[member.body].inertia)
+        sensors = [
+            {"is_sensor": True, "index": sensor} | inertia_fields(bare)
+            for sensor, (holder, bare) in tree.sensed_parts.items()
+            if holder.body == member.body and holder.index <= member.index < holder.end
+        ]
+        return self._engine.layout.builder.table_of(k.Carrier, [body, *sensors])

@@ -2,23 +2,20 @@
 
 import math
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rtsim.base.errors import UsageError
-from rtsim.compiler.records import columns, pointer_to, table
+from rtsim.compiler.records import Table, columns, pointer_to, table
+from rtsim.interaction.packets import MAX_HANDS
 from rtsim.kernels import hand_records as k
 from rtsim.kernels.collision.records import Vertex
 from rtsim.kernels.world import NONE
-from rtsim.mechanism.transforms import quaternion_from_rotation
 from rtsim.scene.schedule import ticks
-from rtsim.sim.engine import Engine
+from rtsim.sim.engine import Engine, Write, write
 from rtsim.sim.layout.trees import TreeLayout
 
-STIFFNESS_PER_KG = 200.0  # N/m; what hangs from the spring on Earth sags by 5 cm
-FORCE_PER_KG = 50.0  # N
-MIN_MASS = 1e-3  # kg
 MIN_GYRATION = 0.01  # m
 COASTING_SECONDS = 0.02  # how long a hand keeps its velocity without news
 PLANES = 24
@@ -36,70 +33,45 @@ class Spring:
     angular_damping: float | None = None
     max_force: float | None = None
 
-    def fields(self, mass: float, gyration: float) -> dict[str, float]:
-        """The damping is sqrt(2 m kp), and likewise for turning: 0.707 of the critical one."""
-        stiffness = self.stiffness or STIFFNESS_PER_KG * mass
-        angular = stiffness * gyration**2 if self.angular_stiffness is None else self.angular_stiffness
-        defaults = {
-            "stiffness": stiffness,
-            "damping": math.sqrt(2 * mass * stiffness),
-            "angular_stiffness": angular,
-            "angular_damping": math.sqrt(2 * mass * gyration**2 * angular),
-            "max_force": FORCE_PER_KG * mass,
-        }
-        return defaults | {key: value for key, value in asdict(self).items() if value is not None}
 
+class HandSlot(NamedTuple):
+    """Views, which each step renews."""
 
-class HandSlot:
-    def __init__(self, fields: dict[str, Any]) -> None:
-        self.fields = fields  # plain values
-        self.goal, self.felt = np.zeros(k.GOAL_SIZE), np.zeros(k.FELT_SIZE)
-
-    def start_at(self, position: Any, orientation: Any) -> None:
-        self.goal[: k.VELOCITY] = self.felt[k.POSITION :] = [*position, *orientation]
+    goal: Table
+    felt: Table
 
 
 class Hands:
-    """After `grab`, `probe` or `release`, the loads must be set again."""
-
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._coasting = max(ticks(COASTING_SECONDS, engine.dt), 1)
         self._planes, self._center = table(k.Plane, PLANES), table(Vertex, 1)  # all probes take turns
-        self.slots: dict[int, HandSlot] = {}
+        self.records = engine.arrays["hands"] = table(k.SimulatedHand, MAX_HANDS)
+        self.records["first_load"], engine.world["hands"] = NONE, pointer_to(self.records)
+        self.goals, self.felt = np.zeros((MAX_HANDS, k.GOAL_SIZE)), np.zeros((MAX_HANDS, k.FELT_SIZE))
+        self.slots: dict[int, HandSlot] = {}  # in the order of their loads
 
     def grab(self, slot: int, tree: TreeLayout, link: str, position: Vector | None, spring: Spring) -> None:
-        arrays, member = self._engine.arrays, tree.members[link]
-        bodies = arrays["bodies"][tree.first_body :][: len(tree.bodies)]
-        body, own = bodies[member.body], tree.bodies[member.body].inertia
-        if body["last_dof"] == NONE:
+        """Where the link is, and what it weighs, count as they are on the tick of the commit."""
+        member = tree.members[link]
+        body, own = tree.first_body + member.body, tree.bodies[member.body].inertia
+        if self._engine.arrays["bodies"]["last_dof"][body] == NONE:
             raise UsageError(f"the link {link!r} of {tree.model.spec.name!r} is fixed to the world")
         point = member.frame.place(member.link.inertia.center if position is None else np.array(position))
-        mass = max(float(bodies["mass"][bodies["last_dof"] != NONE].sum()), MIN_MASS)
         # The mean over all axes through the point
         squared = (
             np.trace(own.moments) / 3 / (own.mass or math.inf) + np.sum((point - own.center) ** 2) * 2 / 3
         )
-        fields = {"body": tree.first_body + member.body, "link": member.index, "point": point.tolist()}
-        fields |= {"frame": columns(member.frame.rotation).tolist()}
-        hand = self.slots[slot] = HandSlot(
-            fields | spring.fields(mass, max(math.sqrt(squared), MIN_GYRATION))
-        )
-        rotation, origin = (
-            body["rotation"][:, :3].T,
-            arrays["trees"][tree.index]["position"] + body["position"],
-        )
-        hand.start_at(origin + rotation @ point, quaternion_from_rotation(rotation @ member.frame.rotation))
-        self._lay_out()
+        fields = {"body": body, "link": member.index, "point": point, "frame": columns(member.frame.rotation)}
+        fields |= {key: math.nan if value is None else value for key, value in asdict(spring).items()}
+        self._start(slot, fields | {"gyration": max(math.sqrt(squared), MIN_GYRATION)}, math.nan)
 
     def probe(self, slot: int, position: Vector, radius: float, stiffness: float, max_force: float) -> None:
         if not self._engine.layout.trees:
             raise UsageError("the scene has no robot or object to touch")
-        ball = {"rounding": radius, "rotation": columns(np.eye(3)).tolist()}
+        ball = {"rounding": radius, "rotation": columns(np.eye(3))}
         fields = {"is_probe": True, "ball": ball, "stiffness": stiffness, "max_force": max_force}
-        hand = self.slots[slot] = HandSlot(fields | {"body": NONE, "link": NONE})
-        hand.start_at(position, (1.0, 0.0, 0.0, 0.0))
-        self._lay_out()
+        self._start(slot, fields | {"body": NONE, "link": NONE}, (*position, 1.0, 0.0, 0.0, 0.0))
 
     def move(
         self,
@@ -110,43 +82,46 @@ class Hands:
         spin: Vector,
     ) -> None:
         goal = self.slots[slot].goal
-        if orientation is None:
-            w, x, y, z = goal[k.TURN : k.VELOCITY].tolist()
-            size = 1.0
-        elif (size := math.hypot(*orientation)) > 1e-6:
-            w, x, y, z = orientation
-        else:
-            raise UsageError("orientation cannot be zero; no rotation is [1, 0, 0, 0]")
-        goal[:] = (*position, w / size, x / size, y / size, z / size, *velocity, *spin, self._coasting)
+        speeds = (*velocity, *spin, self._coasting)
+        writes = [write(goal[: k.TURN], position), write(goal[k.VELOCITY :], speeds)]
+        if orientation is not None:
+            if not (size := math.hypot(*orientation)) > 1e-6:
+                raise UsageError("orientation cannot be zero; no rotation is [1, 0, 0, 0]")
+            writes.append(write(goal[k.TURN : k.VELOCITY], [part / size for part in orientation]))
+        self._engine.commit(writes)
 
     def release(self, slot: int) -> None:
-        del self.slots[slot]
-        self._lay_out()
+        self._commit([], [each for each in self.slots if each != slot])
 
-    def loads(self) -> list[dict[str, Any]]:
-        """They come first among the loads, and the kernels fill them in."""
-        places = [{key: hand.fields[key] for key in ("body", "link")} for hand in self.slots.values()]
-        return [place for place in places for _ in range(k.LOADS_PER_HAND)]
+    def restore(self, state: list[Any]) -> list[Write]:
+        """The caller commits them."""
+        self._keep([slot for slot, *_ in state])
+        return [each for hand in state for each in self._put(*hand)] + self._arrange(list(self.slots))
 
-    def _lay_out(self) -> None:
-        entries = [
-            hand.fields
-            | {"first_load": index * k.LOADS_PER_HAND, "planes": pointer_to(self._planes)}
-            | {"goal": pointer_to(hand.goal), "felt": pointer_to(hand.felt)}
-            | {"ball": hand.fields.get("ball", {}) | {"vertices": pointer_to(self._center)}}
-            for index, hand in enumerate(self.slots.values())
-        ]
-        self._engine.replace_table("hands", k.SimulatedHand, entries)
-        self._engine.use_hands(bool(entries))
+    def _start(self, slot: int, fields: dict[str, Any], pose: Any) -> None:
+        goal, felt = np.zeros(k.GOAL_SIZE), np.zeros(k.FELT_SIZE)
+        goal[: k.VELOCITY] = felt[k.POSITION :] = pose
+        self._commit(self._put(slot, fields, goal, felt), list(dict.fromkeys([*self.slots, slot])))
 
-    def state(self) -> list[Any]:
-        return [
-            [slot, hand.fields, hand.goal.tolist(), hand.felt.tolist()] for slot, hand in self.slots.items()
-        ]
+    def _commit(self, writes: list[Write], slots: list[int]) -> None:
+        self._engine.commit(writes + self._arrange(slots) + self._engine.call_for_events)
+        self._keep(slots)
 
-    def restore(self, state: list[Any]) -> None:
-        self.slots = {}
-        for slot, fields, goal, felt in state:
-            hand = self.slots[slot] = HandSlot(fields)
-            hand.goal[:], hand.felt[:] = goal, felt
-        self._lay_out()
+    def _keep(self, slots: list[int]) -> None:
+        self.slots = {slot: HandSlot(self.goals[slot], self.felt[slot]) for slot in slots}
+
+    def _put(self, slot: int, fields: dict[str, Any], goal: Any, felt: Any) -> list[Write]:
+        if not 0 <= slot < MAX_HANDS:
+            raise UsageError(f"the limit is {MAX_HANDS} hands at a time")
+        tables = {"planes": self._planes, "goal": self.goals[slot], "felt": self.felt[slot]}
+        fields = fields | {key: pointer_to(array) for key, array in tables.items()}
+        fields["ball"] = fields.get("ball", {}) | {"vertices": pointer_to(self._center)}
+        record = self._engine.write_record(self.records, slot, fields)
+        return [record, write(self.goals[slot], goal), write(self.felt[slot], felt)]
+
+    def _arrange(self, slots: list[int]) -> list[Write]:
+        """Their loads come first among all, in this order."""
+        firsts = {slot: index * k.LOADS_PER_HAND for index, slot in enumerate(slots)}
+        column = self.records["first_load"]
+        writes = [write(column[slot : slot + 1], firsts.get(slot, NONE)) for slot in range(MAX_HANDS)]
+        return writes + self._engine.use_hands(bool(slots))
