@@ -47,6 +47,7 @@ ROBOT = {
     "position": [0, 0, 0.05],
     "imu": [{"name": "imu", "link": "hull"}],
     "force_sensor": [{"name": "cell", "link": "tool"}],
+    "odometry": [{"name": "odometer", "link": "hull"}],
     "drive": [{"joints": "yaw", "dry_friction": 0.05}],
 }
 MOVES = [{"time": 0.02, "lift": -0.05, "duration": 0.03}, {"time": 0.05, "lift": -0.08, "duration": 0.1}]
@@ -75,6 +76,7 @@ def random_fault(rng):
         [
             (joints | {"channel": rng.choice(["q", "dq"])}, rng.random()),
             ({"imu": "imu", "channel": rng.choice(["gyro", "accel"])}, vector(1)),
+            ({"sensor": "odometer", "channel": rng.choice(["position", "velocity"])}, vector(1)),
             ({"force_sensor": "cell", "channel": rng.choice(["force", "torque"])}, vector(1)),
         ]
     )
@@ -328,3 +330,13 @@ def test_a_scene_without_faults_needs_no_stage(tmp_path):
     sim.step(2)
     sim.restore(sim.snapshot())
     assert sim._engine.world["faults"]["stage"] == 0
+
+
+@pytest.mark.parametrize(("old", "new"), [({"channel": "gyro"}, {}), ({}, {"channel": "gyro"})])
+def test_a_stuck_sensor_whose_channels_were_edited_keeps_the_readings_of_the_snapshot(tmp_path, old, new):
+    stuck = {"kind": "sensor-stuck", "imu": "imu", "start": 0.01}
+    (sim, _), (edited, _) = build(tmp_path, [stuck | old]), build(tmp_path, [stuck | new])
+    sim.step(20)
+    edited.restore(sim.snapshot())
+    edited.step(20)
+    assert edited["it"].imu("imu").gyro.tolist() == sim["it"].imu("imu").gyro.tolist() != [0, 0, 0]

@@ -209,5 +209,7 @@ class Events:
             ):
                 schedule.is_active(int(self._engine.world["tick"]) - 1)
                 window, active, stuck = schedule.window, NONE, []
+            if stuck and len(stuck) != queue.first.readings:  # it has other channels now, so it sticks afresh
+                active, stuck = NONE, []
         self._slots.held[slot] = queue
         return self._slots.put_at(slot, queue, window, active, stuck)
