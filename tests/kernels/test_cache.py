@@ -1,15 +1,19 @@
 """The cache of machine code, with a kernel that compiles in a moment."""
 
+import functools
 import os
+import pickle
 import random
 import subprocess
 import sys
 
 import numba
 import pytest
+from numba.core import codegen, compiler
 
 from rtsim.base import cache
-from rtsim.compiler import loading
+from rtsim.compiler import callees, loading
+from rtsim.compiler.jit import kernel
 
 
 def triple(x):
@@ -44,6 +48,54 @@ def test_a_damaged_entry_is_rebuilt(folder, damage):
     for file in folder.iterdir():
         file.write_bytes(damage(file.read_bytes()))
     assert compiles() and not compiles()
+
+
+CHANGES = {
+    "a missing method": lambda patch: patch.delattr(loading._Entry, "load_overload"),
+    "other arguments": lambda patch: patch.setattr(loading._Entry, "save_overload", lambda self: None),
+    "a missing class": lambda patch: patch.setattr(loading._Entry, "__init__", lambda *_: compiler.Gone),
+    "an unused cache": lambda patch: patch.setattr(
+        loading._Entry, "was_used", property(lambda _: False, lambda *_: None), raising=False
+    ),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_numbas_public_cache_takes_over_when_its_private_parts_change(folder, monkeypatch, change):
+    CHANGES[change](monkeypatch)
+    assert compiles() and compiles(numba.float64, 0.5)
+    assert not compiles() and not compiles(numba.float64, 0.5)
+    for file in folder.iterdir():
+        file.write_bytes(file.read_bytes().replace(b"ELF", b"ELG"))
+    assert compiles() and not compiles()
+
+
+def test_an_entry_that_can_be_saved_but_not_loaded_is_given_up(folder):
+    assert compiles()
+    for file in folder.glob("triple-" + "?" * 16):
+        cache.write(file, pickle.dumps(("another", "form")))
+    assert compiles() and not compiles()
+
+
+@pytest.mark.parametrize("change", [None, "missing", "broken"])
+def test_helpers_are_compiled_as_usual_when_linking_alone_fails(folder, monkeypatch, change):
+    made = []
+
+    def library(*arguments):
+        made.append(arguments[1])
+        return real(*arguments) if change is None else object()
+
+    def helper(x):
+        return 2 * x
+
+    real = callees._link_only_library()
+    monkeypatch.setattr(
+        callees, "_link_only_library", lambda: codegen.Gone if change == "missing" else library
+    )
+    monkeypatch.setattr(callees, "can_link_only", functools.cache(callees.can_link_only.__wrapped__))
+    kernel(helper)
+    assert loading.entry_point(lambda x: helper(x) + x, numba.int64)(14) == 42
+    assert (helper.__qualname__ in made) == callees.can_link_only() == (change is None)
 
 
 def test_no_flipped_bit_goes_unnoticed(tmp_path):
