@@ -112,12 +112,13 @@ class Connection:
         self._inbox = [(self._socket, _POLLIN)]
         self._socket.rcvtimeo = _POLL_MS
         try:
-            robot = self._shake_hands()
+            robot, layout = self._shake_hands()
         except BaseException:
             self.close()
             raise
         self._patience = timeout or _SILENCE_SECONDS
         self._handed_over_at = monotonic()
+        self._prepare = layout.prepare
         self._pack = RowPacker(robot.name, len(robot.joints)).pack
         self._short_wait = min(robot.period, _SHORT_WAIT_SECONDS)
         self._long_gap = _LONG_GAP_SECONDS + robot.period
@@ -153,6 +154,7 @@ class Connection:
     def __next__(self) -> Sensors:
         """Wait for the newest sensor packet. The iteration ends when the robot says bye."""
         now = self._handed_over_at
+        self._prepare()
         while self._newest is None and not self._ended:
             if (mailbox := self._mailbox) is not None:
                 self._receive_shared(mailbox)
@@ -252,13 +254,13 @@ class Connection:
             self._hello = replace(self._hello, memory=self._listener.token)
         self._send(self._hello)
 
-    def _shake_hands(self) -> packets.Welcome:
+    def _shake_hands(self) -> tuple[packets.Welcome, Layout]:
         self._say_first_hello()
-        while self._welcome is None:
+        while self._welcome is None or self._layout is None:
             self._receive_packet()
             if self._ended:
                 raise Error(f"the robot at {self._endpoint} said bye before it answered")
-        return self._welcome
+        return self._welcome, self._layout
 
     def _receive_shared(self, mailbox: Mailbox) -> None:
         """Take in one packet or frame, or wait for one poll's time."""

@@ -9,7 +9,6 @@ import struct
 from contextlib import ExitStack
 from time import monotonic
 
-import numpy as np
 import zmq
 
 from rtsim.base.errors import Error
@@ -95,7 +94,7 @@ class Mailbox:
         self._poller = select.poll()
         self._poller.register(bell, select.POLLIN)
         self._shared, self._words = shared, words
-        self._readings = np.frombuffer(shared, np.float64, layout.count, _WORD * readings_at)
+        self._readings = slice(_WORD * readings_at, _WORD * (readings_at + layout.count))
         self._to_packet = layout.from_values
         self._command_at = command_at
         self._command_bytes = slice(_WORD * (command_at + memory.COMMAND_SEQ), _WORD * command_end)
@@ -121,7 +120,7 @@ class Mailbox:
             self._shared, _SENSOR_HEAD
         )
         text = self._shared[_REASON : _REASON + min(size, memory.REASON_BYTES)] if size else None
-        values = self._readings.copy()
+        values = self._shared[self._readings]
         if WEAKLY_ORDERED:
             fence()
         if words[SENSOR_AT] != counter:

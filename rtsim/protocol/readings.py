@@ -11,6 +11,7 @@ from rtsim.base.arrays import Array
 from rtsim.protocol import packets
 
 WIRE_FLOAT = np.dtype("<f8")
+_Blank = tuple[memoryview, Array, Array, Array, Array, Array, Array, Array]
 
 
 class Sensors(msgspec.Struct, frozen=True, eq=False, gc=False):
@@ -79,9 +80,10 @@ class _ByName(Mapping[str, Array]):
 
 
 class Layout:
-    """Cuts one flat array of a robot's readings into a packet's arrays, which is cheaper than making each.
+    """Makes a robot's packets from its flat readings: q, dq, tau, imu, wrench, axes and sensors.
 
-    The order is q, dq, tau, imu, wrench, axes and sensors.
+    A process that has just woken runs NumPy from cold caches, several times slower. So `prepare` makes the
+    arrays before the wait, and only bytes are copied after it.
     """
 
     def __init__(self, robot: packets.Welcome) -> None:
@@ -94,26 +96,31 @@ class Layout:
         counts.append(len(robot.axes))
         edges = [0, *accumulate(counts)]
         self._cut = itemgetter(*(slice(*pair) for pair in pairwise(edges)))
-        self._sizes = tuple(WIRE_FLOAT.itemsize * count for count in counts)
         base = edges[-1]
         self._places = {
             each.name: slice(base + each.first, base + each.first + each.size) for each in robot.sensors
         }
         self.count = max((place.stop for place in self._places.values()), default=base)
+        self._sizes = tuple(WIRE_FLOAT.itemsize * count for count in counts)
+        self._bytes = WIRE_FLOAT.itemsize * self.count
+        self._blank: _Blank | None = None
         self.first_episode = 0  # it rises when the robot restarts
 
+    def prepare(self) -> _Blank:
+        """The next packet's arrays. They are views of one buffer, which no other packet uses."""
+        if self._blank is None:
+            values = np.empty(self.count, WIRE_FLOAT)
+            q, dq, tau, imu, wrench, axes = self._cut(values)
+            imu, wrench = imu.reshape(self._imu_shape), wrench.reshape(self._wrench_shape)
+            self._blank = values.data.cast("B"), q, dq, tau, imu, wrench, axes, values
+        return self._blank
+
     def from_packet(self, packet: packets.Sensor) -> Sensors:
-        q, dq, tau, imu, wrench, axes = (
-            packet.q,
-            packet.dq,
-            packet.tau,
-            packet.imu,
-            packet.wrench,
-            packet.axes,
-        )
-        data = _join((q, dq, tau, imu, wrench, axes, packet.sensors or b""))
+        q, dq, tau = packet.q, packet.dq, packet.tau
+        imu, wrench, axes = packet.imu, packet.wrench, packet.axes
+        readings = b"".join((q, dq, tau, imu, wrench, axes, packet.sensors or b""))
         sizes = len(q), len(dq), len(tau), len(imu), len(wrench), len(axes)
-        if sizes != self._sizes or len(data) < 8 * self.count:
+        if sizes != self._sizes or len(readings) < self._bytes:
             raise packets.PacketError("malformed", "its arrays do not fit the robot's description")
         return self.from_values(
             packet.seq,
@@ -124,7 +131,7 @@ class Layout:
             packet.ack,
             packet.buttons,
             packet.latched,
-            np.ndarray(self.count, WIRE_FLOAT, data),
+            readings[: self._bytes],
         )
 
     def from_values(
@@ -137,14 +144,16 @@ class Layout:
         ack: int,
         buttons: int,
         latched: bool,
-        values: Array,
+        readings: bytes,
     ) -> Sensors:
-        """The packet takes `values` for its own."""
-        q, dq, tau, imu, wrench, axes = self._cut(values)
+        buffer, q, dq, tau, imu, wrench, axes, values = self._blank or self.prepare()
+        self._blank = None
+        buffer[:] = readings
+        episode += self.first_episode
         return Sensors(
             seq,
             time,
-            self.first_episode + episode,
+            episode,
             mode,
             reason,
             ack,
@@ -152,13 +161,10 @@ class Layout:
             q,
             dq,
             tau,
-            imu.reshape(self._imu_shape),
-            wrench.reshape(self._wrench_shape),
+            imu,
+            wrench,
             axes,
             latched,
             values,
             self._places,
         )
-
-
-_join = bytearray().join
