@@ -176,3 +176,9 @@ def inertial_wrench(mass: float, center: Vec3, inertia: Mat3, twist: Spatial, ac
 @inline
 def write3(array: Array[float], start: int, v: Vec3) -> None:
     array[start], array[start + 1], array[start + 2] = v.x, v.y, v.z
+
+
+@inline
+def copy(source: Array[float], target: Array[float]) -> None:
+    for k in range(len(source)):
+        target[k] = source[k]

@@ -91,6 +91,7 @@ class Channel:
     size: int
     is_quaternion: bool
     noise: float
+    ceiling: float  # the reading for "nothing in range", which has no noise
     sampling: Sampling
 
 

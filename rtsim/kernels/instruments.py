@@ -9,7 +9,7 @@ import math
 from rtsim.compiler.jit import inline, kernel
 from rtsim.compiler.records import Array
 from rtsim.compiler.simd import Vec3, spatial, vec3
-from rtsim.kernels.algebra import apply6, clip, write3
+from rtsim.kernels.algebra import apply6, clip, copy, write3
 from rtsim.kernels.devices import Channel, Encoder, InertialUnit, LoadCell, Sampling
 from rtsim.kernels.filters import apply_filter
 from rtsim.kernels.noise import six_normals, two_normals
@@ -114,6 +114,11 @@ def _sample_load_cell(w: World, cell: LoadCell) -> None:
     write3(w.waiting, out + 3, reading.linear)
 
 
+@inline
+def _with_noise(channel: Channel, value: float, draw: float) -> float:
+    return value if value >= channel.ceiling else min(value + draw * channel.noise, channel.ceiling)
+
+
 @kernel
 def _sample_channel(w: World, channel: Channel) -> None:
     at, out, size = channel.sampling.first, channel.sampling.first_waiting, channel.size
@@ -128,9 +133,19 @@ def _sample_channel(w: World, channel: Channel) -> None:
         return
     for k in range(0, size, 2):
         first, second = two_normals(channel.stream, w.tick * size + k)
-        w.waiting[out + k] += first * channel.noise
+        w.waiting[out + k] = _with_noise(channel, w.waiting[out + k], first)
         if k + 1 < size:
-            w.waiting[out + k + 1] += second * channel.noise
+            w.waiting[out + k + 1] = _with_noise(channel, w.waiting[out + k + 1], second)
+
+
+@inline
+def _deliver_channel(w: World, channel: Channel) -> None:
+    """A scan is wide, so one without delay is spared the ring."""
+    sampling = channel.sampling
+    if sampling.delay:
+        _deliver(w, sampling, channel.size, 1)
+    else:
+        copy(w.waiting[sampling.first_waiting :][: channel.size], w.measured[sampling.first :])
 
 
 def read_instruments(w: World) -> None:
@@ -151,4 +166,4 @@ def read_instruments(w: World) -> None:
     for channel in w.channels:
         if _is_due(channel.sampling, w.restarts_sensors):
             _sample_channel(w, channel)
-        _deliver(w, channel.sampling, channel.size, 1)
+        _deliver_channel(w, channel)

@@ -6,6 +6,7 @@ from rtsim.compiler.stages import run_sensor, run_stage
 from rtsim.kernels.algebra import (
     apply3,
     apply3_transposed,
+    copy,
     inertial_wrench,
     product3,
     rotated_inertia,
@@ -141,14 +142,14 @@ def measure_motion(w: World) -> None:
         w.truth[first], vector_part = from_matrix(frame)
         write3(w.truth, first + 1, vector_part)
         write3(w.truth, first + 4, apply3_transposed(frame, body.twist.angular))
-    for sensor in w.mounted_sensors:
-        run_sensor(sensor.measure, w, sensor)
 
 
 @kernel
 def publish_readings(w: World, restart: bool) -> None:
-    for k, value in enumerate(w.truth):
-        w.measured[k] = value
+    for sensor in w.mounted_sensors:
+        if restart or sensor.channel == NONE or w.channels[sensor.channel].sampling.countdown <= 1:
+            run_sensor(sensor.measure, w, sensor)
+    copy(w.truth, w.measured)
     if w.read_instruments:
         w.restarts_sensors = restart
         run_stage(w.read_instruments, w)

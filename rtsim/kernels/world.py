@@ -7,11 +7,12 @@ links, and precision does not fade far from the world's origin.
 from rtsim.compiler.records import Array, Grid
 from rtsim.compiler.simd import Mat3, Mat6, Spatial, Vec3
 from rtsim.kernels.collision.records import NONE as NONE
-from rtsim.kernels.collision.records import Collider, Shape
+from rtsim.kernels.collision.records import Collider, Shape, Vertex
 from rtsim.kernels.contact.problem import Contact, Patch, Problem, Response, Row, Workspace
 from rtsim.kernels.devices import Channel, Corruption, Encoder, Filter, InertialUnit, Load, LoadCell, Motor
 from rtsim.kernels.fault_records import Faults
 from rtsim.kernels.hand_records import SimulatedHand
+from rtsim.kernels.ray_records import Target
 from rtsim.kernels.roles import State
 
 TAU, Q, DQ, KP, KD = range(5)  # the rows of World.commands
@@ -203,9 +204,18 @@ class MountedSensor:
     measure: int  # the address of its kind's stage
     first: int  # in World.truth
     end: int
+    channel: int  # it is measured when this one samples; NONE for every tick
     body: int
+    link: int
     rotation: Mat3  # in the body's frame
     position: Vec3
+    # Of rays and height scans
+    targets: Array[Target]
+    range: float
+    directions: Array[Vertex]
+    columns: int
+    rows: int
+    cell: float
 
 
 class BroadPhasePair:

@@ -18,7 +18,7 @@ from rtsim.scene.gantry import GantrySpec
 from rtsim.scene.limits import LimitsSpec
 from rtsim.scene.network import NetworkSpec
 from rtsim.scene.remote import RemoteSpec
-from rtsim.scene.sensors import ForceSensorSpec, ImuSpec, OdometrySpec
+from rtsim.scene.sensors import ForceSensorSpec, HeightScanSpec, ImuSpec, OdometrySpec, RaysSpec
 
 MAX_VERTICES = 1024
 
@@ -95,6 +95,8 @@ class RobotSpec(ModelSpec, kw_only=True):
     imu: list[ImuSpec] = []
     force_sensor: list[ForceSensorSpec] = []
     odometry: list[OdometrySpec] = []
+    height_scan: list[HeightScanSpec] = []
+    rays: list[RaysSpec] = []
     drive: list[DriveSpec] = []
     encoder: list[EncoderSpec] = []
     flex: list[FlexSpec] = []

@@ -23,6 +23,7 @@ from rtsim.scene.drives import EncoderSpec
 
 Six = Annotated[list[Number], Meta(min_length=6, max_length=6)]
 MAX_DELAY = 10_000  # ticks
+MAX_RAYS = 4096  # of one sensor
 
 
 class SensorSpec(Table, kw_only=True):
@@ -87,6 +88,47 @@ class OdometrySpec(SensorSpec, kw_only=True):
     @property
     def channels(self) -> Channels:
         return {"position": VECTOR, "orientation": QUATERNION, "velocity": VECTOR, "angular_velocity": VECTOR}
+
+
+class HeightScanSpec(SensorSpec, kw_only=True):
+    kind = "height_scan"
+
+    size: tuple[NonNegative, NonNegative]
+    cell: Positive
+    range: Positive = 100.0
+    height_noise: NonNegative = 0.0
+
+    def __post_init__(self) -> None:
+        if max(self.size) > MAX_RAYS * self.cell or math.prod(self.points) > MAX_RAYS:
+            raise ValueError(f"size and cell give more than the limit of {MAX_RAYS} points")
+        for length, count in zip(self.size, self.points, strict=True):
+            if abs(length / self.cell - (count - 1)) > 1e-4:
+                raise ValueError(f"a size of {length:g} is no whole number of cells of {self.cell:g}")
+
+    @property
+    def points(self) -> list[int]:
+        """How many it has along x, and along y."""
+        return [round(length / self.cell) + 1 for length in self.size]
+
+    @property
+    def channels(self) -> Channels:
+        return {"height": math.prod(self.points)}
+
+
+class RaysSpec(SensorSpec, kw_only=True):
+    kind = "rays"
+
+    directions: Annotated[list[Vector], Meta(min_length=1, max_length=MAX_RAYS)]
+    range: Positive
+    distance_noise: NonNegative = 0.0
+
+    def __post_init__(self) -> None:
+        if min(math.hypot(*direction) for direction in self.directions) < 1e-9:
+            raise ValueError("a direction cannot be zero")
+
+    @property
+    def channels(self) -> Channels:
+        return {"distance": len(self.directions)}
 
 
 KINDS = tuple(spec.kind for spec in SensorSpec.__subclasses__())  # in the order of a robot's vector

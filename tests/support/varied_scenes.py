@@ -211,6 +211,23 @@ def hands(rng):
         backend.sim.step(10)
 
 
+def sights(rng):
+    """A tumbling robot scans, and casts rays at, every kind of shape."""
+    with tempfile.TemporaryDirectory() as folder:
+        trimesh.creation.annulus(0.3, 0.6, 0.1).export(ring := Path(folder) / "ring.stl")
+        scene = built_in("rough")
+        scene["object"] += [{"name": "ring", "mesh": ring, "fixed": True}, *pile(rng)]
+        scene["object"].append({**scene["object"][0], "name": "slope", "orientation": [1, 0.02, 0, 0]})
+        on_trunk = {"name": "it", "link": "trunk", "rate": 50, "range": 20}
+        scene["robot"][0] |= {
+            "height_scan": [{"size": [8, 8], "cell": 0.5, "height_noise": 0.01, **on_trunk}],
+            "rays": [{"directions": rng.normal(size=(99, 3)), "delay": 0.002, **on_trunk}],
+            "angular_velocity": [3, 4, 5],
+        }
+        sim = simulate(**scene)
+    sim.step(300)
+
+
 def stray_index():
     """The checks are on, and an error inside a stage comes out of the step."""
     backend = served(object=[BRICK])
@@ -231,6 +248,7 @@ def main():
             scenes(rng, contact=contact, **SPRINGS)
     hardware_flaws()
     hands(rng)
+    sights(rng)
     assert ran - {None} == stages(), f"not both found and run: {sorted((ran - {None}) ^ stages())}"
     stray_index()
 

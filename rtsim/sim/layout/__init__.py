@@ -14,6 +14,7 @@ from rtsim.sim.layout.builder import Builder
 from rtsim.sim.layout.contact_solver import ContactSolver
 from rtsim.sim.layout.devices import Devices
 from rtsim.sim.layout.shapes import Shapes
+from rtsim.sim.layout.targets import Targets
 from rtsim.sim.layout.trees import TreeLayout
 
 TABLES = {
@@ -63,7 +64,8 @@ class Layout:
         self.builder, self.shapes_can_meet = builder, _shapes_can_meet(scene)
         shapes = Shapes(builder, spec, can_meet=self.shapes_can_meet)
         self.trees = [TreeLayout(builder, shapes, model) for model in scene.models]
-        self.devices = Devices(builder, scene, self.trees)
+        self.targets = Targets(builder, shapes)
+        self.devices = Devices(builder, scene, self.trees, self.targets)
         prism, triangle = shapes.add_prism(), shapes.add_triangle()
 
         self.room = contact_room(builder, shapes, spec)

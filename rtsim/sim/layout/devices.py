@@ -6,23 +6,37 @@ from typing import Any
 
 import numpy as np
 
-from rtsim.compiler.records import numba_type
+from rtsim.compiler.records import numba_type, table
 from rtsim.kernels import devices as k
 from rtsim.kernels import world
+from rtsim.kernels.collision.records import Vertex
+from rtsim.kernels.height_scan import measure_height_scan
 from rtsim.kernels.instruments import read_instruments
 from rtsim.kernels.odometry import measure_odometry
+from rtsim.kernels.rays import measure_rays
 from rtsim.protocol.packets import IMU_WIDTH, WRENCH_WIDTH
 from rtsim.protocol.sensors import QUATERNION
 from rtsim.scene.drives import DriveSpec, EncoderSpec, by_joint
 from rtsim.scene.models import Scene
 from rtsim.scene.schedule import stream
-from rtsim.scene.sensors import ForceSensorSpec, ImuSpec, SensorSpec, sampling, sensor_table, sensors_in
+from rtsim.scene.sensors import (
+    ForceSensorSpec,
+    HeightScanSpec,
+    ImuSpec,
+    RaysSpec,
+    SensorSpec,
+    sampling,
+    sensor_table,
+    sensors_in,
+)
 from rtsim.sim.layout.builder import Builder
+from rtsim.sim.layout.targets import Targets
 from rtsim.sim.layout.trees import TreeLayout
 
 THERMAL_TIME = 300.0  # s
 POLE = 2 * math.pi / math.sqrt(math.sqrt(2) - 1)  # rad/s for each Hz at which two lags pass half the power
-MEASURES = {"odometry": measure_odometry}  # the stage of each kind of mounted sensor
+# The stage of each kind of mounted sensor
+MEASURES = {"odometry": measure_odometry, "height_scan": measure_height_scan, "rays": measure_rays}
 
 
 def _share_in_one(step: float, time_constant: float | None) -> float:
@@ -53,16 +67,17 @@ def _is_ideal(sensor: SensorSpec) -> bool:
 
 
 class Devices:
-    def __init__(self, builder: Builder, scene: Scene, trees: list[TreeLayout]) -> None:
+    def __init__(self, builder: Builder, scene: Scene, trees: list[TreeLayout], targets: Targets) -> None:
+        self._targets = targets
         self._builder, self._dt, self._seed = builder, scene.spec.dt, scene.spec.seed
         self.waiting_size, self.has_real_motors = 0, False
         self.size = 2 * builder.count(world.Joint)  # of the readings
         self.vectors: list[slice] = []  # where each tree's sensors are among them
         self.tables = [sensor_table(tree.model.spec) for tree in trees]
         self._mounted_kinds: list[str] = []
-        for tree, table in zip(trees, self.tables, strict=True):
-            self.vectors.append(slice(self.size, self.size + table.size))
-            self.size += table.size
+        for tree, sensors in zip(trees, self.tables, strict=True):
+            self.vectors.append(slice(self.size, self.size + sensors.size))
+            self.size += sensors.size
             self._add_joints(tree)
             for sensor in sensors_in(tree.model.spec):
                 self._add_sensor(tree, sensor)
@@ -77,10 +92,6 @@ class Devices:
         records = numba_type(world.World), numba_type(world.MountedSensor)
         addresses = [stage_address(MEASURES[kind], *records) for kind in self._mounted_kinds]
         self._builder.table(world.MountedSensor)["measure"] = addresses
-
-    def first_of(self, tree: TreeLayout, key: str, name: str) -> int:
-        """Where the numbers of a sensor begin among the readings. `key` is its kind."""
-        return self.readings_of(tree, key, name)[0]
 
     def readings_of(self, tree: TreeLayout, kind: str, name: str, channel: str | None = None) -> range:
         """Where a sensor, or one of its channels, is among the readings. An encoder's kind is "joints"."""
@@ -107,11 +118,29 @@ class Devices:
             if not _is_ideal(sensor):
                 self._add_load_cell(sensor, whole.start, robot)
         else:
-            mount = tree.mount_fields(tree.members[sensor.link], sensor, np.eye(3))
-            builder.add(world.MountedSensor, first=whole.start, end=whole.stop, **mount)
-            self._mounted_kinds.append(sensor.kind)
             for name, readings in channels.items():
                 self._add_channel(sensor, name, readings, robot)
+            self._add_mounted(tree, sensor, whole)
+
+    def _add_mounted(self, tree: TreeLayout, sensor: SensorSpec, readings: range) -> None:
+        """After its channels. A filter needs the truth in every tick, whatever the sensor's rate."""
+        builder, member = self._builder, tree.members[sensor.link]
+        fields = tree.mount_fields(member, sensor, np.eye(3))
+        if isinstance(sensor, HeightScanSpec):
+            seen = self._targets.table(lambda other, _: other != tree.index)
+            fields |= {"targets": builder.pointer(seen), "range": sensor.range, "cell": sensor.cell}
+            fields["columns"], fields["rows"] = sensor.points
+        elif isinstance(sensor, RaysSpec):
+            seen = self._targets.table(lambda _, body: body != fields["body"])
+            directions = table(Vertex, len(sensor.directions))
+            directions["position"] = sensor.directions / np.linalg.norm(sensor.directions, axis=1)[:, None]
+            fields |= {"targets": builder.pointer(seen), "range": sensor.range}
+            fields["directions"] = builder.pointer(directions)
+        fields["channel"] = (
+            builder.count(k.Channel) - 1 if sensor.rate and not sensor.bandwidth else world.NONE
+        )
+        builder.add(world.MountedSensor, first=readings.start, end=readings.stop, link=member.index, **fields)
+        self._mounted_kinds.append(sensor.kind)
 
     def _add_filter(self, bandwidth: float | None, readings: range, *, is_quaternion: bool = False) -> None:
         if bandwidth is not None:
@@ -131,6 +160,7 @@ class Devices:
                 size=len(readings),
                 is_quaternion=sensor.channels[name] == QUATERNION,
                 noise=noises[name],
+                ceiling=getattr(sensor, "range", math.inf),
                 sampling=self._sampling(readings.start, len(readings), sensor.rate, sensor.delay),
             )
 

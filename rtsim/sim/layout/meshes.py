@@ -21,11 +21,14 @@ class Meshes:
         self._surfaces: dict[bytes, dict[str, Any]] = {}  # copies of a mesh share their memory
 
     def add(self, mesh: ConcaveMesh) -> int:
+        return self._builder.add(k.Mesh, **self.fields(mesh))
+
+    def fields(self, mesh: ConcaveMesh) -> dict[str, Any]:
         content = mesh.vertices.tobytes() + mesh.triangles.tobytes()
         if content not in self._surfaces:
             self._surfaces[content] = self._surface(mesh)
         placement = {"rotation": columns(mesh.frame.rotation), "position": mesh.frame.position}
-        return self._builder.add(k.Mesh, **placement, **self._surfaces[content])
+        return placement | self._surfaces[content]
 
     def _surface(self, mesh: ConcaveMesh) -> dict[str, Any]:
         triangles, lows, highs = search_tree(mesh)

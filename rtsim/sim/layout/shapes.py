@@ -36,7 +36,8 @@ class Shapes:
     def __init__(self, builder: Builder, spec: SceneSpec, *, can_meet: bool) -> None:
         """Unless shapes `can_meet` each other, the ground is all that they touch, and they need no faces."""
         self._builder, self.can_meet = builder, can_meet
-        self._meshes = Meshes(builder)
+        self.meshes = Meshes(builder)
+        self.geometries: list[Geometry] = []  # of each shape
         self._needs_surfaces = can_meet or bool(spec.objects)  # a probe may come to feel an object
         self.corners: list[int] = []
         self.max_corners = self.feature_count = 0
@@ -58,6 +59,7 @@ class Shapes:
         """The geometry is in its body's frame."""
         builder = self._builder
         first_vertex, first_face = builder.count(k.Vertex), builder.count(k.Face)
+        self.geometries.append(geometry)
         if isinstance(geometry, ConcaveMesh):
             fields = self._concave(geometry)
         elif isinstance(geometry, Hull):
@@ -120,7 +122,7 @@ class Shapes:
         hollows = table(k.Vertex, len(mesh.hollows))
         hollows["position"] = mesh.hollows @ mesh.frame.rotation.T
         fields["hollows"] = self._builder.pointer(hollows)
-        return fields | {"mesh": self._meshes.add(mesh) if self._needs_surfaces else k.NONE}
+        return fields | {"mesh": self.meshes.add(mesh) if self._needs_surfaces else k.NONE}
 
     def _cylinder(self, cylinder: Cylinder) -> dict[str, Any]:
         radius, half, frame = cylinder.radius, cylinder.length / 2, cylinder.frame
