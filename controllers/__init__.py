@@ -1,6 +1,7 @@
 """Built-in controllers. They use the public client and nothing else of rtsim.
 
 Each name in `NAMES` is a module with a `Config` struct and `run(config, endpoint, folder)`.
+It may have `expand(keys, folder)`, which rewrites the keys of a config file before they are checked.
 Each name in `MOTIONS` is a file of settings for `keyframes`, made for the built-in scene of the same name.
 """
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -24,6 +24,7 @@ class Robot:
     lower: Array
     upper: Array
     effort: Array
+    sensors: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Packet:
     dq: Array
     imu: Array
     wrench: Array
+    sensors: dict[str, Array] = field(default_factory=dict)
 
 
 class Loop:
@@ -55,7 +57,8 @@ class Loop:
         self.sim = Simulation.from_file(scene) if isinstance(scene, str | os.PathLike) else scene
         self.model = model = next(self.sim[name] for name in self.sim if self.sim[name].joint_names)
         names = model.joint_names, model.imu_names, model.force_sensor_names
-        self.robot = Robot(model.name, *names, model.lower, model.upper, model.effort)
+        kinds = {name: row.kind for name, row in model._sensors.by_name().items()}
+        self.robot = Robot(model.name, *names, model.lower, model.upper, model.effort, kinds)
         self.controller = build(self.robot)
         self.ticks_in_period = max(round(period / self.sim.dt), 1)
         self._tick = 0
@@ -64,7 +67,8 @@ class Loop:
         model = self.model
         imu = np.array([np.concatenate(model.imu(name)) for name in model.imu_names]).reshape(-1, 10)
         wrench = np.array([model.wrench(name) for name in model.force_sensor_names]).reshape(-1, 6)
-        return Packet(self.sim.time, 0, "active", *model.encoders(), imu, wrench)
+        sensors = {name: model.sensor(name) for name in model.sensor_names}
+        return Packet(self.sim.time, 0, "active", *model.encoders(), imu, wrench, sensors)
 
     def exchange(self) -> None:
         """One packet and its answer. Override it to lose, delay or disturb them."""

@@ -15,7 +15,7 @@ from rtsim.base.errors import FileError
 from rtsim.base.names import no_such
 from rtsim.base.reading import read_text
 
-S = TypeVar("S", bound=msgspec.Struct)
+S = TypeVar("S")
 MAX_MIB = 4
 
 # Cached, because it takes milliseconds, and a fault may have to be checked between two ticks.

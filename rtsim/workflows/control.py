@@ -5,12 +5,14 @@ import importlib
 import logging
 import os
 from pathlib import Path
+from types import ModuleType
+from typing import Any
 
 import msgspec
 
 from rtsim.base.console import note
-from rtsim.base.errors import UsageError
-from rtsim.base.settings import load_settings
+from rtsim.base.errors import Error, FileError, UsageError
+from rtsim.base.settings import convert_settings, load_settings
 from rtsim.base.signals import Interrupts
 from rtsim.protocol.endpoints import choose_endpoint
 from rtsim.protocol.keys import KEY_VARIABLE, ROBOT_KEY_VARIABLE
@@ -42,7 +44,7 @@ def control(
     with contextlib.suppress(KeyboardInterrupt), Interrupts().raising():
         module = importlib.import_module(f"rtsim.controllers.{name}")
         if config_file is not None:
-            config = load_settings(config_file, module.Config)
+            config = _load_config(config_file, module)
         elif needed := [each.encode_name for each in msgspec.structs.fields(module.Config) if each.required]:
             raise UsageError(f"the controller {name} needs --config FILE, which gives {', '.join(needed)}")
         else:
@@ -52,3 +54,13 @@ def control(
             module.run(config, endpoint, Path.cwd() if config_file is None else config_file.absolute().parent)
         except importlib.import_module("rtsim.controllers.base").SetupError as error:
             raise UsageError(str(error)) from None
+
+
+def _load_config(path: Path, controller: ModuleType) -> Any:
+    keys = load_settings(path, dict)
+    if hasattr(controller, "expand"):
+        try:
+            keys = controller.expand(keys, path.absolute().parent)
+        except Error as error:
+            raise FileError(f"{path}: {error}") from None
+    return convert_settings(path, keys, controller.Config)

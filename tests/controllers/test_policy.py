@@ -2,6 +2,7 @@
 
 import math
 import sys
+import zipfile
 
 import msgspec
 import numpy as np
@@ -43,6 +44,7 @@ REST = [-0.5, 0.3, 0.5]
 def build(tmp_path):
     onnx.save(onnx.parser.parse_model(COUNTER), tmp_path / "counter.onnx")
     (tmp_path / "text.onnx").write_text("not a model")
+    zipfile.ZipFile(tmp_path / "motion.pt", "w").close()
 
     def build(robot=ROBOT, **changes):
         config = msgspec.convert(SETTINGS | changes, Config)
@@ -79,6 +81,8 @@ def test_far_from_rest_it_goes_there_gently_first(build):
 
 def test_the_observation_is_the_scaled_terms_in_order():
     class Listener:
+        observations = 20
+
         def forget(self):
             self.heard = None
 
@@ -102,6 +106,7 @@ def test_the_observation_is_the_scaled_terms_in_order():
     [
         ({"onnx": "absent.onnx"}, "absent.onnx: no such file"),
         ({"onnx": "text.onnx"}, "not a usable ONNX model"),
+        ({"onnx": "motion.pt"}, "a file of PyTorch; export it"),
         ({"state": {}}, "`state` must pair every input.*count_in, obs"),
         ({"state": {"count_in": "h"}}, "no output named h"),
         ({"state": {"count_in": "actions"}}, "gives 1 actions, but `joints` has 2"),
@@ -110,7 +115,7 @@ def test_the_observation_is_the_scaled_terms_in_order():
         ({"joints": ["knee", "knee"]}, "names a joint twice"),
         ({"kp": [1, 2, 3]}, "`kp` has 3 numbers; give one, or a list of 2"),
         ({"observation": [{"term": "gyro", "scale": [1, 2]}]}, "`scale` of `gyro` has 2 numbers"),
-        ({"observation": [{"term": "phase"}]}, "needs a `period`"),
+        ({"observation": [{"term": "phase"}]}, "missing required field `period`"),
     ],
 )
 def test_bad_settings_are_explained(build, changes, message):

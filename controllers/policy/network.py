@@ -1,5 +1,6 @@
 """An ONNX policy network with its recurrent state."""
 
+import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 
 import rtsim
 
-from .base import Array
+from ..base import Array
 
 
 class PolicyNetwork:
@@ -17,7 +18,7 @@ class PolicyNetwork:
     input, and the actions are the first other output.
     """
 
-    def __init__(self, path: Path, state: dict[str, str], observations: int, actions: int) -> None:
+    def __init__(self, path: Path, state: dict[str, str], actions: int) -> None:
         self._path = path
         self._session = _open(path)
         inputs = {node.name: _shape(node) for node in self._session.get_inputs()}
@@ -38,14 +39,16 @@ class PolicyNetwork:
         self._input, self._input_shape = free_inputs[0], inputs[free_inputs[0]]
         self._outputs = [free_outputs[0], *state.values()]
         self._blank_state = {name: np.zeros(inputs[name], np.float32) for name in state}
-        if (size := int(np.prod(self._input_shape))) != observations:
-            raise rtsim.Error(f"{path} takes {size} observations, but the terms add up to {observations}")
+        self.observations = int(np.prod(self._input_shape))
 
         # The first call is slow, and the second shows whether the state fits: both belong before the start.
         self.forget()
         for _ in range(2):
-            if (size := self.infer(np.zeros(observations)).size) != actions:
-                raise rtsim.Error(f"{path} gives {size} actions, but `joints` has {actions} names")
+            if (size := self.infer(np.zeros(self.observations)).size) != actions:
+                raise rtsim.Error(
+                    f"{path} gives {size} actions, but `joints` has {actions} names; "
+                    f"name the {size} joints that it drives, in its own order"
+                )
         self.forget()
 
     def forget(self) -> None:
@@ -76,6 +79,10 @@ def _open(path: Path) -> Any:
     try:
         return onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
     except Exception as error:
+        if zipfile.is_zipfile(path):
+            raise rtsim.Error(
+                f"{path} looks like a file of PyTorch; export it to ONNX, as docs/policies.md shows"
+            ) from error
         raise rtsim.Error(f"{path} is not a usable ONNX model: {error}") from error
 
 
