@@ -6,17 +6,34 @@ from collections.abc import Iterable, Sequence
 from rtsim.base.errors import UsageError
 
 MAX_LISTED = 12
+ALIKE = 0.6  # by the measure of difflib; a name that is less so would be no hint
 
 
 def no_such(kind: str, name: str, valid: Iterable[str]) -> str:
-    """A message for an unknown name, with the nearest valid one."""
+    """A message for an unknown name, with the nearest valid one if any is near."""
     names = list(valid)
     message = f"no {kind} {name!r}"
     if not names:
         return f"{message}; there are none"
-    nearest = difflib.get_close_matches(str(name)[:100], names, n=1, cutoff=0.0)[0]
+    if (near := nearest(str(name), names)) is None:
+        return f"{message} (valid: {some(names)})"
     listing = f" (valid: {', '.join(names)})" if 1 < len(names) <= MAX_LISTED else ""
-    return f"{message}; the nearest is {nearest!r}{listing}"
+    return f"{message}; the nearest is {near!r}{listing}"
+
+
+def nearest(name: str, valid: Sequence[str]) -> str | None:
+    """The valid name that was probably meant: one that is spelled alike, has its letters, or holds it."""
+    name, by_lower = name[:100].lower(), {each.lower(): each for each in valid}
+    akin = [
+        each
+        for each in by_lower
+        if sorted(each) == sorted(name)
+        or each.startswith(name)
+        or name.startswith(each)
+        or f"_{name}" in each
+    ]
+    found = difflib.get_close_matches(name, by_lower, 1, ALIKE) or difflib.get_close_matches(name, akin, 1, 0)
+    return by_lower[found[0]] if found else None
 
 
 def some(names: Iterable[str]) -> str:

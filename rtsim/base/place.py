@@ -1,13 +1,15 @@
 """A place in a scene file, for messages."""
 
-import warnings
+import os
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from rtsim.base.errors import FileError, ModelWarning
+from rtsim.base import embedded
+from rtsim.base.errors import FileError
 from rtsim.base.names import no_such
+from rtsim.base.notices import Notice, give
 
 
 class Reporter(Protocol):
@@ -35,7 +37,19 @@ class Place:
         return FileError(f"{self}: {cause}")
 
     def warn(self, message: str) -> None:
-        warnings.warn(f"{self}: {message}", ModelWarning, stacklevel=1)
+        give(Notice(self.path, None, self.key, message))
+
+    def remark(self, message: str) -> None:
+        """As `warn`, for what is true of ordinary files. Only `rtsim check` shows it."""
+        give(Notice(self.path, None, self.key, message, is_remark=True))
+
+    def file(self, text: str) -> Path:
+        """The file or folder that a path in this file means. It may have backslashes, or begin with `~/`."""
+        text = text.replace("\\", "/")
+        if text == "~" or text.startswith("~/"):
+            home = embedded.answer(self.path, ["home folder"], lambda: os.path.expanduser("~"))  # noqa: PTH111
+            text = home + text[1:]
+        return self.path.parent / text
 
     def require_known(self, kind: str, names: Iterable[str], valid: Collection[str]) -> None:
         """Raise for the first of `names` that is not `valid`. `kind` is the word for what they name."""

@@ -4,7 +4,7 @@ import functools
 import math
 import re
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -17,6 +17,25 @@ from rtsim.base.reading import read_text
 
 S = TypeVar("S")
 MAX_MIB = 4
+MAX_DOTS = 32  # in one key; tomllib's memory grows with their square
+_LONG_KEY = re.compile(
+    rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{MAX_DOTS + 1}}}"""
+)
+# What other simulators call a key, in lower case and without underscores.
+_SYNONYMS = {
+    "timestep": "dt",
+    "step": "dt",
+    "stepsize": "dt",
+    "xyz": "position",
+    "quat": "orientation",
+    "quaternion": "orientation",
+    "rpy": "orientation",
+    "euler": "orientation",
+    "rotation": "orientation",
+    "mu": "friction",
+    "com": "center_of_mass",
+    "floor": "ground",
+}
 
 # Cached, because it takes milliseconds, and a fault may have to be checked between two ticks.
 type_info: Callable[[Any], inspect.Type] = functools.cache(inspect.type_info)
@@ -25,6 +44,9 @@ type_info: Callable[[Any], inspect.Type] = functools.cache(inspect.type_info)
 def load_settings(path: Path, kind: type[S]) -> S:
     """Read a TOML file into `kind`. A FileError names the file, the key and what would be right."""
     text = read_text(path, MAX_MIB)
+    if long_key := _LONG_KEY.search(text):
+        line = text.count("\n", 0, long_key.start()) + 1
+        raise FileError(f"{path}: line {line}: a key has more than the limit of {MAX_DOTS} dots")
     try:
         return cast(S, convert_settings(path, tomllib.loads(text), kind))
     except RecursionError:
@@ -36,7 +58,7 @@ def load_settings(path: Path, kind: type[S]) -> S:
 def convert_settings(path: Path, data: object, kind: Any) -> Any:
     """As `load_settings`, for data that is parsed already. `path` is only for the messages."""
     try:
-        _check(path, data, type_info(kind), "")
+        _check(path, data, type_info(kind), "", {})
         return msgspec.convert(data, kind)
     except msgspec.ValidationError as error:
         cause, _, place = str(error).partition(" - at `$")
@@ -57,8 +79,23 @@ def _error(path: Path, place: str, cause: str) -> FileError:
     return FileError(": ".join(filter(None, [str(path), place.lstrip("."), cause])))
 
 
-def _check(path: Path, value: object, expected: inspect.Type | None, place: str) -> None:
-    """What msgspec lets through, or refuses without saying what would be right."""
+def _unknown_key(key: str, fields: Collection[str], outer: Mapping[str, str]) -> str:
+    meant = _SYNONYMS.get(key.lower().replace("_", ""), key)
+    if meant in fields:
+        return f"unknown key {key!r}; rtsim calls it {meant!r}"
+    if meant in outer:  # in TOML, a key belongs to the last header above it
+        where = f"under the header of {outer[meant]}" if outer[meant] else "at the top of the file"
+        return f"unknown key {key!r} in this table; {meant!r} belongs {where}, before any other header"
+    return no_such("key", key, fields).replace("no key", "unknown key", 1)
+
+
+def _check(
+    path: Path, value: object, expected: inspect.Type | None, place: str, outer: dict[str, str]
+) -> None:
+    """What msgspec lets through, or refuses without saying what would be right.
+
+    `outer` has the keys of the enclosing tables, each with its table's place.
+    """
     options = expected.types if isinstance(expected, inspect.UnionType) else (expected,)
     if isinstance(value, float) and not math.isfinite(value):
         raise _error(path, place, f"{value} is not a finite number")
@@ -69,17 +106,18 @@ def _check(path: Path, value: object, expected: inspect.Type | None, place: str)
     elif isinstance(value, list):
         item_type = next((o.item_type for o in options if isinstance(o, inspect.CollectionType)), None)
         for index, item in enumerate(value):
-            _check(path, item, item_type, f"{place}[{index}]")
+            _check(path, item, item_type, f"{place}[{index}]", outer)
     elif isinstance(value, dict):
         structs = [option for option in options if isinstance(option, inspect.StructType)]
         struct = _chosen(path, value, structs, place)
         fields = {field.encode_name: field.type for field in struct.fields} if struct else {}
         if any(isinstance(getattr(option, "item_type", None), inspect.StructType) for option in options):
             raise _error(path, place, "this is a list of tables; write its header in double brackets")
+        known = outer | dict.fromkeys(fields, place.lstrip("."))
         for key, item in value.items():
             if struct and key not in fields and key != struct.tag_field:
-                raise _error(path, place, no_such("key", key, fields).replace("no key", "unknown key", 1))
-            _check(path, item, fields.get(key), f"{place}.{key}")
+                raise _error(path, place, _unknown_key(key, fields, outer))
+            _check(path, item, fields.get(key), f"{place}.{key}", known)
 
 
 def _chosen(

@@ -18,5 +18,12 @@ ORIGIN = (0.0, 0.0, 0.0)
 IDENTITY_QUATERNION = (1.0, 0.0, 0.0, 0.0)
 
 
+def looks_like_degrees(*angles: float) -> bool:
+    """Whole numbers of more than two turns, and at most 360. Turns in radians are never whole."""
+    reach = max(map(abs, angles))
+    is_placeholder = reach == 100  # for no limit
+    return 15 <= reach <= 360 and not is_placeholder and all(float(angle).is_integer() for angle in angles)
+
+
 class Table(Struct, kw_only=True, forbid_unknown_fields=True):
     """The base of every table of a scene file. An unknown key is an error."""

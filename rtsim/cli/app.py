@@ -13,7 +13,7 @@ from typer import Argument, Option
 from rtsim.base.console import say
 from rtsim.base.errors import UsageError
 from rtsim.base.signals import Interrupts
-from rtsim.cli import operate
+from rtsim.cli import model_options, operate
 from rtsim.cli.compare import compare
 from rtsim.cli.options import (
     Allow,
@@ -256,11 +256,15 @@ def control(
 
 
 @app.command()
-def check(file: Annotated[str, Argument(metavar="FILE", help="A scene or model file.")]) -> None:
+def check(
+    file: Annotated[str, Argument(metavar="FILE", help="A scene or model file.")],
+    package: model_options.Packages = None,
+    xacro_arg: model_options.XacroArguments = None,
+) -> None:
     """Describe a scene or model file, and say what is wrong with it."""
     from rtsim.workflows.describe import check
 
-    check(file)
+    check(file, *model_options.parsed(package, xacro_arg))
 
 
 class Base(StrEnum):
@@ -273,11 +277,18 @@ def init(
     file: Annotated[Path, Argument(metavar="ROBOT_FILE", help="A URDF, xacro or MJCF file.")],
     folder: Annotated[Path, Option(metavar="DIR", help="Where to write. Nothing is overwritten.")] = Path(),
     base: Annotated[Base | None, Option(help="Default: what the file says, else fixed.")] = None,
+    package: model_options.Packages = None,
+    xacro_arg: model_options.XacroArguments = None,
 ) -> None:
     """Write scene.toml and controller.py, to start from, for a robot's file."""
     from rtsim.workflows.starter import init
 
-    init(file, folder, None if base is None else "fixed" if base is Base.FIXED else "floating")
+    init(
+        file,
+        folder,
+        None if base is None else "fixed" if base is Base.FIXED else "floating",
+        *model_options.parsed(package, xacro_arg),
+    )
 
 
 for command in (view, soak, sweep, margin, replay, compare):

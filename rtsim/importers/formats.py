@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from rtsim.base.notices import merged
 from rtsim.base.place import Place
 from rtsim.importers.options import ImportOptions
 from rtsim.importers.urdf.reader import load_urdf
@@ -14,9 +15,13 @@ MODEL_SUFFIXES = (".urdf", ".xacro", ".xml", ".mjcf", ".sdf")
 
 def format_of(path: Path) -> str:
     """Tell "mjcf" from "urdf" by the root element, since both may end in .xml."""
-    return "mjcf" if Element.parse(path).tag == "mujoco" else "urdf"
+    with merged() as notices:
+        tag = Element.parse(path).tag
+        notices.clear()  # loading it gives them
+    return "mjcf" if tag == "mujoco" else "urdf"
 
 
+@merged()
 def load_model(kind: str, path: Path, options: ImportOptions) -> Mechanism:
     """Read a file of this format. Raises FileError, and warns of what is not simulated."""
     if kind == "urdf":

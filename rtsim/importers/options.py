@@ -48,8 +48,8 @@ class ImportOptions:
         sides, frame = solids.box_of(inertia)
         if inertia.mass < MIN_DENSITY * sides.prod():
             place.warn(
-                f"its inertia is that of a box {sides.max():.2g} m long and lighter than air, so probably "
-                "a placeholder; the box that stands in for its mesh is shrunk to the density of water"
+                "its inertia is that of a box that is lighter than air, so probably a placeholder; "
+                "the box that stands in for its mesh is shrunk to the density of water"
             )
             sides *= (inertia.mass / (WATER * sides.prod())) ** (1 / 3)
         return (solids.box(*sides).shape.moved(frame),)

@@ -13,14 +13,21 @@ from urllib.parse import unquote
 from rtsim.base import embedded
 from rtsim.base.errors import FileError
 from rtsim.base.place import Reporter
+from rtsim.base.reading import entries, other_case
 from rtsim.importers.xml import Element
 
 WORKSPACE_DEPTH = 3
+NEAR = 3  # folders above the model
+MAX_TAIL = 8  # parts of a path
 _IN_PACKAGE = re.compile(r"(?:(?:package|model):/+([^/]+)|\$\(find +([^) ]+) *\))/+(.*)", re.DOTALL)
 
 
 class MissingFileError(FileError):
-    """A file that a model names is not there."""
+    """A file that a model names is not there. `cause` says so without advice on meshes."""
+
+    def __init__(self, cause: str, advice: str = "") -> None:
+        super().__init__(f"{cause}; {advice}" if advice else cause)
+        self.cause = cause
 
 
 @dataclass
@@ -29,6 +36,7 @@ class Packages:
 
     model: Path
     given: Mapping[str, Path] = field(default_factory=dict)
+    meshdir: str = ""  # of a URDF's <mujoco> element
     _found: dict[str, Path | None] = field(default_factory=dict)
 
     def file(self, reference: str, place: Reporter) -> Path:
@@ -47,15 +55,35 @@ class Packages:
         text = reference.replace("\\", "/").removeprefix("file://localhost").removeprefix("file://")
         if match := _IN_PACKAGE.fullmatch(text):
             name, text = match[1] or match[2], match[3]
-            folder = self.folder(name) or self._renamed(name, text, place)
-        elif re.match(r"\w\w+://", text):
+            paths = [(self.folder(name) or self._renamed(name, text, place)) / text]
+        elif re.match(r"\w\w+://", text := re.sub(r"^package:/+", "", text)):  # Onshape names no package
             raise MissingFileError("only package://, file:// and plain paths are read")
         else:
-            folder = self.model.parent
-        for path in (folder / text, folder / unquote(text)):
-            if os.path.isfile(path):
-                return path
-        raise MissingFileError(_absence(folder / text))
+            paths = [self.model.parent / text]
+            if self.meshdir:
+                meshdir = self.model.parent / self.meshdir.replace("\\", "/")
+                paths += [meshdir / text, meshdir / Path(text).name]
+        if found := _existing(paths):
+            return found
+        # A name in the wrong case is a slip, and another file of that name would be the wrong one.
+        hint = other_case(paths[0])
+        if not (match or hint) and (found := self._moved(text, place)):
+            return found
+        raise MissingFileError(f"{paths[0]}: no such file{hint}")
+
+    def _moved(self, text: str, place: Reporter) -> Path | None:
+        """For a path of another machine, or from another folder: the longest tail that is near the model."""
+        parts = [part for part in text.split("/") if part not in ("", ".", "..")][-MAX_TAIL:]
+        is_foreign = re.match(r"/|[A-Za-z]:/", text)
+        for start in range(len(parts) if is_foreign else 1):
+            # A bare name says too little to be looked for further away.
+            for folder in self._above()[: NEAR if len(parts) - start > 1 else 1]:
+                if found := _existing([folder.joinpath(*parts[start:])]):
+                    place.warn(f"its mesh is not where its path leads, and is taken from {found.parent}")
+                    return found
+                if _declared_name(folder):
+                    break
+        return None
 
     def folder(self, name: str) -> Path | None:
         """The folder of the package of this name, if it can be found."""
@@ -89,7 +117,7 @@ class Packages:
 
     def _renamed(self, name: str, inside: str, place: Reporter) -> Path:
         """A package that was copied out of its workspace often loses its name and its package.xml."""
-        for folder in self._above()[:3]:
+        for folder in self._above()[:NEAR]:
             if _declared_name(folder):
                 break
             if os.path.isfile(folder / inside):
@@ -101,7 +129,15 @@ class Packages:
 
 def no_package(name: str) -> str:
     """The message for a package that cannot be found."""
-    return f'no package {name!r} is found; give its folder in the scene, as packages = {{ {name} = "PATH" }}'
+    return (
+        f'no package {name!r} is found; give its folder as packages = {{ {name} = "PATH" }} in a scene, '
+        f"or as --package {name}=PATH to `check` and `init`"
+    )
+
+
+def _existing(paths: list[Path]) -> Path | None:
+    spellings = (each for path in paths for each in (path, Path(unquote(str(path)))))
+    return next(filter(os.path.isfile, spellings), None)
 
 
 def _listed(variable: str) -> list[Path]:
@@ -117,23 +153,10 @@ def _declared_name(folder: Path) -> str | None:
         return None
 
 
-def _entries(folder: Path) -> list[Path]:
-    try:
-        return sorted(folder.iterdir())
-    except (OSError, ValueError):
-        return []
-
-
 def _search(folder: Path, name: str, depth: int) -> Iterator[Path]:
     if (declared := _declared_name(folder)) == name:
         yield folder
     elif depth and not declared:
-        for entry in _entries(folder):
+        for entry in entries(folder):
             if not entry.name.startswith("."):
                 yield from _search(entry, name, depth - 1)
-
-
-def _absence(path: Path) -> str:
-    names = [entry.name for entry in _entries(path.parent)]
-    alike = [name for name in names if name.lower() == path.name.lower() and name != path.name]
-    return f"{path}: no such file" + (f", though there is {alike[0]!r}" if alike else "")

@@ -3,14 +3,16 @@
 import contextlib
 import math
 import re
-import warnings
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 from lxml import etree
 
-from rtsim.base.errors import FileError, ModelWarning
+from rtsim.base.errors import FileError
+from rtsim.base.notices import Notice, give
 from rtsim.base.reading import read_bytes
+from rtsim.importers.loose_xml import well_formed
 
 MAX_MIB = 16
 MAX_ELEMENTS = 200_000
@@ -58,9 +60,11 @@ class Element:
         )
         node = None
         with contextlib.suppress(etree.XMLSyntaxError):
-            node = etree.fromstring(content, parser)
+            node = etree.fromstring(well_formed(content), parser)
         for fault in parser.error_log.filter_from_errors():
-            if fault.domain_name != "NAMESPACE":
+            if fault.type_name == "ERR_DOCUMENT_END":
+                give(Notice(path, fault.line, "", "what follows the end of the root element is not read"))
+            elif fault.domain_name != "NAMESPACE":
                 raise FileError(f"{path}:{fault.line}: {_explained(fault.message)}")
         if node is None:
             raise FileError(f"{path}: not valid XML: it has no elements")
@@ -79,6 +83,14 @@ class Element:
         """The same element, with its `name` in every message about it or its children."""
         return Element(self.path, self.node, f"{self.tag} {self.text('name')!r}")
 
+    def in_file(self) -> "Element":
+        """The same element, with no link or joint in its messages."""
+        return Element(self.path, self.node)
+
+    @property
+    def _line(self) -> int | None:
+        return cast(int | None, self.node.sourceline)
+
     def _placed(self, message: str) -> str:
         place = f"{self.path}:{self.node.sourceline}" if self.node.sourceline else str(self.path)
         return ": ".join(filter(None, [place, self.owner, message]))
@@ -87,7 +99,10 @@ class Element:
         return FileError(self._placed(cause))
 
     def warn(self, message: str) -> None:
-        warnings.warn(self._placed(message), ModelWarning, stacklevel=1)
+        give(Notice(self.path, self._line, self.owner, message))
+
+    def remark(self, message: str) -> None:
+        give(Notice(self.path, self._line, self.owner, message, is_remark=True))
 
     def children(self, tag: str = "*") -> list["Element"]:
         children = (Element(self.path, node, self.owner) for node in self.node)
@@ -104,10 +119,10 @@ class Element:
         return named
 
     def optional(self, tag: str) -> "Element | None":
-        """The only child with this tag, or None. A second one is an error."""
+        """The only child with this tag, or None. Of several the first counts, as in urdfdom."""
         found = self.children(tag)
         if len(found) > 1:
-            raise found[1].error(f"more than one <{tag}>")
+            found[1].warn(f"it has more than one <{tag}>, and only the first is read")
         return found[0] if found else None
 
     def required(self, tag: str) -> "Element":
@@ -115,6 +130,10 @@ class Element:
         if found is None:
             raise self.error(f"<{self.tag}> has no <{tag}>")
         return found
+
+    def has(self, attribute: str) -> bool:
+        """An empty attribute counts as none."""
+        return bool(self.node.get(attribute, "").strip())
 
     def text(self, attribute: str) -> str:
         """The value of an attribute, which must be there and not be empty."""
@@ -125,7 +144,7 @@ class Element:
 
     def numbers(self, attribute: str, count: int, default: list[float] | None = None) -> list[float]:
         """An attribute of exactly `count` numbers. Without a `default`, it is required."""
-        if default is not None and self.node.get(attribute) is None:
+        if default is not None and not self.has(attribute):
             return default
         text = self.text(attribute)
         words, place = text.split(), f"<{self.tag}> {attribute}={text[:80]!r}"

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rtsim.base.names import some
 from rtsim.mechanism.transforms import Transform, rotation_with_z_along
 from rtsim.mechanism.tree import Inertia, Joint, Link, combined
 from rtsim.scene.models import SceneModel
@@ -70,14 +71,15 @@ def _make_solvable(model: SceneModel, bodies: list[RigidBody]) -> None:
     """Add a tiny inertia wherever a motion has none, since its acceleration would be undefined."""
     carries = [bool(body.inertia.mass > 0 or body.inertia.moments.any()) for body in bodies]
     armature = dict(zip((joint.name for joint in model.joints), model.by_joint("armature"), strict=True))
+    massless: list[str] = []
     for index, body in reversed(list(enumerate(bodies))):
         if body.parent is not None and body.joint:
             carries[body.parent] |= carries[index]
             if not carries[index] and armature[body.joint.name] == 0:
                 body.min_armature = MIN_ARMATURE
-                model.place.warn(
-                    f"joint {body.joint.name!r} moves no mass; it gets an armature of {MIN_ARMATURE}"
-                )
+                massless.insert(0, repr(body.joint.name))
+    if massless:
+        model.place.warn(f"a joint that moves no mass gets an armature of {MIN_ARMATURE}: {some(massless)}")
     root = bodies[0].inertia
     if model.mechanism.floats and len(bodies) == 1:
         smallest, _, largest = np.linalg.eigvalsh(root.moments)

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from rtsim.base.notices import merged
 from rtsim.base.place import Place
 from rtsim.base.settings import load_settings
 from rtsim.importers.formats import MODEL_SUFFIXES
@@ -29,6 +30,7 @@ def load_scene(path: Path) -> Scene:
     return scene_of(path, load_settings(path, SceneSpec))
 
 
+@merged()
 def scene_of(path: Path, spec: SceneSpec) -> Scene:
     """As `load_scene`, for tables that are read already. The models' paths are relative to `path`."""
     place = Place(path)

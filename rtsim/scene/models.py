@@ -126,7 +126,7 @@ def _single_link(place: Place, spec: ObjectSpec, kind: str) -> Link:
     if spec.terrain is not None:
         return Link(spec.name, Inertia(spec.mass or 0.0), (load_terrain(place / kind, spec.terrain),))
     if spec.mesh is not None:
-        return _mesh_link(place, spec, place.path.parent / spec.mesh, mass)
+        return _mesh_link(place, spec, place.file(spec.mesh), mass)
     solid: solids.Solid = getattr(solids, kind)(*np.atleast_1d(getattr(spec, kind)).tolist())
     return Link(spec.name, solid.inertia(mass), (solid.shape,))
 
@@ -188,18 +188,17 @@ def _check_joint_names(place: Place, spec: ModelSpec, mechanism: Mechanism) -> N
 
 
 def _options(place: Place, spec: ModelSpec) -> ImportOptions:
-    folder = place.path.parent
     arguments = {
         key: value if isinstance(value, str) else str(value).lower() for key, value in spec.xacro_args.items()
     }
     return ImportOptions(
-        spec.meshes, {name: folder / path for name, path in spec.packages.items()}, arguments
+        spec.meshes, {name: place.file(path) for name, path in spec.packages.items()}, arguments
     )
 
 
 def _load_file(place: Place, spec: ModelSpec, kind: str) -> Mechanism:
     try:
-        return load_model(kind, place.path.parent / getattr(spec, kind), _options(place, spec))
+        return load_model(kind, place.file(getattr(spec, kind)), _options(place, spec))
     except FileError as error:
         raise (place / kind).error(str(error)) from None
 
@@ -226,6 +225,11 @@ def _unit(place: Place, orientation: Quaternion) -> Array:
     size = float(np.linalg.norm(orientation))
     if size < 1e-6:
         raise (place / "orientation").error("a quaternion cannot be zero; no rotation is [1, 0, 0, 0]")
+    # [1, 1, 0, 0] is a short way to write a quarter turn.
+    if max(map(abs, orientation)) > 1.05 and len({abs(part) for part in orientation if part}) > 1:
+        (place / "orientation").warn(
+            "it looks like an axis and an angle, or like degrees, but is read as a quaternion, [w, x, y, z]"
+        )
     return np.array([part / size for part in orientation])
 
 

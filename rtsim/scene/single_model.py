@@ -1,15 +1,16 @@
 """A model file with no scene around it."""
 
-import warnings
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
-from rtsim.base.errors import ModelWarning
+from rtsim.base.notices import merged
 from rtsim.base.place import Place
 from rtsim.importers.formats import format_of, load_model
-from rtsim.importers.options import ImportOptions, Meshes
+from rtsim.importers.options import ImportOptions
 from rtsim.importers.packages import MissingFileError
 from rtsim.mechanism.transforms import Transform, rotation_from_quaternion
 from rtsim.mechanism.tree import Cylinder, Geometry, Hull
@@ -17,20 +18,24 @@ from rtsim.scene.models import SceneModel, robot_of
 from rtsim.scene.schema import RobotSpec
 
 
-def load_alone(path: Path, base: Literal["fixed", "floating"] | None = None) -> SceneModel:
+def load_alone(
+    path: Path,
+    base: Literal["fixed", "floating"] | None = None,
+    packages: Mapping[str, Path] | None = None,
+    xacro_args: Mapping[str, str] | None = None,
+) -> SceneModel:
     """Load a model file as a robot. If its meshes are missing, boxes stand in for them."""
-    kind = format_of(path)
-    meshes: Meshes = "surface"
-    try:
-        with warnings.catch_warnings(record=True) as caught:  # a second reading would repeat them
-            mechanism = load_model(kind, path, ImportOptions(meshes))
-    except MissingFileError as error:
-        meshes, caught = "boxes", []
-        mechanism = load_model(kind, path, ImportOptions(meshes))
-        warnings.warn(str(error), ModelWarning, stacklevel=1)
-    for warning in caught:
-        warnings.warn(warning.message, stacklevel=1)
-    spec = RobotSpec(name=mechanism.name[:200] or path.stem, meshes=meshes, base=base)
+    kind, options = format_of(path), ImportOptions(packages=packages or {}, xacro_args=xacro_args or {})
+    with merged() as notices:
+        try:
+            mechanism = load_model(kind, path, options)
+        except MissingFileError as error:
+            notices.clear()
+            options = replace(options, meshes="boxes")
+            mechanism = load_model(kind, path, options)
+            cause = error.cause.removeprefix(f"{path}:").lstrip()
+            Place(path).warn(f"boxes stand in for all its meshes: {'line ' * cause[0].isdigit()}{cause}")
+    spec = RobotSpec(name=mechanism.name[:200] or path.stem, meshes=options.meshes, base=base)
     setattr(spec, kind, str(path))
     if mechanism.unpowered:
         spec.joints = [

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from pathlib import Path
 
 import numpy as np
@@ -27,9 +28,7 @@ def load_terrain(place: Place, spec: TerrainSpec) -> HeightField:
         raise place.error("heights cannot be given with cell, roughness or seed")
     try:
         given = spec.heights
-        return HeightField(
-            _grid(_read(place.path.parent / given) if isinstance(given, str) else given), spec.size
-        )
+        return HeightField(_grid(_read(place.file(given)) if isinstance(given, str) else given), spec.size)
     except FileError as error:
         raise (place / "heights").error(str(error)) from None
 
@@ -55,22 +54,41 @@ def _read(path: Path) -> Array | list[list[float]]:
             raise FileError(f"{path}: not a NumPy array of numbers: {error}") from None
     if path.suffix.lower() in IMAGES:
         raise FileError(f"{path}: images are not read; save the heights, in metres, as .npy or .csv")
-    text = read_text(path, MAX_MIB)
+    text = re.sub(r"#[^\r\n]*", "", read_text(path, MAX_MIB))  # numpy.savetxt writes its header so
     separator = next((mark for mark in ";\t," if mark in text), " ")
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
-    rows, count = [], 0
+    rows, count = list[list[float]](), 0
+    first: list[str] = []
+    is_indexed, has_whole = False, False
     try:
         for row in reader:
             while row and not row[-1].strip():
                 row.pop()
-            if (count := count + len(row)) > MAX_HEIGHTS:
+            if not row:
+                continue
+            if not first:
+                first = row
+                if is_indexed := not row[0] and _counts(row[1:]):
+                    continue
+            elif not has_whole:
+                has_whole = any(map(str.isdigit, row))
+            if (count := count + len(row) - is_indexed) > MAX_HEIGHTS + len(first):
                 raise FileError(f"{path}: more than the limit of {MAX_HEIGHTS} heights")
-            if row:
-                rows.append([float(cell) for cell in row])
+            rows.append([float(cell) for cell in row[is_indexed:]])
     except (ValueError, csv.Error) as error:
         cause = f"needs numbers with decimal points, and no headings ({str(error)[:100]})"
         raise FileError(f"{path}: line {reader.line_num}: {cause}") from None
+    if not _counts(first):
+        return rows
+    # pandas numbers the columns, and writes every height with a point.
+    if len(rows) > 2 and not has_whole:
+        return rows[1:]
+    Place(path).warn("its first row, 0, 1, ..., is read as heights; if it is a header, put a # before it")
     return rows
+
+
+def _counts(cells: list[str]) -> bool:
+    return len(cells) > 1 and cells == [str(number) for number in range(len(cells))]
 
 
 def _grid(rows: Array | list[list[float]]) -> Array:

@@ -14,7 +14,7 @@ from rtsim.importers.mesh.triangles import read_painted
 from rtsim.importers.options import ImportOptions
 from rtsim.importers.packages import Packages
 from rtsim.importers.urdf.links import origin_of, primitive
-from rtsim.importers.urdf.xacro import expand, is_xacro
+from rtsim.importers.urdf.reader import read_robot
 from rtsim.importers.xml import Element
 from rtsim.mechanism.transforms import Transform, rotation_from_quaternion
 from rtsim.scene.models import SceneModel
@@ -50,18 +50,18 @@ class Looks:
 
     def of(self, model: SceneModel) -> ByLink:
         """The parts to draw for each link of this model, by the link's name."""
-        spec, folder, options = model.spec, model.place.path.parent, model.options
+        spec, file, options = model.spec, model.place.file, model.options
         key = repr((spec.urdf, spec.mjcf, options))
         try:
             if mesh := getattr(spec, "mesh", None):
                 scale = np.ones(3) * (getattr(spec, "scale", None) or 1.0)
-                return {spec.name: self._mesh(folder / mesh, tuple(scale))}
+                return {spec.name: self._mesh(file(mesh), tuple(scale))}
             if key not in self._models:
                 self._models[key] = {}
                 if spec.urdf is not None:
-                    self._models[key] = self._urdf(folder / spec.urdf, options)
+                    self._models[key] = self._urdf(file(spec.urdf), options)
                 elif (mjcf := spec.mjcf) is not None:
-                    self._models[key] = _recorded_or_on_disk(lambda: self._mjcf(folder / mjcf, options))
+                    self._models[key] = _recorded_or_on_disk(lambda: self._mjcf(file(mjcf), options))
         except FileError as error:
             self.troubles.append(str(error))
         return self._models.get(key, {})
@@ -73,9 +73,7 @@ class Looks:
         return self._meshes[path, scale]
 
     def _urdf(self, path: Path, options: ImportOptions) -> ByLink:
-        robot, packages = Element.parse(path), Packages(path, options.packages)
-        if is_xacro(robot) or options.xacro_args:
-            robot = expand(packages, options.xacro_args)
+        robot, packages = read_robot(path, options)
         links = robot.named_children("link")
         visuals = [visual for link in links.values() for visual in link.children("visual")]
         palette = {

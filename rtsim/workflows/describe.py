@@ -1,18 +1,21 @@
 """`rtsim check`: describe a scene or a model file."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
 
 from rtsim.base.console import say
+from rtsim.base.errors import UsageError
+from rtsim.base.notices import remarks
 from rtsim.importers.formats import MODEL_SUFFIXES
 from rtsim.mechanism.tree import Cylinder, Hull, Joint, Link, Mechanism
 from rtsim.scene.bodies import rigid_bodies
 from rtsim.scene.builtin import find_scene
 from rtsim.scene.loading import load_scene
 from rtsim.scene.models import SceneModel
+from rtsim.scene.pitfalls import warn_of_pitfalls
 from rtsim.scene.schema import RobotSpec
 from rtsim.scene.sensors import other_sensors
 from rtsim.scene.single_model import bottoms, load_alone
@@ -22,11 +25,21 @@ SUNK = 1e-3  # m
 DENSEST = 22_600  # kg/m^3: osmium
 
 
-def check(file: str) -> None:
+def check(
+    file: str, packages: Mapping[str, Path] | None = None, xacro_args: Mapping[str, str] | None = None
+) -> None:
     """Describe a scene, URDF or MJCF file, and say what is wrong with it."""
     path = find_scene(file)
-    lines = _model_lines(load_alone(path)) if path.suffix.lower() in MODEL_SUFFIXES else _scene_lines(path)
-    say("\n".join(lines))
+    with remarks() as remarked:
+        if path.suffix.lower() in MODEL_SUFFIXES:
+            model = load_alone(path, None, packages, xacro_args)
+            warn_of_pitfalls(model, has_ground=False)
+            lines = list(_model_lines(model))
+        elif packages or xacro_args:
+            raise UsageError("--package and --xacro-arg are for a model's file; a scene has keys for them")
+        else:
+            lines = list(_scene_lines(path))
+    say("\n".join([*lines, *(f"note: {remark}" for remark in remarked)]))
 
 
 def _scene_lines(path: Path) -> Iterator[str]:

@@ -6,7 +6,7 @@ import os
 import re
 import shlex
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Literal
 
@@ -14,7 +14,7 @@ import numpy as np
 
 from rtsim.base.console import say
 from rtsim.base.errors import UsageError
-from rtsim.mechanism.tree import combined
+from rtsim.mechanism.tree import Joint, combined
 from rtsim.scene.models import SceneModel
 from rtsim.scene.single_model import bottoms, load_alone, starting_frames
 
@@ -22,7 +22,9 @@ GRAVITY = 9.81
 BANDWIDTH = 20.0  # rad/s
 SLIDING_SAG, TURNING_SAG = 0.002, 0.02  # m and rad, under the most that gravity could load a joint with
 SATURATION = 4  # an error of this many sags may ask for the joint's whole effort
-CLEARANCE = 0.02  # m, under a fixed robot's moving links; and within which links count as standing
+CLEARANCE = 0.02  # m, within which links count as standing
+
+Gains = dict[str, tuple[float, float]]  # kp and kd by joint
 
 CONTROLLER = '''\
 """Holds the pose that the robot starts in. The same program drives the simulated robot and the real one."""
@@ -45,19 +47,30 @@ with rtsim.connect(name="starter") as robot:
 '''
 
 
-def init(file: Path, folder: Path, base: Literal["fixed", "floating"] | None) -> None:
+def init(
+    file: Path,
+    folder: Path,
+    base: Literal["fixed", "floating"] | None,
+    packages: Mapping[str, Path] | None = None,
+    xacro_args: Mapping[str, str] | None = None,
+) -> None:
     """Write a scene and a starter controller for a model file."""
     scene, controller = folder / "scene.toml", folder / "controller.py"
     for path in (scene, controller):
         if os.path.lexists(path):
             raise UsageError(f"{path} exists; move it away, or choose another --folder")
-    model = load_alone(file, base)
-    reference = os.path.relpath(os.path.realpath(file.parent), os.path.realpath(folder))
-    gains = "".join(f"    {name!r}: ({_rounded(kp)}, {_rounded(kd)}),\n" for name, kp, kd in _gains(model))
+    model = load_alone(file, base, packages, xacro_args)
+    source = {
+        "urdf" if model.spec.urdf else "mjcf": (_seen_from(folder, file.parent) / file.name).as_posix(),
+        "packages": {name: _seen_from(folder, path).as_posix() for name, path in (packages or {}).items()},
+        "xacro_args": dict(xacro_args or {}),
+    }
+    gains = _gains(model)
+    lines = "".join(f"    {name!r}: {gains[name]},\n" for name in gains)
     _write_new(
         {
-            scene: "\n".join(_scene_lines(model, Path(reference, file.name))) + "\n",
-            controller: CONTROLLER.format(gains=gains),
+            scene: "\n".join(_scene_lines(model, source, gains)) + "\n",
+            controller: CONTROLLER.format(gains=lines),
         }
     )
     command = [
@@ -72,6 +85,10 @@ def init(file: Path, folder: Path, base: Literal["fixed", "floating"] | None) ->
     say(f"Wrote {scene} and {controller}. Run them with:\n\n  {shlex.join(command)}")
     if base is None and not model.mechanism.floats and model.mechanism.links[0].name != "world":
         say("\nThe robot's base is fixed. For one that walks or drives, use --base floating.")
+
+
+def _seen_from(folder: Path, other: Path) -> Path:
+    return Path(os.path.relpath(os.path.realpath(other), os.path.realpath(folder)))
 
 
 def _write_new(texts: dict[Path, str]) -> None:
@@ -95,29 +112,50 @@ def _rounded(gain: float) -> float:
 
 
 def _toml(value: object) -> str:
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{_toml(key)} = {_toml(item)}" for key, item in value.items()) + " }"
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
-def _scene_lines(model: SceneModel, file: Path) -> Iterator[str]:
-    spec, mechanism = model.spec, model.mechanism
+def _driven(model: SceneModel) -> list[Joint]:
+    """In tree order: depth first, so that each joint comes after the one that carries it."""
+    driven = {joint.name: joint for joint in model.joints[: model.visible]}
+    return [
+        driven[link.joint.name] for link in model.mechanism.links if link.joint and link.joint.name in driven
+    ]
+
+
+def _scene_lines(model: SceneModel, source: Mapping[str, object], gains: Gains) -> Iterator[str]:
+    spec, mechanism, driven = model.spec, model.mechanism, _driven(model)
     name = re.sub(r"[^\w-]+", "_", spec.name)  # it becomes part of dotted keys
-    yield from ("[ground]", "friction = 1.0", "", "[[robot]]", f"name = {_toml(name)}")
-    yield f"{'urdf' if spec.urdf else 'mjcf'} = {_toml(file.as_posix())}"
+    if _reaches_below_its_base(model):
+        yield from ("# There is no ground, because the robot starts with links below z = 0.", "# [ground]")
+    else:
+        yield from ("[ground]", "friction = 1.0")
+    yield from ("", "[[robot]]", f"name = {_toml(name)}")
+    yield from (f"{key} = {_toml(value)}" for key, value in source.items() if value)
     if spec.meshes == "boxes":
         yield 'meshes = "boxes"  # its mesh files were not found'
     yield f'base = "{"floating" if mechanism.floats else "fixed"}"'
     x, y, z = mechanism.position.tolist()
-    yield f"position = {_toml([x, y, math.ceil((z + _lift(model)) * 1e4) / 1e4])}"
-    if (driven := getattr(spec, "joints", None)) is not None:
-        yield f"joints = {_toml(driven)}"
+    if mechanism.floats:  # it stands on the ground
+        z = math.ceil((z - min(bottoms(model).values(), default=0.0)) * 1e4) / 1e4
+    yield f"position = {_toml([x, y, z])}"
+    yield "joints = [  # the order of the packets: along the tree, from the base"
+    yield from (*(f"    {_toml(joint.name)}," for joint in driven), "]")
+    if getattr(spec, "joints", None) is not None:
         yield from ("hold_kp = 0.0  # the other joints have no motor", "hold_kd = 0.0")
     yield "# armature = 0.01  # the rotor's inertia times the gear ratio squared"
+    pose = dict(zip((joint.name for joint in model.joints), model.pose.tolist(), strict=True))
+    yield from ("", "[robot.pose]", *(f"{_toml(joint.name)} = {pose[joint.name]!r}" for joint in driven))
     if not mechanism.floats:
-        yield "# safe_kp = 100.0  # keeps an arm up when its controller stops"
-    yield from ("", "[robot.pose]")
-    for joint, q in zip(model.joints[: model.visible], model.pose, strict=False):
-        yield f"{_toml(joint.name)} = {float(q)!r}"
-    if rated := [joint for joint in model.joints[: model.visible] if math.isfinite(joint.velocity)]:
+        yield from (
+            "",
+            "# When the controller stops, these gains hold the robot where it is, so that it does not fall.",
+        )
+        yield from ("[robot.safe_kp]", *(f"{_toml(joint)} = {kp}" for joint, (kp, _) in gains.items()), "")
+        yield from ("[robot.safe_kd]", *(f"{_toml(joint)} = {kd}" for joint, (_, kd) in gains.items()))
+    if rated := [joint for joint in driven if math.isfinite(joint.velocity)]:
         yield from (
             "",
             "# The file's velocity limits. With these lines, a joint that is faster stops the robot.",
@@ -128,16 +166,17 @@ def _scene_lines(model: SceneModel, file: Path) -> Iterator[str]:
         yield from ("", "[[robot.imu]]", 'name = "imu"', f"link = {_toml(mechanism.links[0].name)}")
 
 
-def _lift(model: SceneModel) -> float:
-    """A floating robot stands on the ground, and a fixed one keeps its moving links above it."""
-    heights, still = bottoms(model), model.mechanism.rigid_root()
-    if model.mechanism.floats:
-        return -min(heights.values(), default=0.0)
-    lowest = min((height for name, height in heights.items() if name not in still), default=0.0)
-    return CLEARANCE - lowest if lowest < -1e-9 else 0.0
+def _reaches_below_its_base(model: SceneModel) -> bool:
+    still = model.mechanism.rigid_root()
+    heights = [height for name, height in bottoms(model).items() if name not in still]
+    return not model.mechanism.floats and min(heights, default=0.0) < -1e-9
 
 
-def _gains(model: SceneModel) -> Iterator[tuple[str, float, float]]:
+def _gains(model: SceneModel) -> Gains:
+    return {name: (_rounded(kp), _rounded(kd)) for name, kp, kd in _estimated_gains(model)}
+
+
+def _estimated_gains(model: SceneModel) -> Iterator[tuple[str, float, float]]:
     """Each joint carries what is beyond it; in a leg that stands, it carries the rest of the robot."""
     links, frames, heights = model.mechanism.links, starting_frames(model), bottoms(model)
     inertias = {link.name: link.inertia.moved(frames[link.name]) for link in links}
@@ -147,7 +186,7 @@ def _gains(model: SceneModel) -> Iterator[tuple[str, float, float]]:
         if link.joint:
             beyond[link.joint.parent] |= beyond[link.name]
     children = {link.joint.name: link.name for link in links if link.joint}
-    for joint in model.joints[: model.visible]:
+    for joint in _driven(model):
         carried, frame = beyond[children[joint.name]], frames[children[joint.name]]
         if model.mechanism.floats and any(heights.get(name, math.inf) < floor for name in carried):
             carried = inertias.keys() - carried

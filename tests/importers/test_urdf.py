@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from scenes import G, joint, limit, link, robot_of, rotor, shape, with_robot
 
 import rtsim
+from rtsim.base.notices import remarks
 
 ARM = robot_of(
     link("base", shapes=shape('<box size="1 2 3"/>')),
@@ -68,13 +69,11 @@ def test_a_broken_urdf_is_refused_with_its_place_and_cause(tmp_path, old, new, c
         ('ixy="0"', 'ixy="1"', "include a negative one"),
         ('"0.01"', '"0"', "no rotational inertia"),
         ('effort="1000000.0"', 'effort="0"', "no limit"),
-        ('velocity="0"', 'velocity="3"', "velocity limits are not simulated (j)"),
-        ("<box", '<box scale="2 2 2"', "<box> scale is not simulated"),
-        ("<mass", '<mass unit="g"', "<mass> unit is not simulated"),
-        ("damping=", "dampin=", "<dynamics> dampin is not simulated"),
-        ("inertial>", "intertial>", "<intertial> is not simulated (here and in 1 more"),
-        ("</robot>", "<gazebo><sensor:camera/></gazebo></robot>", "<gazebo> is not simulated"),
-        ("</robot>", "<transmission/></robot>", "<transmission> is not simulated"),
+        ("<box", '<box scale="2 2 2"', "not simulated: <box> scale (link 'base')"),
+        ("<mass", '<mass unit="g"', "not simulated: <mass> unit"),
+        ("damping=", "dampin=", "not simulated: <dynamics> dampin (joint 'j')"),
+        ("inertial>", "intertial>", "not simulated: <intertial> (each link of 'base', 'arm')"),
+        ("</robot>", "<gazebo><sensor:camera/><mu1>2</mu1></gazebo></robot>", "not simulated: <gazebo> mu1"),
     ],
 )
 def test_what_is_odd_or_not_simulated_is_named(tmp_path, old, new, cause):
@@ -124,7 +123,9 @@ def test_an_endless_limit_is_none(tmp_path, endless):
 )
 def test_a_velocity_limit_is_named_unless_the_scene_bounds_the_speed(tmp_path, keys, named):
     text = fingers(a=limit(velocity=1), b=limit(velocity=2), unrated=limit())
-    assert re.findall(r"not simulated \((.*)\)", loaded(robot_scene(tmp_path, text, **keys))[1]) == named
+    with remarks() as remarked:
+        assert not loaded(robot_scene(tmp_path, text, **keys))[1]
+    assert re.findall(r"not simulated \((.*)\)", "".join(remarked)) == named
 
 
 def test_numbers_are_read_alike_where_the_locale_has_a_decimal_comma(tmp_path, monkeypatch):

@@ -3,12 +3,16 @@
 import shlex
 from importlib import resources
 
+import pinocchio
 import pytest
 from cli_support import REAL, Command, python
-from file_support import loaded, mesh_robot
+from file_support import bounds_of, loaded, mesh_robot, robot_scene, write_block
 from scenes import joint, limit, link, robot_of, rotor, shape, write_scene
 
+from rtsim import Simulation
 from rtsim.base.errors import UsageError
+from rtsim.scene.description import describe
+from rtsim.scene.loading import load_scene
 from rtsim.workflows.describe import check
 from rtsim.workflows.starter import init
 
@@ -85,6 +89,56 @@ def test_init_writes_a_scene_in_which_the_robot_stands(rtsim):
     assert final["position"] == pytest.approx(start.mechanism.position, abs=0.02)
 
 
+TIP_FIRST = robot_of(
+    link("base"),
+    link("upper", 2, center=(0.15, 0, 0), shapes=shape('<sphere radius="0.05"/>')),
+    link("lower", 1, center=(0.15, 0, 0)),
+    joint("elbow", "upper", "lower", "revolute", (0, 1, 0), (0.3, 0, 0), extra=limit(-3, 3, 40)),
+    joint("shoulder", "base", "upper", "revolute", (0, 1, 0), extra=limit(-3, 3, 80)),
+)
+
+
+def test_init_lists_joints_as_pinocchio_does_and_leaves_an_arm_at_the_origin(tmp_path):
+    (tmp_path / "r.urdf").write_text(TIP_FIRST)
+    init(tmp_path / "r.urdf", tmp_path, None)
+    scene = load_scene(tmp_path / "scene.toml")
+    (model,) = scene.models
+    assert model.spec.joints == list(pinocchio.buildModelFromXML(TIP_FIRST).names)[1:]
+    assert not model.mechanism.position.any()
+    assert scene.spec.ground is None  # the shoulder would be in it
+
+
+def test_the_safe_gains_that_init_writes_hold_an_arm_out_level(tmp_path):
+    (tmp_path / "r.urdf").write_text(TIP_FIRST)
+    init(tmp_path / "r.urdf", tmp_path, None)
+    safe = describe(loaded(tmp_path / "scene.toml")[0])
+    sim = Simulation.from_file(tmp_path / "scene.toml")
+    sim[safe.name].command(q=0.0, kp=safe.safe_kp, kd=safe.safe_kd)
+    sim.step(2000)
+    assert 0.005 < max(abs(sim[safe.name].q)) < 0.03 and max(abs(sim[safe.name].dq)) < 1e-3
+
+
+def test_check_and_init_take_xacro_arguments_and_packages_and_name_a_missing_one(rtsim):
+    write_block(rtsim.folder / "far/away/m.stl")
+    text = mesh_robot("$(find parts)/m.stl").replace("<robot", '<robot xmlns:xacro="x" id="$(arg kind)"')
+    (rtsim.folder / "r.urdf.xacro").write_text(text)
+    given = ["--xacro-arg", "kind=left", "--package", "parts=far/away"]
+    for count, advice in ((0, "--xacro-arg kind=VALUE"), (2, "--package parts=PATH")):
+        result = rtsim("check", "r.urdf.xacro", *given[:count])
+        assert result.returncode == 2 and advice in result.stderr
+    assert rtsim("init", "r.urdf.xacro", *given, "--folder", "out").returncode == 0
+    model, said = loaded(rtsim.folder / "out/scene.toml")
+    assert (bounds_of(model)[1].tolist(), said) == ([1, 2, 3], "")
+
+
+def test_check_notes_what_an_ordinary_file_has_and_loading_leaves_unsaid(tmp_path, capsys):
+    text = rotor(extra=limit(velocity=2)).replace("</robot>", "<transmission/><gazebo/></robot>")
+    assert not loaded(robot_scene(tmp_path, text))[1]
+    check(str(tmp_path / "robot.urdf"))
+    notes = capsys.readouterr().out.partition("note: ")[2]
+    assert "<transmission>, <gazebo>" in notes and "velocity limits are not simulated (j)" in notes
+
+
 def test_init_keeps_odd_names_as_text_and_unpowered_joints_passive(tmp_path):
     name = "a\"'{é}\\😀"
     quoted = name.replace('"', "&quot;")
@@ -94,7 +148,7 @@ def test_init_keeps_odd_names_as_text_and_unpowered_joints_passive(tmp_path):
     init(tmp_path / "r.xml", tmp_path, None)
     model, said = loaded(tmp_path / "scene.toml")
     assert ([joint.name for joint in model.joints], model.visible, said) == ([name, "free"], 1, "")
-    assert model.by_joint("hold_kp")[1] == 0 and model.mechanism.position[2] >= 0.1
+    assert model.by_joint("hold_kp")[1] == 0
     program = {}
     exec((tmp_path / "controller.py").read_text("utf-8").partition("with rtsim")[0], program)
     assert list(program["GAINS"]) == [name]

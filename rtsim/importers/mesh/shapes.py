@@ -1,5 +1,6 @@
 """From mesh files to shapes and inertias. The slow libraries are imported only if the cache fails."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtsim.base.arrays import Array
+from rtsim.base.errors import FileError
 from rtsim.base.place import Reporter
 from rtsim.base.reading import read_bytes
 from rtsim.importers.mesh.cache import cached
@@ -14,6 +16,13 @@ from rtsim.importers.options import MAX_MESH_MIB, MeshMode
 from rtsim.mechanism.tree import ConcaveMesh, Hull, Inertia
 
 Scale = tuple[float, ...]
+
+# A binary header, with no count or a count of zero; or a text with no facet.
+_EMPTY_STL = re.compile(rb"(?s:(?!version https:).{80})(?:\0{4})?|\s*solid.*\s+endsolid.*\s*")
+
+
+class EmptyMeshError(FileError):
+    """An STL file with no triangle, as SolidWorks writes for a link that is only a frame."""
 
 
 def mesh_shapes(path: Path, scale: Scale, mode: MeshMode) -> tuple[Hull, ...]:
@@ -23,6 +32,9 @@ def mesh_shapes(path: Path, scale: Scale, mode: MeshMode) -> tuple[Hull, ...]:
     def arrays() -> list[Array]:
         from rtsim.importers.mesh.triangles import read_triangles
 
+        content = read_bytes(path, MAX_MESH_MIB)
+        if path.suffix.lower() == ".stl" and len(content) < 300 and _EMPTY_STL.fullmatch(content):
+            raise EmptyMeshError(f"{path}: has no triangles")
         vertices, faces = read_triangles(path)
         return _arrays(vertices * size, faces, str(path), mode)
 

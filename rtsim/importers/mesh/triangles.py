@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import io
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -67,7 +68,9 @@ def read_painted(path: Path) -> list[trimesh.Trimesh]:
     if kind != "stl":
         with contextlib.suppress(Exception):  # the readers raise whatever a damaged material leads them to
             content, axes = read_bytes(path, MAX_MESH_MIB), np.eye(4)
-            if kind != "obj":
+            if kind == "obj":
+                content = b"\n".join(_with_absolute_indices(content.splitlines()))
+            else:
                 axes[:3, :3] = np.eye(3) * _bare_collada(path)[1] if kind == "dae" else _Y_UP_TO_Z_UP
             scene = trimesh.load_scene(io.BytesIO(content), kind, _Buffers(path), process=False)
             parts = [part for part in scene.dump() if isinstance(part, trimesh.Trimesh) and len(part.faces)]
@@ -89,7 +92,32 @@ def _plain_text(path: Path, content: bytes) -> bytes:
     for number, line in enumerate(lines, 1):
         if b"," in line and line.startswith((b"v ", b"vertex ")):
             raise FileError(f"{path}:{number}: has a comma; decimals take a point")
-    return b"\n".join([b"", *lines, b""])
+    return b"\n".join([b"", *_with_absolute_indices(lines), b""])
+
+
+def _with_absolute_indices(lines: list[bytes]) -> Iterator[bytes]:
+    """In OBJ, a negative index counts back from its own line. trimesh counts from the file's end."""
+    counts, pending = {b"v": 0, b"vt": 0, b"vn": 0}, list[bytes]()
+
+    def absolute(corner: bytes) -> bytes:
+        return b"/".join(
+            b"%d" % (count + 1 + int(index)) if _is_back(index, count) else index
+            for index, count in zip(corner.split(b"/"), counts.values(), strict=False)
+        )
+
+    for part in lines:
+        pending.append(part.removesuffix(b"\\"))
+        if part.endswith(b"\\") and pending[0].startswith((b"f ", b"v ")):  # it goes on in the next line
+            continue
+        line, pending = b" ".join(pending), []
+        keyword, *words = line.split() or [b""]
+        if keyword in counts:
+            counts[keyword] += 1
+        yield b" ".join([keyword, *map(absolute, words)]) if keyword == b"f" and b"-" in line else line
+
+
+def _is_back(index: bytes, count: int) -> bool:
+    return index.startswith(b"-") and index[1:].isdigit() and len(index) < 12 and int(index[1:]) <= count
 
 
 def _plain_gltf(path: Path, content: bytes) -> bytes:

@@ -63,7 +63,7 @@ def _compile(path: Path, options: ImportOptions, keep_visuals: bool) -> tuple[An
     except (ValueError, mujoco.FatalError) as error:
         cause = f"MuJoCo cannot compile it: {' '.join(str(error).split())}"
         if "opening file" in cause and options.meshes not in ("boxes", "ignore"):
-            raise MissingFileError(f"{place}: {cause}; {WITHOUT_MESHES}") from None
+            raise MissingFileError(f"{place}: {cause}", WITHOUT_MESHES) from None
         raise place.error(cause) from None
     finally:
         mujoco.set_mju_user_warning(handler)

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from rtsim.base.names import no_such
+from rtsim.base.values import looks_like_degrees
 from rtsim.importers import compound
 from rtsim.importers.mimics import resolve_mimics
 from rtsim.importers.options import MAX_LINKS, MAX_SHAPES, ImportOptions
@@ -19,16 +20,25 @@ from rtsim.importers.xml import Element
 from rtsim.mechanism.tree import Joint, Link, Loop, Mechanism, Mimic
 
 JOINT_TYPES = ("revolute", "continuous", "prismatic", "fixed", "floating", "planar")
+DEFAULT_AXIS = [1.0, 0.0, 0.0]
 
 
-def load_urdf(path: Path, options: ImportOptions) -> Mechanism:
-    """Read a URDF or xacro file. Raises FileError, and warns of what is not simulated."""
+def read_robot(path: Path, options: ImportOptions) -> tuple[Element, Packages]:
+    """The file's <robot>, with any xacro expanded, and what finds the files that it names."""
     robot, packages = Element.parse(path), Packages(path, options.packages)
     if robot.tag != "robot":
         advice = "; give an MJCF file as mjcf" if robot.tag == "mujoco" else ""
         raise robot.error(f"not a URDF file: its root element is <{robot.tag}>, not <robot>{advice}")
     if is_xacro(robot) or options.xacro_args:
         robot = expand(packages, options.xacro_args)
+    for compiler in robot.node.iterfind("{*}mujoco/{*}compiler"):
+        packages.meshdir = compiler.get("meshdir") or compiler.get("assetdir") or packages.meshdir
+    return robot, packages
+
+
+def load_urdf(path: Path, options: ImportOptions) -> Mechanism:
+    """Read a URDF or xacro file. Raises FileError, and warns of what is not simulated."""
+    robot, packages = read_robot(path, options)
     if not 0 < (count := len(robot.node.findall("{*}link"))) <= MAX_LINKS:
         raise robot.error(f"has {count} links; it needs 1 to the limit of {MAX_LINKS}")
     if len(robot.node.findall("{*}link/{*}collision")) > MAX_SHAPES:
@@ -36,7 +46,10 @@ def load_urdf(path: Path, options: ImportOptions) -> Mechanism:
     link_elements, joint_elements = robot.named_children("link"), robot.named_children("joint")
     order, inboard = _tree(robot, link_elements, joint_elements)
     warn_of_unsupported(robot)
-    links = {name: read_link(link_elements[name], options, packages) for name in order}
+    jointed = {name for name, joint in inboard.items() if joint.text("type") != "fixed"}
+    links = {
+        name: read_link(link_elements[name], options, packages, is_jointed=name in jointed) for name in order
+    }
     mechanism = Mechanism(robot.node.get("name", path.stem), ())
 
     if _only_releases_its_child(links[order[0]], inboard):
@@ -147,7 +160,7 @@ def _with_mimic(element: Element, joint: Joint) -> Joint:
 
 def _with_motion(element: Element, joint: Joint) -> Joint:
     axis_element = element.optional("axis")
-    axis = np.array(axis_element.numbers("xyz", 3) if axis_element else [1.0, 0.0, 0.0])
+    axis = np.array(axis_element.numbers("xyz", 3, DEFAULT_AXIS) if axis_element else DEFAULT_AXIS)
     if np.linalg.norm(axis) < 1e-9:
         raise element.error("its axis is zero")
     return replace(_with_dynamics(element, joint), axis=axis / np.linalg.norm(axis))
@@ -160,8 +173,10 @@ def _with_dynamics(element: Element, joint: Joint) -> Joint:
 
 
 def _with_limits(element: Element, joint: Joint) -> Joint:
-    limit = element.optional("limit") if joint.kind == "continuous" else element.required("limit")
+    limit = element.optional("limit")
     if limit is None:
+        if joint.kind != "continuous":
+            element.warn("it has no <limit>, so neither its range nor its effort is bounded")
         return joint
     effort, velocity = limit.bound("effort", math.inf), limit.bound("velocity", math.inf)
     if effort <= 0:
@@ -177,4 +192,6 @@ def _with_limits(element: Element, joint: Joint) -> Joint:
         raise limit.error(f"its lower limit {lower:g} is above its upper limit {upper:g}")
     if lower == upper:
         limit.warn(f"both its limits are {lower:g}, so it cannot move")
+    if joint.kind == "revolute" and looks_like_degrees(lower, upper):
+        limit.warn("its limits look like degrees, but they are read as radians")
     return replace(joint, lower=lower, upper=upper)

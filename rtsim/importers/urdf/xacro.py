@@ -30,7 +30,7 @@ MAX_SECONDS = 10  # of processor time
 MAX_MEMORY_MIB = 2048
 # Declared by <xacro:arg>, or read by $(arg NAME) or arg('NAME').
 _ARGUMENT = re.compile(
-    r"""\barg(?:\s[^<>]*?\bname="|\s+(?=[^\s=)]+\s*\))|\(\s*(?:['"]|&quot;))([^\s'"&)]+)"""
+    r"""\barg(?:(?<=:arg)\s[^<>]*?\bname="|\s+(?=[^\s=)]+\s*\))|\(\s*(?:['"]|&quot;))([^\s'"&)]+)"""
 )
 
 
@@ -76,13 +76,25 @@ def _expansion(packages: Packages, arguments: Mapping[str, str]) -> str:
     return text
 
 
+def _advice(error: str, defaults: Mapping[str, str]) -> str:
+    """Names the argument that is missing, or whose default is a placeholder that leads to no file."""
+    names = re.findall(r"Undefined substitution argument (\S+)", error)
+    names += [name for name, default in defaults.items() if default and f"/{default}/" in error][-1:]
+    if not names:
+        return ""
+    return (
+        f'; give the argument {names[0]!r} as xacro_args = {{ {names[0]} = "VALUE" }} in a scene, '
+        f"or as --xacro-arg {names[0]}=VALUE to `check` and `init`"
+    )
+
+
 def _serve() -> None:
     import xacro
     from xacro import substitution_args
 
     file, given, arguments, seconds = json.load(sys.stdin)
     packages = Packages(Path(file), {name: Path(folder) for name, folder in given.items()})
-    own_parse, known = xacro.parse, set[str]()
+    own_parse, known, defaults = xacro.parse, set[str](), dict[str, str]()
 
     def find(name: str) -> str:
         if (folder := packages.folder(name)) is None:
@@ -92,7 +104,11 @@ def _serve() -> None:
     def parse(source: None, filename: str) -> Any:
         if not os.path.exists(filename):
             return own_parse(source, filename)  # an optional include expects the library's own error
-        text = etree.tostring(Element.parse(Path(filename)).node, encoding="unicode")
+        root = Element.parse(Path(filename))
+        defaults.update(
+            {each.node.get("name", ""): each.node.get("default", "") for each in root.children("arg")}
+        )
+        text = etree.tostring(root.node, encoding="unicode")
         known.update(_ARGUMENT.findall(text))
         return minidom.parseString(text)
 
@@ -114,7 +130,8 @@ def _serve() -> None:
     except FileError as error:
         sys.exit(str(error))
     except Exception as error:  # an expression in the file can raise anything
-        sys.exit(f"{error} (in {(xacro.filestack or [file])[-1]})")
+        unset = {name: default for name, default in defaults.items() if name not in arguments}
+        sys.exit(f"{error} (in {(xacro.filestack or [file])[-1]}){_advice(str(error), unset)}")
     for name in arguments:
         if name not in known:
             sys.exit(f"it has {no_such('argument', name, sorted(known))}")
