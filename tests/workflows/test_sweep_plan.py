@@ -196,6 +196,15 @@ def test_a_controller_s_files_are_found(tmp_path, monkeypatch):
     assert (folder / "../run").stat().st_mode & 0o100
 
 
+def test_a_policy_with_a_function_of_the_users_may_change_unseen(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("terms.py").touch()
+    words = [sys.executable, "-m", "rtsim", "control", "policy", "--config", "policy.toml"]
+    for term, is_known in (('term = "q"', True), ('term = "function", file = "terms.py"', False)):
+        Path("policy.toml").write_text(f"observation = [{{ {term} }}]")
+        assert ControllerFiles(words, sys.executable, []).is_known == is_known
+
+
 @pytest.fixture
 def kept(tmp_path, monkeypatch):
     """How many results a sweep finds. It leaves one behind, as an interrupted sweep does."""

@@ -64,6 +64,8 @@ class ControllerFiles:
         self.shipped = _with_needs([*relative, *(path for each in more for path in _within(each))])
         absolute = [Path(name) for name in (program, *named) if name.startswith("/")]
         self.files = sorted({*self.shipped, *_with_needs(absolute)})
+        # So may the user's own code that a built-in controller calls, such as a policy's term.
+        self.is_known &= not any(path.suffix == ".py" for path in self.files)
 
     def in_place(self) -> Program:
         return Program(self.words, Path.cwd())
