@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from rtsim.base.errors import CheckError, DivergenceError, Error, ModelWarning, UsageError
+from rtsim.base.errors import CheckError, DivergenceError, Error, LimitError, ModelWarning, UsageError
 
 if TYPE_CHECKING:
     from rtsim.protocol.client import connect
@@ -15,6 +15,7 @@ __all__ = [
     "CheckError",
     "DivergenceError",
     "Error",
+    "LimitError",
     "ModelWarning",
     "Simulation",
     "Snapshot",

@@ -28,6 +28,10 @@ class CheckError(Error):
     """One of the scene's checks has failed."""
 
 
+class LimitError(Error):
+    """A robot has breached one of the scene's limits, and is in safe mode."""
+
+
 class TooManyContactsError(Error):
     """A tick has more contacts than the scene has room for."""
 

@@ -34,7 +34,9 @@ from rtsim.cli.options import (
     ReportFile,
     RobotKey,
     Speed,
+    Spin,
     Timeout,
+    Transport,
 )
 from rtsim.cli.record import BlackBox, Record, RecordCap
 from rtsim.cli.replay import replay
@@ -45,13 +47,13 @@ from rtsim.protocol.endpoints import ANY_FREE_PORT, choose_endpoint
 from rtsim.run import source
 from rtsim.run.access import access
 from rtsim.run.controller import parse_command
-from rtsim.run.options import DEFAULT_TIMEOUT, RunOptions, recording, timeout_of, timing
+from rtsim.run.options import DEFAULT_TIMEOUT, RunOptions, recording, timeout_of, timing, transport_of
 from rtsim.run.outputs import Outputs
-from rtsim.run.run import Run
 from rtsim.run.summary import summarize
 from rtsim.run.viewer import listener
-from rtsim.server.loop import Overrun
+from rtsim.tick.clock import SPIN_SECONDS
 from rtsim.tick.realtime import RealTime
+from rtsim.tick.timing import Overrun
 
 app = typer.Typer(
     help="A real-time, controller-in-the-loop robot simulator.",
@@ -82,6 +84,7 @@ def demo(
     lockstep: Lockstep = False,
     speed: Speed = None,
     overrun: OverrunPolicy = Overrun.CATCH_UP,
+    spin: Spin = SPIN_SECONDS,
     priority: Priority = None,
     cpu: Cpu = None,
     lock_memory: LockMemory = False,
@@ -97,7 +100,7 @@ def demo(
     controller = importlib.import_module("rtsim.controllers").DEMO
     options = RunOptions(
         endpoint=choose_endpoint(endpoint, ANY_FREE_PORT),
-        timing=timing(duration, lockstep, speed, overrun),
+        timing=timing(duration, lockstep, speed, overrun, spin),
         real_time=RealTime(priority, cpu, lock_memory),
         controller=[sys.executable, "-P", "-m", "rtsim", "control", controller],
         access=access(key, allow, insecure),
@@ -115,6 +118,7 @@ def demo(
 def run(
     scene: Annotated[str, Argument(metavar="SCENE", help="A scene file, or the name of a built-in scene.")],
     controller: Controller = None,
+    transport: Transport = None,
     timeout: Timeout = DEFAULT_TIMEOUT,
     duration: Duration = None,
     report: ReportFile = None,
@@ -127,6 +131,7 @@ def run(
     lockstep: Lockstep = False,
     speed: Speed = None,
     overrun: OverrunPolicy = Overrun.CATCH_UP,
+    spin: Spin = SPIN_SECONDS,
     priority: Priority = None,
     cpu: Cpu = None,
     lock_memory: LockMemory = False,
@@ -156,9 +161,10 @@ def run(
     """Simulate a scene and serve its robots."""
     options = RunOptions(
         endpoint=choose_endpoint(endpoint),
-        timing=timing(duration, lockstep, speed, overrun),
+        timing=timing(duration, lockstep, speed, overrun, spin),
         real_time=RealTime(priority, cpu, lock_memory),
         controller=None if controller is None else parse_command(controller),
+        transport=transport_of(transport, controller),
         timeout=timeout_of(timeout),
         access=access(key, allow, insecure),
         recording=recording(record, record_cap, black_box),
@@ -202,6 +208,7 @@ def hardware(
     robot: Annotated[str | None, Option(metavar="NAME", help="Which of the scene's robots.")] = None,
     read_only: Annotated[bool, Option("--read-only", help="Show the sensors, and move nothing.")] = False,
     controller: Controller = None,
+    transport: Transport = None,
     timeout: Timeout = DEFAULT_TIMEOUT,
     duration: Duration = None,
     report: ReportFile = None,
@@ -229,6 +236,7 @@ def hardware(
         timing=timing(duration, False, None, Overrun.CATCH_UP),
         real_time=RealTime(priority, cpu, lock_memory),
         controller=None if controller is None else parse_command(controller),
+        transport=transport_of(transport, controller),
         timeout=timeout_of(timeout),
         access=access(key, allow, insecure),
         recording=recording(record, record_cap, black_box),
@@ -304,6 +312,8 @@ def _simulate(scene: str, options: RunOptions) -> NoReturn:
 def _serve(
     open_source: Callable[[], source.Source], options: RunOptions, *inputs: str | Path | None
 ) -> NoReturn:
+    from rtsim.run.run import Run
+
     options.outputs.check(options.recording.path if options.recording else None, *inputs)
     report = Run(open_source, options, Interrupts()).execute(on_verdict=lambda report: say(summarize(report)))
     raise typer.Exit(0 if report["passed"] else 1)

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from rtsim.protocol.endpoints import DEFAULT_ENDPOINT
-from rtsim.server.loop import Overrun
+from rtsim.tick.timing import Overrun
 
 _KEYS = "Keys"
 _TIMING = "Timing"
@@ -33,6 +33,18 @@ Speed = Annotated[
 ]
 OverrunPolicy = Annotated[
     Overrun, Option(help="What to do when a tick ends after the next was due.", rich_help_panel=_TIMING)
+]
+Spin = Annotated[
+    float,
+    Option(
+        metavar="S",
+        help="Stay awake this long before each tick and for each answer. 0 saves the most CPU.",
+        rich_help_panel=_TIMING,
+    ),
+]
+Transport = Annotated[
+    str | None,
+    Option(metavar="WIRE", help="zmq or memory: what the client of --controller is told to ask for."),
 ]
 Priority = Annotated[
     int | None,

@@ -18,11 +18,12 @@ from rtsim.run.access import access
 from rtsim.run.controller import parse_command
 from rtsim.run.coverage import require_testable
 from rtsim.run.files import require_apart
-from rtsim.run.options import RunOptions, recording, timing
+from rtsim.run.options import RunOptions, recording, timing, transport_of
 from rtsim.run.outputs import Outputs
 from rtsim.run.summary import summarize
-from rtsim.server.loop import Overrun
+from rtsim.tick.clock import SPIN_SECONDS
 from rtsim.tick.realtime import RealTime
+from rtsim.tick.timing import Overrun
 
 _BLACK_BOX_SECONDS = 10.0
 
@@ -65,6 +66,8 @@ def soak(
     lockstep: shared.Lockstep = False,
     speed: shared.Speed = None,
     overrun: shared.OverrunPolicy = Overrun.CATCH_UP,
+    spin: shared.Spin = SPIN_SECONDS,
+    transport: shared.Transport = None,
     priority: shared.Priority = None,
     cpu: shared.Cpu = None,
     lock_memory: shared.LockMemory = False,
@@ -82,7 +85,7 @@ def soak(
     _require(0.0, push=push, dropout=dropout, warm_up=warm_up, max_growth=max_growth)
     _require(1e-3, episode=episode, timeout=timeout)
     _require(1.0, max_slowdown=max_slowdown)
-    pace = timing(duration, lockstep, speed, overrun)
+    pace = timing(duration, lockstep, speed, overrun, spin)
     command = None if controller is None else parse_command(controller)
     with collecting() as files:
         loaded = load_scene(find_scene(scene))
@@ -105,6 +108,7 @@ def soak(
         real_time=RealTime(priority, cpu, lock_memory),
         access=access(key, allow, insecure),
         controller=command,
+        transport=transport_of(transport, controller),
         timeout=timeout,
         recording=recording(record, record_cap, black_box),
         outputs=outputs,

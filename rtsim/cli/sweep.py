@@ -11,7 +11,7 @@ from rtsim.base.errors import UsageError
 from rtsim.base.extras import import_extra
 from rtsim.cli import options as shared
 from rtsim.run.options import timing
-from rtsim.server.loop import Overrun
+from rtsim.tick.timing import Overrun
 
 
 def _option(metavar: str, text: str, *names: str, panel: str | None = None, **limits: Any) -> Any:

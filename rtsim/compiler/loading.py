@@ -156,7 +156,7 @@ def entry_point(function: Callable[..., Any], *argument_types: object) -> Callab
     return cast(Callable[..., Any], _compiled(function, *argument_types).get_overload(argument_types))
 
 
-def stage_address(function: Callable[..., None], *record_types: object) -> int:
+def stage_address(function: Callable[..., object], *record_types: object) -> int:
     """Load or compile `function` now, for `run_stage` to call."""
     result = _compiled(function, *record_types).overloads[record_types]
     return int(result.library.get_pointer_to_function(result.fndesc.llvm_func_name))

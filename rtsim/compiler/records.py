@@ -32,6 +32,7 @@ class Array(Protocol[T]):
 
 
 class Grid(Protocol[T]):
+    def __len__(self) -> int: ...
     @overload
     def __getitem__(self, index: tuple[int, int]) -> T: ...
     @overload

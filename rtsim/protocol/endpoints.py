@@ -13,9 +13,9 @@ TRANSPORT_VARIABLE = "RTSIM_TRANSPORT"
 TRANSPORTS = ("zmq", "memory")
 
 
-def choose_transport(given: str | None) -> str:
-    """The transport that was given, else that of the environment, else ZeroMQ."""
-    transport = given if given is not None else os.environ.get(TRANSPORT_VARIABLE) or "zmq"
+def choose_transport(given: str | None, default: str = "zmq") -> str:
+    """The transport that was given, else that of the environment, else the default."""
+    transport = given if given is not None else os.environ.get(TRANSPORT_VARIABLE) or default
     if transport not in TRANSPORTS:
         source = "transport" if given is not None else f"${TRANSPORT_VARIABLE}"
         raise UsageError(f"{source} must be 'zmq' or 'memory', not {transport!r}")

@@ -35,7 +35,7 @@ class RobotFacts(msgspec.Struct):
         return SensorTable(self.imus, self.force_sensors, self.other_sensors)
 
     def topic(self, kind: str) -> str:
-        """The MCAP topic of its "sensors", "commands" or "answers"."""
+        """The MCAP topic of its "sensors", "commands", "overruled" or "answers"."""
         return f"/{self.name}/{kind}"
 
 
@@ -59,6 +59,7 @@ class Manifest(msgspec.Struct):
     models: list[ModelFacts]
     physics: int = 1  # the revision of rtsim's physics
     root: str = "/"  # the folder that the embedded files are taken to be in; format 1 has their full paths
+    has_inputs: bool = False  # whether the recording has all that safety was told
 
     @property
     def nanoseconds_per_tick(self) -> int:

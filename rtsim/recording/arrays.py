@@ -53,8 +53,9 @@ def sensors_of(block: Block, robot: RobotFacts) -> Named:
         return table | {"sensors": np.hstack([table[group] for group in robot.sensors.groups()])}
 
 
-def commands_of(block: Block, robot: RobotFacts) -> Named:
-    return _completed(block.table(robot.topic("commands")), COMMAND_ROWS)
+def commands_of(block: Block, robot: RobotFacts, topic: str = "commands") -> Named:
+    """Or the "overruled" ones."""
+    return _completed(block.table(robot.topic(topic)), COMMAND_ROWS)
 
 
 def _completed(table: Named, keys: tuple[str, ...]) -> Named:

@@ -1,5 +1,6 @@
 """From the ring's records to the messages of a recording."""
 
+import pickle
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -10,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtsim.base.arrays import Array
-from rtsim.protocol.manifest import CONTACTS, EVENTS, INTERACTIONS, SNAPSHOTS, STATE, TIMING, Checkpoint
+from rtsim.protocol.manifest import CONTACTS, EVENTS, INTERACTIONS, SNAPSHOTS, STATE, TIMING
 from rtsim.protocol.robot import COMMAND_ROWS
 from rtsim.recording import frames
 from rtsim.recording.codec import Codec, Columns, identifiers
@@ -54,7 +55,7 @@ class MessageEncoder:
         self._models = identifiers(model.name for model in plan.manifest.models)
         self._last_tick, self._last_origins = -2, np.zeros(0)
 
-    def batches(self, records: Iterator[tuple[int, bytes]]) -> Iterator[MessageBatch]:
+    def batches(self, records: Sequence[tuple[int, bytes]]) -> Iterator[MessageBatch]:
         """Encode the ring's records, and begin a new batch at each segment."""
         by_kind = defaultdict[int, list[bytes]](list)
         for kind, payload in records:
@@ -71,8 +72,8 @@ class MessageEncoder:
         for record in records[Kind.SEGMENT]:
             if self._world is not None:
                 (tick,) = frames.INDEX.unpack_from(record)
-                snapshot = msgspec.msgpack.decode(record[cut:], type=Checkpoint)
-                snapshot.data = snapshot.data and self._world.snapshot(snapshot.data)
+                snapshot, copied = pickle.loads(record[cut:])
+                snapshot.data = self._world.state.snapshot(*copied).to_bytes() if copied else b""
                 messages.append(McapMessage(tick, SNAPSHOTS, msgspec.json.encode(snapshot)))
         if records[Kind.TICK]:
             messages += self._ticks(records[Kind.TICK])
@@ -80,6 +81,7 @@ class MessageEncoder:
             rows = [(row, "d", (len(robot.joints),)) for row in COMMAND_ROWS]
             for kind, topic, fields in (
                 (Kind.ANSWER, "answers", frames.ANSWER_FIELDS),
+                (Kind.OVERRULED, "overruled", [*frames.COMMAND_FIELDS, *rows]),
                 (Kind.COMMAND, "commands", [*frames.COMMAND_FIELDS, *rows]),
             ):
                 own = frames.INDEX.pack(number)

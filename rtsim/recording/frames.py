@@ -1,4 +1,4 @@
-"""The layouts of the ring's records. The loop has time only to copy a tick as raw bytes.
+"""The layouts of the rings' records. The tick has time only to copy raw bytes.
 
 These layouts pass only between the processes of one run. None of them reaches a file.
 """
@@ -10,31 +10,29 @@ from typing import Any
 import numpy as np
 
 from rtsim.protocol.robot import Readings
+from rtsim.tick.compiled import codes
 
 
 class Kind(IntEnum):
-    """The kinds of record in the ring."""
+    """The tick writes the first four into its ring. Python writes the others, as notes, into a second one."""
 
-    SEGMENT = 0  # it begins about a second of ticks, and holds a snapshot if there is a simulation
-    TICK = 1
-    COMMAND = 2
-    ANSWER = 3
-    EVENT = 4
-    INTERACTION = 5
-
-
-def _record(**fields: str) -> tuple[struct.Struct, list[tuple[str, str]]]:
-    return struct.Struct("=" + "".join(fields.values())), list(fields.items())
+    TICK = codes.TICK
+    COMMAND = codes.COMMAND
+    ANSWER = codes.ANSWER
+    OVERRULED = codes.OVERRULED
+    SEGMENT = 4  # it begins about a second of ticks, and holds a snapshot if there is a simulation
+    EVENT = 5
+    INTERACTION = 6
+    SETTLED = 7  # no note will come for its index or an earlier one
 
 
 # `index` counts the ticks of all episodes.
 INDEX = struct.Struct("=q")
-TIMING, TIMING_FIELDS = _record(
-    index="q", episode="q", tick="q", seq="q", overruns="q", wall_time="d", lateness="d", step="d"
-)
-STATUS, STATUS_FIELDS = _record(ack="q", mode="q", buttons="Q")
-COMMAND, COMMAND_FIELDS = _record(robot="q", index="q", tick="q", seq="q", round_trip="d")
-ANSWER, ANSWER_FIELDS = _record(robot="q", index="q", seq="q")
+TIMING_FIELDS = [(name, "q") for name in ("index", "episode", "tick", "seq", "overruns")]
+TIMING_FIELDS += [(name, "d") for name in ("wall_time", "lateness", "step", "fair_share")]
+STATUS_FIELDS = [("ack", "q"), ("mode", "q"), ("buttons", "Q"), ("inputs", "q")]
+COMMAND_FIELDS = [("robot", "q"), ("index", "q"), ("tick", "q"), ("seq", "q"), ("round_trip", "d")]
+ANSWER_FIELDS = [("robot", "q"), ("index", "q"), ("seq", "q")]
 
 
 def robot_dtype(readings: Readings) -> np.dtype[Any]:

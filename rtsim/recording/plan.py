@@ -77,4 +77,6 @@ def manifest_of(descriptions: Sequence[Description], dt: float, scene: "Scene | 
     ]
     started = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
     path = None if scene is None else os.path.abspath(scene.path)  # noqa: PTH100
-    return Manifest(version(), machine(), started, dt, path, robots, models, PHYSICS_REVISION)
+    return Manifest(
+        version(), machine(), started, dt, path, robots, models, PHYSICS_REVISION, has_inputs=True
+    )

@@ -68,6 +68,7 @@ def _sensors(robot: RobotFacts) -> dict[str, Shape]:
         "wrench": kinds.pop("wrench", {}),
         "axes": _each(robot.axes),
         **kinds,
+        "inputs": INTEGER,
     }
 
 
@@ -101,7 +102,7 @@ def topics_of(manifest: Manifest) -> dict[str, Topic]:
     """The schema of every topic that a recording of this run has, by the topic's name."""
     when = {"episode": "integer", "tick": "integer"}
     topics = {
-        TIMING: _protobuf("rtsim", "Timing", _TIMING | {"overruns": INTEGER}),
+        TIMING: _protobuf("rtsim", "Timing", _TIMING | {"overruns": INTEGER, "fair_share": DOUBLE}),
         EVENTS: _json("rtsim.Event", **when, event="string", text="string", robot="string"),
         INTERACTIONS: _json("rtsim.Interaction", type="string"),
     }
@@ -114,5 +115,6 @@ def topics_of(manifest: Manifest) -> dict[str, Topic]:
         package = f"rtsim.robots.{word}"
         topics[robot.topic("sensors")] = _protobuf(package, "Sensors", _sensors(robot))
         topics[robot.topic("commands")] = _protobuf(package, "Command", _commands(robot))
+        topics[robot.topic("overruled")] = topics[robot.topic("commands")]
         topics[robot.topic("answers")] = _protobuf(package, "Answer", {"seq": INTEGER})
     return topics

@@ -18,11 +18,12 @@ from typing import Any
 from rtsim.base.errors import Error, UsageError
 from rtsim.base.processes import Process, Stream, reap, start_module
 from rtsim.protocol.client import Connection, Sensors, connect
+from rtsim.protocol.endpoints import choose_transport
 from rtsim.run.controller import parse_command
 from rtsim.run.options import RunOptions, recording, timing
 from rtsim.run.outputs import Outputs
 from rtsim.run.report import Report
-from rtsim.server.loop import Overrun
+from rtsim.tick.timing import Overrun
 
 File = str | os.PathLike[str]
 Function = Callable[[Connection, Sensors], Mapping[str, Any]]
@@ -80,6 +81,7 @@ def options_for(
     return RunOptions(
         timing=timing(duration, lockstep, None, Overrun.CATCH_UP),
         controller=command,
+        transport=choose_transport(None, "memory"),
         recording=recording(record, None, None),
         outputs=outputs,
         timeout=math.inf,  # the caller limits the whole run
@@ -116,7 +118,7 @@ def run_beside(
         answer = _next_answer(pipe)
         if isinstance(answer, str):  # the endpoint
             if callable(controller):
-                _drive(controller, answer, period)
+                _drive(controller, answer, period, options.transport)
             answer = _next_answer(pipe)
     finally:
         timer.cancel()
@@ -143,9 +145,9 @@ def _next_answer(pipe: Pipe) -> str | Report | Error | None:
     return answer
 
 
-def _drive(function: Function, endpoint: str, period: float | None) -> None:
+def _drive(function: Function, endpoint: str, period: float | None, transport: str | None) -> None:
     __tracebackhide__ = True
-    with connect(endpoint, period=period, timeout=_SECONDS_TO_END) as robot:
+    with connect(endpoint, period=period, timeout=_SECONDS_TO_END, transport=transport) as robot:
         for sensors in robot:
             command = function(robot, sensors)
             if not isinstance(command, Mapping):

@@ -19,9 +19,9 @@ from rtsim.scene.loading import load_scene
 from rtsim.scene.models import Scene, SceneModel
 from rtsim.scene.signals import select_signals
 from rtsim.server.backend import Backend
-from rtsim.server.exchange import Exchange
+from rtsim.server.exchange import ForeignExchange
 from rtsim.tick.checks.judge import Checks
-from rtsim.tick.checks.readers import from_real_robot
+from rtsim.tick.checks.probes import from_real_robot
 from rtsim.tick.robot import Robot
 
 _SECONDS_BETWEEN_TABLES = 1.0
@@ -123,7 +123,7 @@ def emulated_robot(name_or_path: str, address: Address, *, check_crc: bool) -> S
     participant = Participant(address.interface, address.domain)
     emulator.require_no_robot(participant)
 
-    def open_exchanges(backend: Backend, stack: ExitStack) -> dict[str, Exchange]:
+    def open_exchanges(backend: Backend, stack: ExitStack) -> dict[str, ForeignExchange]:
         (robot,) = backend.robots
         exchange = emulator.Emulator(robot, backend.dt, model, participant, check_crc=check_crc)
 

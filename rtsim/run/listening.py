@@ -11,7 +11,7 @@ from rtsim.protocol.keys import Access
 from rtsim.run.options import RunOptions
 from rtsim.run.source import Source
 from rtsim.server.channel.service import BACKLOG
-from rtsim.server.exchange import Exchange
+from rtsim.server.exchange import ForeignExchange
 from rtsim.server.port import Port
 
 
@@ -53,7 +53,7 @@ def listen_for_peers(
 
 
 def announce(
-    ports: Mapping[str, Port | Exchange], dt: float, channel: str | None, options: RunOptions
+    ports: Mapping[str, Port | ForeignExchange], dt: float, channel: str | None, options: RunOptions
 ) -> None:
     """Say what is served where, and warn of an address that anyone can reach."""
     timing = options.timing

@@ -7,13 +7,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from rtsim.base.errors import UsageError
-from rtsim.protocol.endpoints import ANY_FREE_PORT
+from rtsim.protocol.endpoints import ANY_FREE_PORT, TRANSPORT_VARIABLE, TRANSPORTS
 from rtsim.protocol.keys import Access
 from rtsim.recording.settings import RecordingSettings
 from rtsim.run.files import check_writable
 from rtsim.run.outputs import Outputs
-from rtsim.server.loop import Overrun, Timing
+from rtsim.tick.clock import SPIN_SECONDS
 from rtsim.tick.realtime import RealTime
+from rtsim.tick.timing import Overrun, Timing
 
 DEFAULT_TIMEOUT = 60.0
 MAX_BLACK_BOX_SECONDS = 60.0  # they are held in memory, and written at once while the ring fills
@@ -28,6 +29,7 @@ class RunOptions:
     real_time: RealTime = field(default_factory=RealTime)
     access: Access = field(default_factory=Access)
     controller: Sequence[str] | None = None  # a program to start for each episode
+    transport: str | None = None  # the wire that its client is told to ask for
     controller_log: Path | None = None  # where its output goes, if not to ours
     timeout: float = DEFAULT_TIMEOUT  # seconds for which that program may be silent
     recording: RecordingSettings | None = None
@@ -40,14 +42,27 @@ class RunOptions:
     status_line: bool = False  # on a terminal
 
 
-def timing(duration: float | None, lockstep: bool, speed: float | None, overrun: Overrun) -> Timing:
-    """From --duration, --lockstep, --speed and --overrun."""
+def timing(
+    duration: float | None, lockstep: bool, speed: float | None, overrun: Overrun, spin: float = SPIN_SECONDS
+) -> Timing:
+    """From --duration, --lockstep, --speed, --overrun and --spin."""
+    if not 0 <= spin <= 1:
+        raise UsageError(f"--spin must be from 0 to 1 s, not {spin:g}")
     for option, value in (("--duration", duration), ("--speed", speed)):
         if value is not None and not 0 < value < math.inf:
             raise UsageError(f"{option} must be a finite number above zero, not {value:g}")
     if lockstep and (speed is not None or overrun is not Overrun.CATCH_UP):
         raise UsageError("--lockstep has no clock, so it takes neither --speed nor --overrun")
-    return Timing(duration, lockstep, speed or 1.0, overrun)
+    return Timing(duration, lockstep, speed or 1.0, overrun, spin=spin)
+
+
+def transport_of(wire: str | None, controller: object) -> str | None:
+    """From --transport."""
+    if wire is not None and wire not in TRANSPORTS:
+        raise UsageError(f"--transport must be zmq or memory, not {wire!r}")
+    if wire is not None and controller is None:
+        raise UsageError(f"--transport goes with --controller; for any other, set ${TRANSPORT_VARIABLE}")
+    return wire
 
 
 def timeout_of(seconds: float) -> float:

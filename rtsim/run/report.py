@@ -5,9 +5,9 @@ from typing import Any, cast
 
 from rtsim.base.console import warnings_so_far
 from rtsim.run.verdict import failures_of
-from rtsim.server.loop import End
 from rtsim.sim.solves import SOLVE_OUTCOMES
 from rtsim.tick.statistics import RobotStatistics, RunStatistics
+from rtsim.tick.timing import End
 
 Report = dict[str, Any]
 
@@ -64,6 +64,7 @@ def _exchange_keys(robot: RobotStatistics) -> Report:
 def _robot_keys(robot: RobotStatistics) -> Report:
     return {
         **_exchange_keys(robot),
+        "transport": robot.transport,
         "events": robot.events,
         "fell_at": robot.fell_at,
         "link": robot.network.counts() if robot.network else None,

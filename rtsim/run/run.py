@@ -4,15 +4,16 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from rtsim.base import embedded
-from rtsim.base.console import warn
+from rtsim.base.console import note, warn
 from rtsim.base.errors import Error
 from rtsim.base.names import some
 from rtsim.base.signals import Interrupts
-from rtsim.protocol.endpoints import ENDPOINT_VARIABLE
+from rtsim.protocol.endpoints import ENDPOINT_VARIABLE, TRANSPORT_VARIABLE
 from rtsim.recording.settings import SECONDS_AROUND_FAILURE, RecordingSettings
 from rtsim.run.access import admit_child
 from rtsim.run.controller import ControllerProcess
@@ -28,12 +29,14 @@ from rtsim.run.verdict import failures_of
 from rtsim.run.viewer import viewer
 from rtsim.server.backend import Backend
 from rtsim.server.channel.service import Channel
-from rtsim.server.exchange import Exchange
-from rtsim.server.loop import End, Loop, Timing
+from rtsim.server.exchange import ForeignExchange
+from rtsim.server.loop import Loop
 from rtsim.server.port import Port
 from rtsim.server.recorder import Recorder
 from rtsim.tick.clock import SystemClock
+from rtsim.tick.core import load_tick
 from rtsim.tick.statistics import RunStatistics
+from rtsim.tick.timing import End, Timing
 
 ENDED_BY_CONTROLLER = ("bye", "disconnected", "controller-exit")
 
@@ -60,7 +63,7 @@ class Run:
         self.options, self._open_source, self._interrupts = options, open_source, interrupts
         self.recorder: Recorder | None = None
         self._channel: Channel | None = None
-        self._ports: Mapping[str, Port | Exchange] = {}
+        self._ports: Mapping[str, Port | ForeignExchange] = {}
         self._variables: dict[str, str] = {}  # for the environment of the controller and the view
         self._closing = ExitStack()  # it closes the back end
         self._episode = self._seq = 0
@@ -142,19 +145,23 @@ class Run:
             prepare(loop, child.pid if child else None)
             if backend.checks is not None and (signals := backend.checks.unwatched()):
                 warn(f"these signals are skipped, since they are not checked here: {some(signals)}")
-            with options.real_time.applied() as refusals:
-                for refusal in refusals if is_first else ():
-                    warn(refusal)
-                try:
-                    end = loop.run()
-                finally:
-                    trouble = self._close_backend()  # before the wait for the controller, which takes seconds
+            try:
+                end = loop.run(partial(self._real_time, warns=is_first))
+            finally:
+                trouble = self._close_backend()  # before the wait for the controller, which takes seconds
             if child is not None:
                 end = end._replace(exit_failure=self._exit_failure(child, loop, end))
         if trouble is not None:
             end = end._replace(failure=trouble if end.failure is None else f"{end.failure}; {trouble}")
         self._episode, self._seq = self._episode + 1, loop.seq + 1
         return Served(end, loop.statistics)
+
+    @contextmanager
+    def _real_time(self, *, warns: bool) -> Iterator[None]:
+        with self.options.real_time.applied() as refusals:
+            for refusal in refusals if warns else ():
+                warn(refusal)
+            yield
 
     def _assemble(
         self, stack: ExitStack, collected: embedded.Files, recording: RecordingSettings | None
@@ -167,7 +174,10 @@ class Run:
             access, self._variables = admit_child(access, stack)
         ports = listen(source, options.endpoint, access, stack)
         channel_port = listen_for_peers(options, ports, access, stack) if options.has_channel else None
+        if options.transport is not None:
+            self._variables[TRANSPORT_VARIABLE] = options.transport
         self.endpoint = self._variables[ENDPOINT_VARIABLE] = controller_endpoint(source, ports, options)
+        load_tick(lambda: note("compiling the loop, which takes about 20 s and is then cached"))
         backend = self.backend = source.load()
         self._closing.callback(backend.close)
         if channel_port is not None:

@@ -5,13 +5,16 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rtsim.base.console import note
 from rtsim.base.embedded import Files
 from rtsim.run.coverage import require_testable
 from rtsim.scene.models import Scene
-from rtsim.server.backend import Backend
-from rtsim.server.exchange import Exchange
+
+if TYPE_CHECKING:  # the command line starts without Numba
+    from rtsim.server.backend import Backend
+    from rtsim.server.exchange import ForeignExchange
 
 
 @dataclass(frozen=True)
@@ -19,9 +22,11 @@ class Source:
     """What to serve: its robots are known at once, while its back end may take long to load."""
 
     endpoints: Mapping[str, str | None]  # by robot; None is the run's endpoint
-    load: Callable[[], Backend]
+    load: Callable[[], "Backend"]
     # For robots that are not in `endpoints`, since they speak another protocol. The stack ends with the run.
-    open_exchanges: Callable[[Backend, ExitStack], Mapping[str, Exchange]] = lambda backend, stack: {}
+    open_exchanges: Callable[["Backend", ExitStack], Mapping[str, "ForeignExchange"]] = (
+        lambda backend, stack: {}
+    )
     scene: Path | None = None
     require_testable: Callable[[float | None], None] = lambda duration: None  # it raises for a useless run
     files: Files | None = None  # those of a scene that was loaded before the run began
@@ -38,7 +43,7 @@ def simulated_scene(name_or_path: str) -> Source:
 def source_of(scene: "Scene", files: Files | None = None) -> Source:
     """The simulation of a scene that is loaded already."""
 
-    def load() -> Backend:
+    def load() -> "Backend":
         from rtsim.server.simulated import SimulatedBackend
 
         return SimulatedBackend(

@@ -1,11 +1,12 @@
-"""What the loop checks between ticks: signals, the controller's process and the status line."""
+"""What a run checks beside its ticks: signals, the controller's process and the status line."""
 
 from rtsim.base.signals import Interrupts
 from rtsim.protocol.robot import ACTIVE
 from rtsim.run.controller import ControllerProcess
 from rtsim.run.status import Progress, StatusLine
-from rtsim.server.loop import End, Loop, Timing
+from rtsim.server.loop import Loop
 from rtsim.tick.clock import Clock
+from rtsim.tick.timing import End, Timing
 
 _LAST_ANSWER_SECONDS = 0.5
 
@@ -52,13 +53,13 @@ class Supervisor:
         """No command is owed in a pause, or while an operator's re-arm is awaited."""
         for session in loop.sessions:
             if not loop.has_begun:
-                is_owed, sign = not session.safety.was_driven and not session.is_in_control, None
+                is_owed, sign = not session.safety.record.was_driven and not session.is_in_control, None
             elif self._timing.lockstep:
                 is_owed, sign = not session.has_answered, loop.statistics.ticks
             else:
                 is_owed, sign = (
                     not session.safety.latched and session.takes_commands,
-                    session.statistics.heard,
+                    session.record.counts.heard,
                 )
             last, since = self._signs_of_life.get(session.name, (sign, now))
             if sign != last or not is_owed or not loop.ticks_to_go:

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from rtsim.server.loop import End
 from rtsim.tick.statistics import Failure, RunStatistics
+from rtsim.tick.timing import End
 
 # The ends that need no word of how early they came
 _NOT_EARLY = ("duration", "overrun", "check", "fall")

@@ -118,11 +118,7 @@ def warn_of_no_server(scene: "Scene") -> None:
     """For a scene that is stepped from Python, where no packet travels and no server watches."""
     unused = [f"fault[{i}]" for i, fault in enumerate(scene.spec.fault) if isinstance(fault, NetworkFault)]
     for index, robot in enumerate(scene.spec.robots):
-        given = {
-            "link": not robot.link.is_ideal,
-            "limits": limits_of(scene.models[index]),
-            "remote": robot.remote,
-        }
+        given = {"link": not robot.link.is_ideal, "remote": robot.remote}
         unused += [f"robot[{index}].{key}" for key, value in given.items() if value]
     if unused:
         Place(scene.path).warn(

@@ -62,7 +62,7 @@ class Authenticator:
 
     def _judge(self, connection: PeerConnection, end: socket.socket) -> None:
         if self._users is None or (user := self._users.of_peer(end)) in self._owners:
-            connection.measure(end)
+            self._connections.measure(connection, end)
             del self._connections.newcomers[connection.descriptor]
         elif time.monotonic() - connection.opened_at > _GREETING_SECONDS:
             refusal = packets.encode(packets.Refusal("user", _why_not(user)))

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 from rtsim.protocol.manifest import Manifest
 from rtsim.recording.plan import manifest_of
 from rtsim.tick.checks.judge import Checks
-from rtsim.tick.robot import Robot
+from rtsim.tick.robot import Physics, Robot
 from rtsim.tick.statistics import Finding
 
-if TYPE_CHECKING:  # a bridge has no use for Numba
+if TYPE_CHECKING:  # a bridge has no use for the physics
     from rtsim.scene.models import Scene
     from rtsim.sim.plant import Plant
 
@@ -22,7 +22,8 @@ class Backend(ABC):
     robots: Sequence[Robot]
     scene: "Scene | None" = None  # the one that is simulated
     plant: "Plant | None" = None  # its simulation, which can be sampled, touched and reset
-    checks: "Checks | None" = None  # connected to its own signals; the loop judges them
+    physics: Physics | None = None  # with it, the tick calls neither `step` nor `idle`
+    checks: Checks | None = None  # connected to its own signals; the loop judges them
 
     @abstractmethod
     def step(self) -> None:
@@ -31,8 +32,8 @@ class Backend(ABC):
     def idle(self) -> None:  # noqa: B027
         """In place of `step` until every robot has had a command: renew the readings, and move nothing."""
 
-    def findings(self, tick: int, is_last: bool) -> Sequence[Finding]:
-        """What it has seen in the step just taken that fails the run, such as a fall."""
+    def findings(self, tick: int) -> Sequence[Finding]:
+        """What the monitor of its physics has found on this tick, such as a fall."""
         return ()
 
     def reset(self) -> None:

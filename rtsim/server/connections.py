@@ -11,8 +11,13 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+import numpy as np
 import zmq
+from numpy.typing import NDArray
 
+from rtsim.tick.compiled.codes import DONE_BYTES, TAKEN_BYTES
+
+_ACCOUNTS = 1 << 16
 _EVENTS_PER_REFRESH = 256
 _POLLIN = int(zmq.POLLIN)
 _INTEGER = struct.Struct("i")
@@ -30,9 +35,12 @@ class PeerConnection:
     open: bool = True
     held: int = 0  # bytes that ZeroMQ has read from it, and not yet handed over
     counted: int = 0
+    taken: int | None = None
 
-    def measure(self, end: socket.socket) -> None:
-        """Add what ZeroMQ has read since the last time."""
+    def measure(self, end: socket.socket, taken: int) -> None:
+        """Add what ZeroMQ has read since the last time. `taken` is all that it has handed over."""
+        self.held -= 0 if self.taken is None else taken - self.taken
+        self.taken = taken
         if end.family == socket.AF_UNIX:
             # These count nothing, but each read takes its length off the offset for peeking, which is unused.
             left = end.getsockopt(socket.SOL_SOCKET, _SO_PEEK_OFF)
@@ -55,6 +63,15 @@ class Connections:
         self.by_descriptor: dict[int, PeerConnection] = {}
         self.newcomers: dict[int, PeerConnection] = {}  # those not yet admitted, the oldest first
         self.accepted = 0
+        # By descriptor, with the columns of `tick/compiled/codes.py`. Only the rows in use take up memory.
+        self.accounts = np.zeros((_ACCOUNTS, DONE_BYTES + 1), np.int64)
+
+    def account_of(self, descriptor: int) -> NDArray[np.int64]:
+        account: NDArray[np.int64] = self.accounts[descriptor % _ACCOUNTS]
+        return account
+
+    def measure(self, connection: PeerConnection, end: socket.socket) -> None:
+        connection.measure(end, int(self.account_of(connection.descriptor)[TAKEN_BYTES]))
 
     def refresh(self) -> bool:
         """Note who has come and gone. Return false if that was too many for one call."""

@@ -1,31 +1,36 @@
-"""What the loop needs of whatever carries one robot's sensors out and its commands in."""
+"""Python's part in carrying one robot's sensors out and its commands in."""
 
 from abc import ABC, abstractmethod
-from collections import deque
+from typing import NamedTuple
 
-from rtsim.protocol.robot import ACTIVE
-from rtsim.tick.network import Network
+import numpy as np
+
+from rtsim.protocol import memory
+from rtsim.protocol.robot import Readings
+from rtsim.tick.compiled import control, records
+from rtsim.tick.core import Core, Event
+from rtsim.tick.layout import count_into
+from rtsim.tick.mirror import fill
 from rtsim.tick.robot import Robot
-from rtsim.tick.safety import Safety
+from rtsim.tick.safety import EVENTS, Safety
 from rtsim.tick.statistics import RobotStatistics
 
+_COUNTS = ("received", "rejected", "late", "heard", "periods", "watchdog_trips", "limit_breaches")
 
-class Exchange(ABC):
-    """A subclass hands each valid command to `safety.drive`. None of its methods may block."""
 
-    descriptors: tuple[int, ...] = ()  # one of them turns readable when `read_one` has work
+class Exchange:
+    """What every protocol has in common. None of its methods may block."""
 
     def __init__(self, robot: Robot, dt: float) -> None:
         self.statistics = RobotStatistics()
-        self.safety = Safety(robot, dt, self.statistics)
         self.name, self.takes_commands = robot.description.name, not robot.description.read_only
-        self.begun = False
-        self.is_closed = False  # the run is over, and no command is put in force any more
-        self.use_network(robot.network)
-        # For a recording: the sensor packet that the last command answered, and how soon; and the packets
-        # that have been answered at all, also by commands that never arrive.
-        self.ack, self.round_trip = -1, 0.0
-        self.answered = deque[int](maxlen=256)
+        self._robot, self._dt = robot, dt
+
+    def join(self, core: Core, number: int) -> None:
+        """Become the source of this robot of a loop."""
+        self._core, self._number, self.record = core, number, core.records[number]
+        self.safety = Safety(core, number, self.statistics)
+        count_into(self.record.round_trip, self.statistics.round_trip)
 
     @property
     def mode(self) -> str:
@@ -33,18 +38,11 @@ class Exchange(ABC):
 
     @property
     def has_answered(self) -> bool:
-        """For lockstep: whether a controller is there and has answered all that it was sent."""
-        return True
-
-    @property
-    def departure(self) -> str | None:
-        """For lockstep: how the controller left, if it has."""
-        return None
+        return control.has_answered(self.record)
 
     @property
     def is_in_control(self) -> bool:
-        """Whether a controller's commands are in force, or the robot takes none."""
-        return self.safety.mode == ACTIVE or not self.takes_commands
+        return control.is_in_control(self.record)
 
     @property
     def is_connected(self) -> bool:
@@ -53,8 +51,24 @@ class Exchange(ABC):
 
     @property
     def seconds_to_await(self) -> float:
-        """Once it is closed: how long a last sign of life is worth waiting for."""
+        """Once the run is over: how long a last sign of life is worth waiting for."""
         return 0.0
+
+    def refresh(self) -> None:
+        """Bring the statistics up to date with the tick's counts."""
+        statistics, record = self.statistics, self.record
+        for name in _COUNTS:
+            setattr(statistics, name, getattr(record.counts, name))
+        statistics.round_trip.last, statistics.round_trip.longest = (
+            record.round_trip.last,
+            record.round_trip.longest,
+        )
+        statistics.network = self._robot.network
+
+    def on_event(self, kind: int, event: Event, data: bytes) -> None:
+        """One of this robot's. `data` is all of its record."""
+        if kind in EVENTS:
+            self.safety.note(kind, event)
 
     def conclude(self, *, had_duration: bool, was_awaited: bool) -> None:
         """Note a failure unless the controller was in control to the end.
@@ -63,7 +77,7 @@ class Exchange(ABC):
         stop or a bye has been noted as a failure already.
         """
         safety, statistics = self.safety, self.statistics
-        since = safety.safe_since
+        since = safety.record.safe_since * self._dt
         if safety.reason == "stop" and not statistics.has_failed("own-stop"):
             statistics.fail(since, "stop", f"{self.name} was stopped by the operator at {since:.6g} s")
         elif safety.reason == "bye" and had_duration:
@@ -73,39 +87,57 @@ class Exchange(ABC):
         sentence = f"the controller of {self.name} said bye at {time:.6g} s, and no other took over"
         self.statistics.fail(time, "left", sentence)
 
-    def _blame(self, kind: str, sentence: str) -> None:
+    def _blame(self, time: float, kind: str, sentence: str) -> None:
         """The controller has done something that fails the run."""
-        if self.statistics.fail(self.safety.time, kind, sentence) and self.statistics.on_failure:
+        if self.statistics.fail(time, kind, sentence) and self.statistics.on_failure:
             self.statistics.on_failure(sentence)
 
-    def begin(self) -> None:
-        """Every robot has had its first command: start the counts, with that one, and the watchdog."""
-        self.begun = True
-        self.safety.feed()
-        self.statistics.received += self.safety.was_driven
+    @property
+    def has_packets(self) -> bool:
+        """Whether any that the tick has handed over are waiting."""
+        return False
 
-    def use_network(self, network: Network | None) -> None:
-        self._network = self.statistics.network = network
+    def serve(self) -> None:
+        """Act on some of them."""
 
-    def reset(self, episode: int, seq: int) -> None:
-        """Wait for a first command again. `seq` is the last of the old episode."""
-        self.begun, self.ack, self.statistics.episode = False, -1, episode
-        self.answered.clear()
-        self.safety.reset()
+    def tend(self) -> None:
+        """Housekeeping, every 20 ms."""
+
+    def say_bye(self) -> None:
+        """The run is over."""
+
+    def close(self) -> None:
+        """The loop is done with it."""
+
+
+class Sensed(NamedTuple):
+    """What has come through the simulated network. It is valid during the call that brings it."""
+
+    seq: int
+    buttons: int
+    readings: Readings
+
+
+class ForeignExchange(Exchange, ABC):
+    """Another protocol than rtsim's. The tick calls it back, and it hands commands to `safety.offer`."""
+
+    period = 1  # ticks between two `send`s
+
+    def join(self, core: Core, number: int) -> None:
+        super().join(core, number)
+        self.record.source = records.FOREIGN
+        fill(self.record.controller, number=1, period=self.period)
+        frame, sizes = core.frames[number], [len(part) for part in self._robot.readings]
+        self._header = frame.view(np.int64).data
+        self._readings = Readings._make(np.split(frame[memory.READINGS :], np.cumsum(sizes)[:-1]))
+
+    def send_frame(self) -> None:
+        self.send(Sensed(self._header[memory.SEQ], self._header[memory.BUTTONS], self._readings))
 
     @abstractmethod
-    def publish(self, seq: int, time: float) -> None:
-        """Send the robot's readings. Lockstep repeats the call for a tick after each packet read."""
+    def send(self, sensed: Sensed) -> None:
+        """Publish the robot's readings."""
 
     @abstractmethod
     def read_one(self) -> bool:
         """Act on one packet, if one is waiting."""
-
-    def before_step(self) -> None:
-        self.safety.check_command()
-
-    def tend(self) -> None:  # noqa: B027
-        """Housekeeping, every 20 ms."""
-
-    def say_bye(self) -> None:  # noqa: B027
-        """The run is over."""

@@ -5,7 +5,8 @@ import math
 from rtsim.protocol import packets
 from rtsim.protocol.packets import PacketError
 from rtsim.protocol.robot import Description
-from rtsim.tick.safety import ROUNDING, Safety
+from rtsim.tick.compiled.codes import ROUNDING
+from rtsim.tick.safety import Safety
 
 
 def period_in_ticks(period: float | None, dt: float, watchdog: float) -> int:

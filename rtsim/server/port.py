@@ -6,6 +6,7 @@ import socket
 from pathlib import Path
 from typing import NamedTuple, Self, cast
 
+import numpy as np
 import zmq
 
 from rtsim.base.errors import UsageError
@@ -14,15 +15,14 @@ from rtsim.protocol.keys import Access
 from rtsim.protocol.packets import MAX_PACKET_BYTES
 from rtsim.server.authenticator import Authenticator
 from rtsim.server.connections import Connections, PeerConnection, cut
+from rtsim.tick.compiled.codes import FRAMES_PER_READ, FRAMING_BYTES, TAKEN_BYTES
 
 # ZeroMQ can enforce a size only by cutting the connection. Up to this size, just the packet is dropped.
 _DISCONNECT_BYTES = 8 * MAX_PACKET_BYTES
 # It keeps any number of frames until their message is whole, so what it holds is measured from outside.
 _HELD_BYTES = _DISCONNECT_BYTES + MAX_PACKET_BYTES
-_FRAMING_BYTES = 48  # at most, around a packet
 _MEASURED_PER_TURN = 16
 _QUEUED_PACKETS_PER_PEER = 32
-_FRAMES_PER_READ = 16
 _BYE_LINGER_MS = 250
 _HANDSHAKE_MS = 600_000  # nobody is admitted while the physics compiles
 # Plain integers: pyzmq's enums cost microseconds in every operation.
@@ -32,12 +32,16 @@ _NOBLOCK, _NOBLOCK_MORE = int(zmq.NOBLOCK), int(zmq.NOBLOCK | zmq.SNDMORE)
 
 class Message(NamedTuple):
     peer: bytes
-    frame: zmq.Frame
+    data: memoryview
     single: bool  # false if more frames followed
+    descriptor: int  # of its connection
 
 
 class Port:
-    """Its owner calls `tend` every 20 ms or so: only that lets a new peer in."""
+    """Its owner calls `tend` every 20 ms or so: only that lets a new peer in.
+
+    A robot's port is read and written by the tick, and any other through the methods here.
+    """
 
     def __init__(
         self,
@@ -61,17 +65,17 @@ class Port:
         self._socket.rcvhwm = _QUEUED_PACKETS_PER_PEER
         self._socket.sndhwm = backlog
         self._socket.ipv6 = is_ipv6(endpoint)
-        self._connections = Connections(self._socket, _family(endpoint))
+        self.connections = Connections(self._socket, _family(endpoint))
         # Also without keys: a domain turns off ZeroMQ's old protocols, as which a web page's POST can pass.
         self._socket.zap_domain = b"rtsim"
         self._socket.zap_enforce_domain = True  # with no authenticator, admit nobody
         self._socket.handshake_ivl = _HANDSHAKE_MS
-        self._authenticator = Authenticator(self._context, access, self._connections)
+        self._authenticator = Authenticator(self._context, access, self.connections)
         if access.secret is not None:
             self._socket.curve_secretkey = access.secret
             self._socket.curve_server = True
         self._inbox = [(self._socket, _POLLIN)]
-        self._mid_message = False
+        self.is_mid_message, self.handle = np.zeros(1, np.int64), self._socket.underlying
         try:
             self._socket.bind(endpoint)
         except zmq.ZMQError as error:
@@ -95,16 +99,14 @@ class Port:
 
     def receive(self) -> Message | None:
         """Read, once `readable` has said yes. None means that only surplus frames were discarded."""
-        if self._mid_message:
+        if self.is_mid_message[0]:
             self._discard_frames()
             return None
         peer = self._socket.recv(_NOBLOCK)
         frame = self._socket.recv(_NOBLOCK, copy=False)
-        self._mid_message = frame.more
-        # Surplus frames stay on its account, so that many long messages add up to a cut too.
-        if connection := self._connections.by_descriptor.get(frame.get(_SRCFD)):
-            connection.held -= len(frame) + _FRAMING_BYTES
-        return Message(peer, frame, not frame.more)
+        self.is_mid_message[0], descriptor = frame.more, frame.get(_SRCFD)
+        self.connections.account_of(descriptor)[TAKEN_BYTES] += len(frame) + FRAMING_BYTES
+        return Message(peer, frame.buffer, not frame.more, descriptor)
 
     def send(self, peer: bytes, data: bytes) -> bool:
         """Return false if the peer is gone. One that has stopped reading just misses the packet."""
@@ -119,14 +121,14 @@ class Port:
 
     def connection_of(self, message: Message) -> PeerConnection | None:
         """The connection that a message came by, unless it has closed since."""
-        self._connections.refresh()
-        return self._connections.by_descriptor.get(message.frame.get(_SRCFD))
+        self.connections.refresh()
+        return self.connections.by_descriptor.get(message.descriptor)
 
     def tend(self) -> None:
         """Note who has come and gone, admit or refuse those who wait, and cut off whoever sends too much."""
         self._authenticator.answer()
-        for connection, end in self._connections.ends(self._connections.in_turn(_MEASURED_PER_TURN)):
-            connection.measure(end)
+        for connection, end in self.connections.ends(self.connections.in_turn(_MEASURED_PER_TURN)):
+            self.connections.measure(connection, end)
             if connection.held > _HELD_BYTES:
                 cut(end)
 
@@ -137,15 +139,15 @@ class Port:
             with contextlib.suppress(OSError):
                 self._file.unlink()
         self._socket.disable_monitor()
-        self._connections.close()
+        self.connections.close()
         self._socket.close(linger=_BYE_LINGER_MS)
         self._authenticator.close()
         self._context.term()
 
     def _discard_frames(self) -> None:
-        for _ in range(_FRAMES_PER_READ):
-            self._mid_message = self._socket.recv(_NOBLOCK, copy=False).more
-            if not self._mid_message:
+        for _ in range(FRAMES_PER_READ):
+            self.is_mid_message[0] = self._socket.recv(_NOBLOCK, copy=False).more
+            if not self.is_mid_message[0]:
                 return
 
 

@@ -21,6 +21,11 @@ def owners() -> frozenset[int]:
     return frozenset({user, _ROOT, int(starter) if user == _ROOT and starter.isdecimal() else user})
 
 
+def user_of_unix_peer(connection: socket.socket) -> int:
+    credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
+    return int(_CREDENTIALS.unpack(credentials)[1])
+
+
 class Users:
     def __init__(self) -> None:
         """Its socket is opened now, so that a flood of connections cannot leave it without one."""
@@ -35,8 +40,7 @@ class Users:
         try:
             if connection.family != socket.AF_UNIX:
                 return self._of_tcp_peer(connection)
-            credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
-            return int(_CREDENTIALS.unpack(credentials)[1])
+            return user_of_unix_peer(connection)
         except (OSError, struct.error):
             return None
 

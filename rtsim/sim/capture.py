@@ -1,5 +1,6 @@
 """A simulation as raw bytes, which cost the loop only a copy. `interaction/decoding.py` reads them."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from rtsim.interaction.decoding import HAND_HEAD
 from rtsim.kernels.hand_records import LOADS_PER_HAND
 from rtsim.sim.engine import Engine
 from rtsim.sim.events.hands import Hands
+from rtsim.tick.copying import Part, Rows, Table
 
 _BODY = ("rotation", "position", "center", "twist", "mass")
 _FIELDS = {  # the channel calls contact manifolds "touches"
@@ -27,17 +29,26 @@ def _described(dtype: np.dtype[Any], names: tuple[str, ...]) -> dict[str, Any]:
     return {"names": list(names), "formats": formats, "offsets": offsets, "itemsize": dtype.itemsize}
 
 
+def last_contacts(engine: Engine) -> list[Rows]:
+    """The manifolds and the points of the last step."""
+    collider, tick = engine.worlds["collider"], engine.worlds["tick"]
+    return [
+        Rows(engine.arrays[f"{kind}_store"], collider[f"{kind}_count"], tick)
+        for kind in ("manifold", "point")
+    ]
+
+
 class Capture:
+    """`sources` are copied between two ticks, and `parts` makes a frame's world of the copies."""
+
     def __init__(self, engine: Engine, hands: Hands) -> None:
-        arrays = self._arrays = engine.arrays
-        self._world, self._hands = engine.world, hands
-        bodies = arrays["bodies"]
-        compact = np.zeros(len(bodies), [(name, bodies.dtype[name]) for name in _BODY])
-        self._copies = [(compact[name], bodies[name]) for name in _BODY]
-        self._fixed = [raw(array) for array in (arrays["q"], arrays["dq"], arrays["trees"], compact)]
+        arrays, self._hands = engine.arrays, hands
+        bodies, load_count = arrays["bodies"], engine.worlds["loads"][:, -2]  # the shape of that array
+        compact = self._compact = np.zeros(len(bodies), [(name, bodies.dtype[name]) for name in _BODY])
+        self.sources: list[Part] = [engine.worlds["tick"], arrays["q"], arrays["dq"], arrays["trees"]]
+        self.sources += *last_contacts(engine), Rows(arrays["loads"], load_count)
+        self.sources += hands.records, hands.goals, hands.felt, *(bodies[name] for name in _BODY)
         tables = {"touches": arrays["manifold_store"], "points": arrays["point_store"]}
-        self._stores = [[raw(row) for row in store] for store in tables.values()]
-        self._sizes = [store.itemsize for store in tables.values()]
         tables |= {"trees": arrays["trees"], "loads": arrays["loads"]}
         members = [
             (tree.first_body, tree.members[link.name])
@@ -53,23 +64,15 @@ class Capture:
             "link_positions": np.array([member.frame.position for _, member in members]).tobytes(),
         }
 
-    def parts(self) -> list[Any]:
-        """They are views, and hold until the next step."""
-        for copy, source in self._copies:
-            copy[...] = source
-        tick, collider, slots = int(self._world["tick"]), self._world["collider"], self._hands.slots
-        counts = int(collider["manifold_count"]), int(collider["point_count"])
-        contacts = [
-            store[~tick & 1][: count * size]
-            for store, count, size in zip(self._stores, counts, self._sizes, strict=True)
-        ]
-        records = self._hands.records
+    def parts(self, copies: Sequence[Table]) -> list[Any]:
+        tick, q, dq, trees, manifolds, points, loads, records, goals, felt, *bodies = copies
+        for name, values in zip(_BODY, bodies, strict=True):
+            self._compact[name] = values
         hands = [
             HAND_HEAD.pack(records[slot]["body"], records[slot]["link"], records[slot]["ball"]["rounding"])
-            + hand.goal[:3].tobytes()
-            + hand.felt[:9].tobytes()
-            for slot, hand in slots.items()
+            + goals[slot, :3].tobytes()
+            + felt[slot, :9].tobytes()
+            for slot in self._hands.slots
         ]
-        load_count = self._world["loads"][-2]  # the shape of that array
-        loads = raw(self._arrays["loads"][LOADS_PER_HAND * len(slots) : load_count])
-        return [tick.to_bytes(8, "little"), *self._fixed, *contacts, loads, b"".join(hands)]
+        tables = q, dq, trees, self._compact, manifolds, points, loads[LOADS_PER_HAND * len(hands) :]
+        return [tick.tobytes(), *map(raw, tables), b"".join(hands)]

@@ -53,6 +53,7 @@ class Engine:
         solver = layout.contact_solver
         with announcing_compilation(on_compile):
             self.step: Callable[..., int] = entry_point(step.step, WORLDS, INTEGER)
+            self.step_address = stage_address(step.step, WORLDS, INTEGER)
             self.commit_now = functools.partial(_commit_now, self.step, self.worlds)
             self.commit: Callable[[Sequence[Write]], int] = self.commit_now
             self.world["contact_model"] = stage_address(

@@ -1,5 +1,7 @@
 """A robot or an object of a running simulation."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -99,6 +101,9 @@ class Model:
             q=measured[motors], dq=measured[len(arrays["q"]) :][motors], tau=arrays["tau"][motors]
         )
         self._was_commanded = False
+        self._put_in_force: Callable[[Array], None] = partial(
+            np.copyto, self._command
+        )  # unless it has limits
         self._holding_gains = [model.by_joint(key)[model.visible :] for key in ("hold_kp", "hold_kd")]
         self._set_holding_gains()
         self._hold_where_they_stand()
@@ -123,7 +128,7 @@ class Model:
         if not self._was_commanded:
             self._was_commanded = True
             self._hold_where_they_stand()
-        self._command[...] = command
+        self._put_in_force(command)
 
     def command(
         self,
@@ -138,7 +143,7 @@ class Model:
 
         The torque is clipped to each joint's effort. Each argument is a number for each joint, or one number
         for all, and one that is left out is zero. Raises rtsim.UsageError for a wrong length, a number that
-        is not finite, a negative gain, or `kp` without `q`.
+        is not finite, a negative gain, or `kp` without `q`; and rtsim.LimitError after a breached limit.
         """
         command = np.zeros(self._command.shape)
         for row, name, value in zip(command, COMMAND_ROWS, (tau, q, dq, kp, kd), strict=True):

@@ -1,19 +1,26 @@
 """A simulation as a server drives it. This is the only way into `sim/` besides the Python interface."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
 
-from rtsim.base.arrays import Array
+import numpy as np
+
 from rtsim.base.names import one_of
 from rtsim.base.values import Vector
-from rtsim.protocol.robot import Readings
+from rtsim.compiler.records import Table
 from rtsim.scene.models import Scene
-from rtsim.sim.capture import Capture
+from rtsim.sim.capture import Capture, last_contacts
+from rtsim.sim.engine import SETTLE, Write
+from rtsim.sim.event_facts import facts_from
 from rtsim.sim.events.hands import Spring
 from rtsim.sim.events.requests import prepare_for_requests
+from rtsim.sim.model import Model
 from rtsim.sim.monitor import Monitor
-from rtsim.sim.sampling import StateSampler, raw_snapshot
+from rtsim.sim.sampling import StateSampler
 from rtsim.sim.signals import checks_of
 from rtsim.sim.simulation import Simulation
+from rtsim.tick.copying import Part
 
 
 class Plant:
@@ -25,27 +32,49 @@ class Plant:
         self.events = sim._events
         self.checks = checks_of(scene, self._engine, sim._models)
         self.monitor = Monitor(self._engine)
+        self.physics = sim._physics._replace(monitor=self.monitor.fields)
         self._trees = {tree.model.spec.name: tree for tree in self._engine.layout.trees}
 
     @property
     def tick(self) -> int:
         return int(self._engine.world["tick"])
 
-    def readings(self, robot: str) -> tuple[Readings, Readings]:
-        """Views that each step renews: in packet layout, and with the held joints after the driven ones."""
-        return self.sim[robot]._readings, self.sim[robot]._with_held
+    def robot(self, name: str) -> Model:
+        """From now on it is the tick that drives it, from the pose that it has."""
+        self.sim[name]._was_commanded = True
+        return self.sim[name]
 
-    def driver(self, robot: str) -> Callable[[Array], None]:
-        """The function that puts a valid command in force."""
-        return self.sim[robot]._drive
+    @contextmanager
+    def changed_through(self, commit: Callable[[Sequence[Write], int], int]) -> Iterator[None]:
+        """While a tick steps it. `commit` gets the writes, and the ticks that make `step` take them in."""
+        self._engine.commit = lambda writes: commit(writes, SETTLE)
+        try:
+            yield
+        finally:
+            self._engine.commit = self._engine.commit_now
 
     def sampler(self) -> StateSampler:
         """For a recording."""
-        return StateSampler(self._engine, self.sim.snapshot())
+        return StateSampler(self._engine, self.sim._state.layout, last_contacts(self._engine))
 
-    def raw_snapshot(self) -> bytes:
-        """For a recording, whose own process compresses it."""
-        return raw_snapshot(self.sim.snapshot())
+    def state_parts(self) -> list[Part]:
+        """What the tick copies for a snapshot."""
+        return [*self.sim._state.views, *last_contacts(self._engine), *self.events.live_state()]
+
+    def copied_state(
+        self, copies: Sequence[Table], facts: dict[str, Any]
+    ) -> tuple[bytes, bytes, dict[str, Any]]:
+        """From copies of `state_parts` to the arguments of `StateLayout.snapshot`."""
+        data, cut = (
+            [np.ascontiguousarray(each).view(np.uint8).data for each in copies],
+            len(self.sim._state.views),
+        )
+        facts = facts | self.sim._state.facts(facts_from(b"".join(data[cut + 2 :]), self.events.describe()))
+        return b"".join(data[:cut]), b"".join(data[cut : cut + 2]), facts
+
+    def felt(self) -> list[Table]:
+        """The tick, and what each hand feels, as views."""
+        return [self._engine.worlds["tick"], self.events.hands.felt]
 
     def capture(self) -> Capture:
         """For the frames of the interaction channel."""

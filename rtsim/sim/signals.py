@@ -2,119 +2,79 @@
 
 from collections.abc import Mapping
 from functools import partial
+from typing import Any
 
+from rtsim.compiler.loading import announcing_compilation, stage_address
+from rtsim.compiler.records import Table, numba_type, pointer_to
+from rtsim.kernels import observers
 from rtsim.scene.models import Scene
 from rtsim.scene.signals import ANGLES, ROOT_VECTORS, Signal, select_signals
 from rtsim.sim.engine import Engine
-from rtsim.sim.layout.trees import TreeLayout
 from rtsim.sim.model import Model
 from rtsim.tick.checks.judge import Checks
-from rtsim.tick.checks.readers import (
-    Read,
-    ReadSeveral,
-    angle,
-    from_sensor,
-    number,
-    part_of,
-    part_of_stored,
-    view,
-)
-
-_NO_FORCE = (0.0, 0.0, 0.0)
+from rtsim.tick.checks.probes import Probe, angle, from_sensor, number, part_of
+from rtsim.tick.mirror import fill
 
 
 def checks_of(scene: Scene, engine: Engine, models: Mapping[str, Model]) -> Checks | None:
     """None for a scene without checks, which then cost nothing."""
     if not scene.spec.check:
         return None
-    checks = Checks(select_signals(scene), engine.dt)
-    checks.connect(partial(_reader, engine, models, _Manifolds(engine)))
+    selections, builder = select_signals(scene), engine.layout.builder
+    checks = Checks(selections, engine.dt)
+    wanted = dict.fromkeys(
+        _whole(each) for chosen in selections for each in chosen.signals if _is_observed(each)
+    )
+    records = builder.table_of(observers.Observer, [_observer(engine, models, each) for each in wanted])
+    checks.connect(partial(_probe, engine, models, dict(zip(wanted, records["value"], strict=True))))
+    if wanted:
+        fields = {"worlds": pointer_to(engine.worlds), "observers": pointer_to(records)}
+        checks.sources += [records, watched := builder.table_of(observers.Observers, [fields])]
+        with announcing_compilation(engine.on_compile):
+            stage = stage_address(observers.observe, numba_type(observers.Observers))
+        fill(checks.record, observe=stage, observers=watched.ctypes.data)
     return checks
 
 
-def _reader(
-    engine: Engine, models: Mapping[str, Model], manifolds: "_Manifolds", signal: Signal
-) -> Read | None:
+def _is_observed(signal: Signal) -> bool:
+    return signal.group == "link" or (not signal.group and signal.quantity == "contacts")
+
+
+def _whole(signal: Signal) -> Signal:
+    return signal._replace(part="")
+
+
+def _observer(engine: Engine, models: Mapping[str, Model], signal: Signal) -> dict[str, Any]:
+    tree = engine.layout.trees[models[signal.owner]._index]
+    if signal.group != "link":
+        return {
+            "quantity": observers.CONTACTS,
+            "body": tree.first_body,
+            "end_body": tree.first_body + len(tree.bodies),
+        }
+    member = tree.members[signal.item]
+    quantity = observers.POSITION if signal.quantity == "position" else observers.FORCE
+    body = tree.first_body + member.body
+    return {"quantity": quantity, "body": body, "link": member.index, "origin": member.frame.position}
+
+
+def _probe(
+    engine: Engine, models: Mapping[str, Model], observed: Mapping[Signal, Table], signal: Signal
+) -> Probe | None:
     if signal.is_timing:
         return None
     model = models[signal.owner]
     arrays, tree = engine.arrays, engine.layout.trees[model._index]
-    if read := from_sensor(model._sensors, model._readings, signal):
-        return read
+    if _is_observed(signal):
+        return part_of(observed[_whole(signal)], signal.part if signal.group else "x")
+    if probe := from_sensor(model._sensors, model._readings, signal):
+        return probe
     if signal.group == "temperature":
         return number(arrays["motors"]["temperature"], tree.joints[signal.item])
     if signal.group in ("q", "dq", "tau"):
         return number(arrays[signal.group], tree.joints[signal.item])
-    if signal.group == "link":
-        if signal.quantity == "position":
-            return part_of(_link_position(engine, tree, signal.item), signal.part)
-        member = tree.members[signal.item]
-        return part_of(partial(manifolds.force_on, tree.first_body + member.body, member.index), signal.part)
-    if signal.quantity in ROOT_VECTORS:
-        return part_of_stored(arrays["trees"][signal.quantity][tree.index], signal.part)
+    root = arrays["trees"][tree.index :]
     if signal.quantity in ANGLES:
-        w = number(arrays["trees"]["quaternion_w"], tree.index)
-        rest = view(arrays["trees"]["quaternion_v"][tree.index]).tolist
-        return angle(lambda: (w(), *rest()), signal.quantity)
-    return partial(manifolds.count_on, range(tree.first_body, tree.first_body + len(tree.bodies)))
-
-
-def _link_position(engine: Engine, tree: TreeLayout, link: str) -> ReadSeveral:
-    member, bodies = tree.members[link], engine.arrays["bodies"]
-    root = view(engine.arrays["trees"]["position"][tree.index]).tolist
-    origin = view(bodies["position"][tree.first_body + member.body]).tolist
-    axes = view(bodies["rotation"][tree.first_body + member.body]).tolist
-    a, b, c = member.frame.position.tolist()
-    return lambda: [
-        far + near + a * x + b * y + c * z
-        for far, near, x, y, z in zip(root(), origin(), *axes(), strict=False)  # the axes are padded
-    ]
-
-
-class _Manifolds:
-    """Those of the last step."""
-
-    def __init__(self, engine: Engine) -> None:
-        manifolds, points = engine.arrays["manifold_store"], engine.arrays["point_store"]
-        self._tick = number(engine.worlds["tick"], 0)
-        self._count = number(engine.worlds["collider"]["manifold_count"], 0)
-        self._pairs = [(view(row["body"]), view(row["other"])) for row in manifolds]
-        self._first, self._end, self._frame, self._force = (
-            view(manifolds[key]) for key in ("first_point", "end_point", "frame", "force")
-        )
-        self._links = view(points["link"]), view(points["other_link"])
-        self._impulse = view(points["impulse"])
-        self._rate = 1 / engine.dt
-
-    def count_on(self, bodies: range) -> float:
-        row, force, count = ~int(self._tick()) & 1, self._force, 0
-        own, others = self._pairs[row]
-        for t in range(int(self._count())):
-            if own[t] in bodies or others[t] in bodies:
-                count += bool(force[row, t, 2] or force[row, t, 0] or force[row, t, 1])
-        return count
-
-    def force_on(self, body: int, link: int) -> tuple[float, float, float]:
-        row, total = ~int(self._tick()) & 1, _NO_FORCE
-        own, others = self._pairs[row]
-        for t in range(int(self._count())):
-            if own[t] == body:
-                total = self._add(total, row, t, 0, link)
-            elif others[t] == body:
-                total = self._add(total, row, t, 1, link)
-        return total
-
-    def _add(
-        self, total: tuple[float, float, float], row: int, t: int, side: int, link: int
-    ) -> tuple[float, float, float]:
-        links, impulse, frame = self._links[side], self._impulse, self._frame
-        a = b = c = 0.0
-        for p in range(self._first[row, t], self._end[row, t]):
-            if links[row, p] == link and (pressing := impulse[row, p, 2]) > 0:
-                a, b, c = a + impulse[row, p, 0], b + impulse[row, p, 1], c + pressing
-        scale = -self._rate if side else self._rate
-        x, y, z = (
-            total[i] + scale * (a * frame[row, t, 0, i] + b * frame[row, t, 1, i] + c * frame[row, t, 2, i])
-            for i in range(3)
-        )
-        return x, y, z
+        return angle(root["quaternion_w"], root["quaternion_v"], signal.quantity)
+    assert signal.quantity in ROOT_VECTORS
+    return part_of(root[signal.quantity][0], signal.part)

@@ -8,21 +8,22 @@ from typing import Self
 
 import numpy as np
 
-from rtsim.base.errors import CheckError, UnknownNameError, UsageError
+from rtsim.base.errors import UnknownNameError, UsageError
 from rtsim.base.names import no_such, some
 from rtsim.base.place import Place
 from rtsim.scene.builtin import find_scene
-from rtsim.scene.description import warn_of_no_server
+from rtsim.scene.description import describe, warn_of_no_server
 from rtsim.scene.loading import load_scene
 from rtsim.scene.models import Scene
 from rtsim.sim.engine import Engine
+from rtsim.sim.guard import Guard
 from rtsim.sim.model import Model
 from rtsim.sim.overlaps import warn_of_overlaps
 from rtsim.sim.signals import checks_of
 from rtsim.sim.snapshot import Snapshot
 from rtsim.sim.solves import SOLVE_OUTCOMES
 from rtsim.sim.state import assemble
-from rtsim.tick.checks.judge import Checks
+from rtsim.tick.robot import Physics
 
 TICKS_PER_CALL = 1000  # Ctrl-C is heard only between calls
 
@@ -31,7 +32,7 @@ class Simulation:
     """The physics of a scene, which advances only when you call `step`. Make one with `from_file`.
 
     `sim[name]` is a robot or an object, and iterating gives their names. There is no server, so the scene's
-    simulated network, limits and remote do nothing.
+    simulated network and remote do nothing.
     """
 
     def __init__(self, _scene: Scene, _on_compile: Callable[[], None] = lambda: None) -> None:
@@ -39,7 +40,9 @@ class Simulation:
         warn_of_overlaps(engine)
         self._step, self._worlds = engine.step, engine.worlds
         self._events, self._models, self._state = assemble(engine, _scene)
-        self._checks: Checks | None = None  # a server judges its own
+        address = engine.step_address
+        self._physics = Physics(address, engine.worlds, engine.failure, self._events.replenish, {})
+        self._guard: Guard | None = None  # a server has its own checks and limits
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str]) -> Self:
@@ -50,9 +53,12 @@ class Simulation:
         scene = load_scene(find_scene(os.fspath(path)))
         warn_of_no_server(scene)
         sim = cls(scene)
-        checks = sim._checks = checks_of(scene, sim._engine, sim._models)
+        checks = checks_of(scene, sim._engine, sim._models)
         if checks is not None and (signals := checks.unwatched()):
             Place(scene.path).warn(f"not checked when stepped from Python: {some(signals)}; use `rtsim run`")
+        robots = map(describe, scene.models[: len(scene.spec.robots)])
+        if (limited := [robot for robot in robots if robot.limits]) or checks is not None:
+            sim._guard = Guard(sim._engine, sim._physics, sim._models, limited, checks)
         return sim
 
     def __getitem__(self, name: str) -> Model:
@@ -68,22 +74,14 @@ class Simulation:
 
         If the state blows up, it raises rtsim.DivergenceError and keeps the last good state. If the contacts
         run out of room, it does the same with another rtsim.Error. A check that fails raises rtsim.CheckError
-        after its step.
+        after its step. A robot that breaches a limit is damped in that step, which raises rtsim.LimitError.
         """
         if type(ticks) is not int or not 0 <= ticks <= TICKS_PER_CALL:
             self._step_in_pieces(ticks)
-        elif self._checks is not None:
-            self._step_checked(ticks, self._checks)
+        elif self._guard is not None:
+            self._guard.step(ticks)
         elif outcome := self._step(self._worlds, ticks):
             self._go_on(outcome)
-
-    def _step_checked(self, ticks: int, checks: Checks) -> None:
-        now = int(self._engine.world["tick"])
-        for tick in range(now + 1, now + 1 + ticks):
-            if outcome := self._step(self._worlds, 1):
-                self._go_on(outcome)
-            if failure := checks.judge(tick):
-                raise CheckError(failure)
 
     def _go_on(self, outcome: int) -> None:
         """A positive outcome is the number of ticks that wait for more of a fault's windows to be drawn."""
@@ -101,6 +99,12 @@ class Simulation:
             self.step(TICKS_PER_CALL)
         self.step(rest)
 
+    def rearm(self, name: str) -> None:
+        """Let a robot take commands again after a breached limit. A tilted one is refused."""
+        name = self[name].name
+        if self._guard is not None:
+            self._guard.rearm(name)
+
     def start_fault(self, kind: str, **keys: object) -> int:
         """Start a fault, and return its number for `stop_fault`.
 
@@ -115,13 +119,13 @@ class Simulation:
 
     def snapshot(self) -> Snapshot:
         """Copy everything that changes, so that `restore` can go on from here bit for bit."""
-        return self._state.take({"checks": "" if self._checks is None else self._checks.snapshot().hex()})
+        return self._state.take({"checks": ""} if self._guard is None else self._guard.state())
 
     def restore(self, snapshot: Snapshot) -> None:
         """Go back or ahead to a snapshot of this scene, from this Simulation or another."""
         facts = self._state.put_back(snapshot)
-        if self._checks is not None:
-            self._checks.restore(bytes.fromhex(facts["checks"]))
+        if self._guard is not None:
+            self._guard.restore(facts)
 
     @property
     def dt(self) -> float:

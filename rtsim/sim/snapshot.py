@@ -63,7 +63,7 @@ class StateLayout:
     - The last tick's contacts, whose number varies: the first `collider.manifold_count` records in row
       `(tick - 1) % 2` of `manifold_store`, then the first `collider.point_count` in that of `point_store`.
 
-    Its facts are `StateKeeper.facts()` at that tick, with any others that JSON can hold.
+    Its facts are `StateKeeper.facts` at that tick, with any others that JSON can hold.
     """
 
     tables: dict[str, tuple[np.dtype[Any], tuple[int, ...]]]  # in order; a type names only the state's fields

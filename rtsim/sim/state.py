@@ -73,10 +73,10 @@ class StateKeeper:
             model.spec.name: Model(engine, self.events, index) for index, model in enumerate(scene.models)
         }
 
-    def facts(self) -> dict[str, Any]:
-        """The state that Python holds, as plain values."""
+    def facts(self, events: dict[str, Any]) -> dict[str, Any]:
+        """The state that is kept as plain values, given that of the events."""
         commanded = [name for name, model in self.models.items() if model._was_commanded]
-        return {"events": self.events.state(), "commanded": commanded}
+        return {"events": events, "commanded": commanded}
 
     def _contacts(self) -> dict[str, Table]:
         world, arrays = self._engine.world, self._engine.arrays
@@ -87,7 +87,7 @@ class StateKeeper:
         """`facts` are plain values, which `put_back` returns."""
         contacts = b"".join(_bytes_of(table).data for table in self._contacts().values())
         return self.layout.snapshot(
-            b"".join(view.data for view in self.views), contacts, facts | self.facts()
+            b"".join(view.data for view in self.views), contacts, facts | self.facts(self.events.state())
         )
 
     def _fitted(self, snapshot: Snapshot) -> Snapshot:

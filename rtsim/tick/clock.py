@@ -1,4 +1,4 @@
-"""The wall clock, and the deadlines that keep simulated time on it."""
+"""The wall clock, for Python. The tick reads the same one itself, and calls any other back."""
 
 import time
 from collections.abc import Sequence

@@ -1,107 +1,56 @@
-"""The simulated network to a controller.
+"""The simulated network to a controller. The tick moves its packets, and Python plans its outages ahead."""
 
-It counts in ticks and draws from seeded streams, never the clock.
-"""
-
-import heapq
+import copy
 import random
 from collections.abc import Sequence
-from typing import Any, Generic, TypeVar
 
+import numpy as np
+
+from rtsim.compiler.records import table
 from rtsim.scene.faults.kinds import report_faults
 from rtsim.scene.faults.network import NetworkFault
 from rtsim.scene.network import DirectionSpec, NetworkSpec
-from rtsim.scene.schedule import NEVER, Schedule, geometric, ticks
+from rtsim.scene.schedule import NEVER, Schedule, ticks
 from rtsim.scene.schema import RobotSpec, SceneSpec
-
-T = TypeVar("T")
+from rtsim.tick.compiled import network
+from rtsim.tick.mirror import Write, fill, new, writes_to
 
 _PACKETS_PER_TICK = 4  # beyond this, on average over the delay, a flood is lost
 _SPARE_PLACES = 64
+_PLANNED_SECONDS, _MIN_PLANNED_TICKS = 2.0, 2000
 
 
-class Direction(Generic[T]):
-    """The packets in flight one way, with their delay, loss and reordering."""
+def _set_up(way: network.Direction, spec: DirectionSpec, dt: float, seed: str) -> None:
+    delay, jitter = ticks(spec.delay, dt), ticks(spec.jitter, dt)
+    capacity = _PACKETS_PER_TICK * (delay + jitter) + _SPARE_PLACES
+    fill(way, delay=delay, jitter=jitter, loss=spec.loss, reorder=spec.reorder, capacity=capacity)
+    fill(way, recovery=dt / spec.burst if spec.burst else 0.0, held=network.NONE, first_free=network.NONE)
+    # A full queue may have taken in a held packet too, and another may be held.
+    fill(way, parcels=table(network.Parcel, capacity + 2), queue=np.zeros(capacity + 2, np.int64))
+    for name in ("packets", "bursts"):
+        *words, place = random.Random(f"{seed}/{name}").getstate()[1]
+        fill(getattr(way, name), words=np.array(words, np.int64), place=place)
 
-    def __init__(self, spec: DirectionSpec, outages: Sequence[Schedule], dt: float, seed: str) -> None:
-        self.lost = 0
-        self.reordered = 0
-        self._spec = spec
-        self._delay, self._jitter = ticks(spec.delay, dt), ticks(spec.jitter, dt)
-        self._capacity = _PACKETS_PER_TICK * (self._delay + self._jitter) + _SPARE_PLACES
-        # Of `random`, only this method is promised to give the same numbers in every Python.
-        self._draw = random.Random(f"{seed}/packets").random
-        self._queue: list[tuple[int, int, T]] = []  # a heap of arrival tick, order of sending, packet
-        self._count = 0
-        self._last_arrival = 0
-        self._held: tuple[int, T] | None = None
-        self._tick = 0
 
-        self._outages = outages
-        self._in_outage = False
-        self._next_outage_change = 0
-        # Bursts are a chain of two states in time, so they are as long at any period of the controller.
-        self._draw_burst = random.Random(f"{seed}/bursts").random
-        self._in_burst = False
-        self._next_burst_change = NEVER
-        if spec.burst:
-            recovery = dt / spec.burst
-            self._chance_to_change = {True: recovery, False: recovery * spec.loss / (1 - spec.loss)}
-            self._in_burst = self._draw_burst() < spec.loss
-            self._next_burst_change = self._burst_state_length()
-        self.advance(0)
-
-    def advance(self, tick: int) -> None:
-        """Move on to this tick. Call it on every tick."""
-        self._tick = tick
-        while tick >= self._next_burst_change:
-            self._in_burst = not self._in_burst
-            self._next_burst_change += self._burst_state_length()
-        if tick >= self._next_outage_change:
-            active = [each.is_active(tick) for each in self._outages]
-            self._in_outage = any(active)
-            changes = (
-                each.window.end if on else each.window.begin
-                for each, on in zip(self._outages, active, strict=True)
-            )
-            self._next_outage_change = min(changes, default=NEVER)
-
-    def set_outages(self, outages: Sequence[Schedule], tick: int) -> None:
-        self._outages, self._next_outage_change = outages, 0
-        self.advance(tick)
-
-    def loses_next(self) -> bool:
-        """Decide whether the next packet is lost. Call it once for each packet, and `put` one that is not."""
-        spec = self._spec
-        by_chance = self._in_burst if spec.burst else spec.loss > 0 and self._draw() < spec.loss
-        lost = by_chance or self._in_outage or len(self._queue) >= self._capacity
-        self.lost += lost
-        return lost
-
-    def put(self, packet: T) -> None:
-        """Send a packet on its way."""
-        self._count += 1
-        if self._held is None and self._spec.reorder and self._draw() < self._spec.reorder:
-            self._held = self._count, packet
-            return
-        jitter = int(self._draw() * (self._jitter + 1)) if self._jitter else 0
-        self._last_arrival = max(self._tick + self._delay + jitter, self._last_arrival)
-        heapq.heappush(self._queue, (self._last_arrival, self._count, packet))
-        if self._held is not None:
-            heapq.heappush(self._queue, (self._last_arrival + 1, *self._held))
-            self._held = None
-            self.reordered += 1
-
-    @property
-    def has_arrival(self) -> bool:
-        return bool(self._queue) and self._queue[0][0] <= self._tick
-
-    def take(self) -> T:
-        """The next packet, once `has_arrival`."""
-        return heapq.heappop(self._queue)[2]
-
-    def _burst_state_length(self) -> int:
-        return geometric(self._chance_to_change[self._in_burst], self._draw_burst())
+def _changes(outages: Sequence[Schedule], first: int, end: int) -> tuple[list[int], bool]:
+    """When any of them begins to act and when none does any more, and whether more is to come after `end`."""
+    windows, has_more = [], False
+    for schedule in outages:
+        schedule.is_active(first)
+        ahead = copy.copy(schedule)
+        while (window := ahead.window).begin < end:
+            windows.append((window.begin, window.end))
+            if window.end == NEVER:
+                break
+            ahead.is_active(window.end)
+        has_more |= end <= window.begin < NEVER
+    changes: list[int] = []
+    for begin, stop in sorted(windows):
+        if changes and begin <= changes[-1]:
+            changes[-1] = max(changes[-1], stop)
+        else:
+            changes += begin, stop
+    return changes, has_more
 
 
 class Network:
@@ -111,23 +60,45 @@ class Network:
         self, spec: NetworkSpec, faults: Sequence[tuple[NetworkFault, Schedule]], dt: float, seed: str
     ) -> None:
         self.faults, self._of_scene = list(faults), len(faults)
-        self.sensor = Direction[Any](spec.sensor, self._outages("sensor"), dt, f"{seed}/sensor")
-        self.command = Direction[Any](spec.command, self._outages("command"), dt, f"{seed}/command")
+        self.record = new(network.Network)
+        self._ways = {"sensor": self.record.sensor, "command": self.record.command}
+        for name, way in self._ways.items():
+            _set_up(way, getattr(spec, name), dt, f"{seed}/{name}")
+        self._horizon, self._next_plan = max(ticks(_PLANNED_SECONDS, dt), _MIN_PLANNED_TICKS), 0
+
+    def make_room(self, sensor_bytes: int, command_bytes: int) -> None:
+        """For packets of these sizes, before the first is sent."""
+        self._payloads = []
+        for way, size in zip(self._ways.values(), (sensor_bytes, command_bytes), strict=True):
+            self._payloads.append(np.zeros(len(way.parcels) * size, np.uint8))
+            fill(way, payloads=self._payloads[-1].ctypes.data, payload_bytes=size)
+
+    def plan(self, tick: int) -> list[Write]:
+        """What the tick has to be told of the outages to come, if anything."""
+        if tick < self._next_plan:
+            return []
+        writes, end, goes_on = [], tick + self._horizon, False
+        for name, way in self._ways.items():
+            changes, has_more = _changes(self._outages(name), tick, end)
+            writes += writes_to(way, outage_changes=np.array(changes, np.int64), changes_passed=0)
+            goes_on |= has_more
+        self._next_plan = tick + self._horizon // 2 if goes_on else NEVER
+        return writes + writes_to(self.record, planned_until=end if goes_on else NEVER)
 
     def _outages(self, direction: str) -> list[Schedule]:
         return [schedule for fault, schedule in self.faults if fault.effect(schedule).direction == direction]
 
-    def start(self, fault: NetworkFault, schedule: Schedule, tick: int) -> None:
-        """Add a fault while the run is going on."""
+    def start(self, fault: NetworkFault, schedule: Schedule) -> None:
+        """Add a fault while the run is going on. Like `stop`, it takes hold with the next `plan`."""
         self.faults.append((fault, schedule))
-        self._review(tick)
+        self._next_plan = 0
 
     def stop(self, number: int, tick: int) -> None:
         """End the fault of this number for good, if it is one of this network's."""
         for _, schedule in self.faults:
             if schedule.index == number:
                 schedule.stop(tick)
-        self._review(tick)
+                self._next_plan = 0
 
     def forget_ended(self, tick: int) -> int:
         """Drop the faults that were added by `start` and are over. Return how many added ones remain."""
@@ -138,18 +109,9 @@ class Network:
         ]
         return len(self.faults) - self._of_scene
 
-    def _review(self, tick: int) -> None:
-        self.sensor.set_outages(self._outages("sensor"), tick)
-        self.command.set_outages(self._outages("command"), tick)
-
-    def advance(self, tick: int) -> None:
-        self.sensor.advance(tick)
-        self.command.advance(tick)
-
     def counts(self) -> dict[str, dict[str, int]]:
         """The report's `link`."""
-        ways = {"sensor": self.sensor, "command": self.command}
-        return {name: {"lost": way.lost, "reordered": way.reordered} for name, way in ways.items()}
+        return {name: {"lost": way.lost, "reordered": way.reordered} for name, way in self._ways.items()}
 
     def faults_that_acted(self, run_ticks: int) -> list[dict[str, object]]:
         """The entries of the report's `faults`, for the scene's own faults on this network."""

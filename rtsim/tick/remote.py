@@ -1,48 +1,36 @@
 """A simulated operator, who moves the remote as the scene says."""
 
+import numpy as np
+
 from rtsim.base.arrays import Array
+from rtsim.compiler.records import table
 from rtsim.scene.remote import RemoteSpec, listed
 from rtsim.scene.schedule import ticks
+from rtsim.tick.compiled.remote import Cue, Ramp, Remote
+from rtsim.tick.mirror import Write, new, writes_to
 
 
 class ScriptedRemote:
     def __init__(self, spec: RemoteSpec, dt: float, axes: Array) -> None:
-        """`axes` is written in place."""
-        self._spec = spec
-        self._dt = dt
-        self._axes = axes
-        self._events = sorted(spec.event, key=lambda event: event.time)
-        self._ticks = [ticks(event.time, dt) for event in self._events]
-        self._next = 0
-        self._ramps: dict[int, tuple[int, int, float, float]] = {}  # by axis: begin, end, from, to
-        self._held_until: dict[int, int] = {}  # by button
+        """The tick writes `axes` in place."""
+        cues = []
+        for event in sorted(spec.event, key=lambda event: event.time):
+            tick, ramp, hold = ticks(event.time, dt), ticks(event.ramp, dt), max(ticks(event.hold, dt), 1)
+            cues += [(tick, ramp, False, spec.axes.index(name), goal) for name, goal in event.axes.items()]
+            cues += [(tick, hold, True, spec.buttons.index(name), 0.0) for name in listed(event.press)]
+        records = table(Cue, len(cues))
+        records[...] = cues
+        self.record = new(
+            Remote,
+            cues=records,
+            axes=axes,
+            ramps=table(Ramp, len(axes)),
+            pressed_until=np.zeros(len(spec.buttons), np.int64),
+            held_axes=np.zeros(len(axes)),
+        )
 
-    def advance(self, tick: int) -> int:
-        """Move the axes to where they are at this tick, and return the buttons."""
-        if self._ramps:
-            self._follow_ramps(tick)
-        while self._next < len(self._ticks) and self._ticks[self._next] <= tick:
-            self._start_next_event(tick)
-        if not self._held_until:
-            return 0
-        self._held_until = {button: end for button, end in self._held_until.items() if end > tick}
-        return sum(1 << button for button in self._held_until)
-
-    def _start_next_event(self, tick: int) -> None:
-        event, begin = self._events[self._next], self._ticks[self._next]
-        self._next += 1
-        for name, value in event.axes.items():
-            axis = self._spec.axes.index(name)
-            self._ramps[axis] = (begin, begin + ticks(event.ramp, self._dt), float(self._axes[axis]), value)
-        self._follow_ramps(tick)
-        for button in map(self._spec.buttons.index, listed(event.press)):
-            end = tick + max(ticks(event.hold, self._dt), 1)
-            self._held_until[button] = max(end, self._held_until.get(button, 0))
-
-    def _follow_ramps(self, tick: int) -> None:
-        for axis, (begin, end, start, goal) in list(self._ramps.items()):
-            if tick < end:
-                self._axes[axis] = start + (goal - start) * (tick - begin) / (end - begin)
-            else:
-                self._axes[axis] = goal
-                del self._ramps[axis]
+    def hold(self, axes: dict[int, float], buttons: int) -> list[Write]:
+        """What is held overrides the scene's events."""
+        values = np.array([axes.get(axis, 0.0) for axis in range(len(self.record.axes))])
+        mask = sum(1 << axis for axis in axes)
+        return writes_to(self.record, held_axes=values, held_mask=mask, held_buttons=buttons)

@@ -1,14 +1,20 @@
-"""What a tick needs of one robot, simulated or real."""
+"""What a tick needs of one robot, simulated or real, and of the physics."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import NamedTuple
+
+from numpy.typing import NDArray
 
 from rtsim.base.arrays import Array
+from rtsim.base.errors import Error
 from rtsim.protocol.robot import Description, Readings
 from rtsim.tick.network import Network
+from rtsim.tick.remote import ScriptedRemote
 
 
 class Robot(ABC):
-    """The server reads these attributes on every tick."""
+    """The tick reads `readings` in place, and `buttons` and `trouble` after each step in Python."""
 
     description: Description
     readings: Readings
@@ -18,6 +24,8 @@ class Robot(ABC):
     # cannot be re-armed. It fails the run.
     trouble: str | None = None
     network: Network | None = None  # the simulated network between it and its controller
+    remote: ScriptedRemote | None = None  # which then sets the buttons
+    drives: Array | None = None  # where the physics has its command; the tick then calls neither method
 
     @abstractmethod
     def drive(self, command: Array) -> None:
@@ -29,3 +37,13 @@ class Robot(ABC):
 
     def set_mode(self, mode: str, reason: str) -> None:  # noqa: B027
         """The mode has become ACTIVE or SAFE. It is called right after the `drive` that goes with it."""
+
+
+class Physics(NamedTuple):
+    """A plant that the tick steps without Python."""
+
+    step: int  # the address of `step(worlds, ticks)`
+    worlds: NDArray  # type: ignore[type-arg]
+    failure: Callable[[int], Error]  # for what `step` has returned
+    plan_ahead: Callable[[], None]  # after which a step that has waited for its faults goes on
+    monitor: dict[str, int]  # the other fields of `compiled.records.Plant`, if it is to be watched

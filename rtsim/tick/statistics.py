@@ -4,14 +4,14 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from hdrh.histogram import HdrHistogram
+import numpy as np
 
-from rtsim.tick.checks.judge import Checks
-from rtsim.tick.network import Network
+if TYPE_CHECKING:  # a report has no use for Numba
+    from rtsim.tick.checks.judge import Checks
+    from rtsim.tick.network import Network
 
-_MAX_NS = 24 * 3600 * 10**9
 _BINS_PER_DECADE = 10
 _MIN_BIN_NS = 100
 _MAX_EVENTS = 100
@@ -37,37 +37,43 @@ class Finding(NamedTuple):
 
 
 class Latency:
-    """A distribution of durations, to three digits."""
+    """A distribution of durations, to three digits, from a nanosecond to a day.
+
+    The tick counts them. A duration's bin is its float without the last SHIFT bits, less FIRST_BIN.
+    """
+
+    SHIFT = 42
+    FIRST_BIN, END_BIN = (np.array([2.0**-30, 2.0**17]).view(np.int64) >> SHIFT).tolist()
 
     def __init__(self) -> None:
-        self._histogram = HdrHistogram(1, _MAX_NS, 3)
+        self.counts = np.zeros(self.END_BIN - self.FIRST_BIN, np.int64)
         self.longest = self.last = 0.0
-
-    def record(self, seconds: float) -> None:
-        self._histogram.record_value(min(int(seconds * 1e9), _MAX_NS))
-        self.last = seconds
-        if seconds > self.longest:
-            self.longest = seconds
 
     def include(self, other: "Latency") -> None:
         """Add all of another distribution's samples to this one."""
-        if other._histogram.get_total_count():
-            self._histogram.add(other._histogram)
-            self.longest = max(self.longest, other.longest)
+        self.counts += other.counts
+        self.longest = max(self.longest, other.longest)
+
+    def _found(self) -> tuple[list[float], list[int]]:
+        """The bins that hold a sample: where each begins, in microseconds, and its count."""
+        bins = np.flatnonzero(self.counts)
+        starts = ((bins + self.FIRST_BIN) << self.SHIFT).view(np.float64)
+        return (1e6 * starts * (bins > 0)).tolist(), self.counts[bins].tolist()
 
     def microseconds(self) -> dict[str, float]:
         """Percentiles and the maximum, which are all zero if nothing was recorded."""
-        found = self._histogram.get_percentile_to_value_dict(_PERCENTILES.values()) if self.longest else {}
-        longest = round(self.longest * 1e6, 3)
-        percentiles = {key: min(found.get(rank, 0) / 1e3, longest) for key, rank in _PERCENTILES.items()}
-        return percentiles | {"max": longest}
+        starts, counts = self._found()
+        ranks = np.searchsorted(
+            np.cumsum(counts), [sum(counts) * each / 100 for each in _PERCENTILES.values()]
+        )
+        found = [round(starts[rank], 3) if starts else 0.0 for rank in ranks]
+        return dict(zip(_PERCENTILES, found, strict=True)) | {"max": round(self.longest * 1e6, 3)}
 
     def bins(self) -> tuple[list[float], list[int]]:
         """Edges in microseconds, evenly spaced on a logarithmic axis, and the counts between them."""
         counts = Counter[int]()
-        for item in self._histogram.get_recorded_iterator():
-            decades = math.log10(max(item.value_iterated_to, _MIN_BIN_NS))
-            counts[int(decades * _BINS_PER_DECADE)] += item.count_at_value_iterated_to
+        for start, count in zip(*self._found(), strict=True):
+            counts[int(math.log10(max(1e3 * start, _MIN_BIN_NS)) * _BINS_PER_DECADE)] += count
         edges = range(min(counts), max(counts) + 2)
         return [10 ** (edge / _BINS_PER_DECADE - 3) for edge in edges], [counts[edge] for edge in edges[:-1]]
 
@@ -87,7 +93,8 @@ class RobotStatistics:
     events: list[dict[str, object]] = field(default_factory=list)  # the first changes of safe mode
     failures: list[Failure] = field(default_factory=list)  # the first few of each kind
     fell_at: float | None = None
-    network: Network | None = None
+    network: "Network | None" = None
+    transport: str | None = None  # that of the last controller
     episode: int = 0  # resets so far
     listener: Callable[[str, dict[str, object]], None] | None = None  # it hears of every event
 
@@ -121,6 +128,7 @@ class RobotStatistics:
             total.late += robot.late
             total.watchdog_trips += robot.watchdog_trips
             total.limit_breaches += robot.limit_breaches
+            total.transport = robot.transport or total.transport
             total.round_trip.include(robot.round_trip)
         return total
 

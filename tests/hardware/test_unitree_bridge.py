@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from hardware_support import IMU, StandIn, address, new_domain, take_over, write_robot
+from tick_twins import Guarded
 from wire_support import wait_until
 
 from rtsim.base.errors import FileError, ModelWarning, UsageError
@@ -18,8 +19,6 @@ from rtsim.hardware.unitree.device import Unitree
 from rtsim.hardware.unitree.messages import Message
 from rtsim.hardware.wiring import Wiring
 from rtsim.scene.loading import load_scene
-from rtsim.tick.safety import Safety
-from rtsim.tick.statistics import RobotStatistics
 
 
 def model_of(folder, joints, *keys):
@@ -198,12 +197,12 @@ def test_the_limits_watch_held_joints_also_those_that_the_model_lacks(tmp_path, 
     limits = "limits = { speed = 5.0, position.waist_yaw_joint = [-1, 1] }"
     with by_hand(tmp_path, monkeypatch, limits) as (made, robot, cycle):
         for row, slot, joint in (("q", 12, "waist_yaw_joint"), ("dq", 18, "left_elbow_joint")):
-            safety = Safety(made, made.dt, statistics := RobotStatistics())
-            safety.drive(np.zeros((5, 2)))
+            safety = Guarded(made, made.dt)
+            safety.offer(np.zeros((5, 2)))
             for robot.motors[row][slot] in (0.9, 6.0, 0.0):
                 cycle()
-                safety.check_command()
-            assert [(each["joint"], each["value"]) for each in statistics.events] == [(joint, 6.0)]
+                safety.tick()
+            assert [(each["joint"], each["value"]) for each in safety.statistics.events] == [(joint, 6.0)]
             assert robot.is_damped()
 
 

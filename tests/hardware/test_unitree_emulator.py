@@ -25,9 +25,10 @@ from rtsim.hardware.unitree.messages import Message
 from rtsim.hardware.unitree.robots import MODELS
 from rtsim.scene.builtin import find_scene
 from rtsim.scene.loading import load_scene
-from rtsim.server.loop import Loop, Timing
+from rtsim.server.loop import Loop
 from rtsim.server.simulated import SimulatedBackend
 from rtsim.tick.clock import SystemClock
+from rtsim.tick.timing import Timing
 
 
 class Emulated(Cycling):
@@ -47,7 +48,12 @@ class Emulated(Cycling):
     def tick(self, count=2):
         for _ in range(count):
             self.emulator.read_one()
-            self._loop._tick()
+            t = self._loop.core.t
+            t.calls_each_tick, t.next_tend = True, math.inf
+            self._loop.core.run()
+            self._loop.attend()
+            self._loop.core.plan_ahead()
+            self.emulator.refresh()
 
     def cycle(self):
         self.emulator.tend()

@@ -6,10 +6,10 @@ import msgpack
 import numpy as np
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from wire_support import FakeClock, pack
+from wire_support import FakeRobot, pack
 
 from rtsim.protocol import packets
-from rtsim.server.validator import Validator
+from rtsim.server.unpacking import Unpacker
 
 seeded = settings(derandomize=True, max_examples=200, deadline=None, suppress_health_check=list(HealthCheck))
 
@@ -50,9 +50,7 @@ def test_a_command_passes_exactly_when_the_rules_say(arrays):
     )
     data = msgpack.packb({name: pack(*row) for name, row in arrays.items()} | {"seq": 0, "type": "command"})
     try:
-        rows = Validator(2, FakeClock(), limit_large_packets=True).unpack(
-            packets.decode_from_controller(data)
-        )
+        rows = Unpacker(FakeRobot().description)(packets.decode_from_controller(data))
     except packets.PacketError:
         assert not valid
     else:

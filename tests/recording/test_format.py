@@ -16,7 +16,7 @@ from scenes import BRICK, G, write_scene
 import rtsim
 from rtsim.recording import read
 from rtsim.recording.codec import Codec, identifiers, schema
-from rtsim.recording.ring import Ring, shared_memory
+from rtsim.tick.ring import Ring, shared_memory
 
 KEPT = Path(__file__).parents[1] / "released" / "format-1.mcap"
 
@@ -111,17 +111,17 @@ def test_any_names_and_numbers_pass_through_protobuf(names, data):
 @settings(max_examples=40)
 @given(st.lists(st.binary(max_size=90) | st.none(), max_size=60))
 def test_the_ring_gives_back_in_order_all_that_it_took(steps):
-    with open(shared_memory(128 + 100), "rb") as memory:  # noqa: PTH123
+    with open(shared_memory(128 + 256), "rb") as memory:  # noqa: PTH123
         writer, reader = Ring(memory.fileno()), Ring(memory.fileno())
     held = []
     for payload in [*steps, None]:
         if payload is None:
-            assert [each for _, each in reader.take(reader.head)] == held
+            assert list(reader.take()) == held
             held = []
-        else:
-            fits = sum(len(each) + 8 for each in [*held, payload]) <= 100
-            assert writer.put(1, payload) == fits
-            held += [payload] * fits
+        elif writer.put(1, len(held), payload):
+            held.append((1, len(held), payload))
+        else:  # no record wraps, which wastes less than its own length
+            assert sum(len(each) + 31 for _, _, each in held) + 2 * 112 > 256
 
 
 def test_a_recording_of_format_1_opens_for_ever(tmp_path):

@@ -137,6 +137,7 @@ def test_a_stalled_recorder_loses_counted_ticks_and_the_rest_replays(tmp_path, m
         if seq == 1:
             os.kill(started[0]._process.pid, signal.SIGSTOP)
         elif seq == 700:
+            started[0].settle(699)
             started[0].failure("marked in the gap")
         elif seq == 900:
             os.kill(started[0]._process.pid, signal.SIGCONT)

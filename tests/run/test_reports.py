@@ -19,8 +19,8 @@ from rtsim.run.reports import account, plots
 from rtsim.run.reports.account import Account, Episode
 from rtsim.run.reports.page import page
 from rtsim.scene.loading import load_scene
-from rtsim.server.loop import End
 from rtsim.tick.statistics import Latency, RunStatistics
+from rtsim.tick.timing import End
 
 FILES = ["--report=report.json", "--html=report.html", "--junit=junit.xml"]
 ODD = "<script>alert(1)</script> ]]> &amp; \"'$\\frac$ [red]{0} 膝"
@@ -88,7 +88,7 @@ def test_a_g1_on_ice_fails_and_the_page_shows_when_and_how(tmp_path, unitree):
 def test_without_matplotlib_the_page_keeps_its_text(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     statistics = RunStatistics()
-    statistics.step.record(1e-5)
+    statistics.step.counts[14_000], statistics.step.longest = 1, 1e-4
     report = build_report(End("error", "it broke"), None, statistics, {})
     text = page(Account("a scene", report, statistics, [Episode(report)]), "", {})
     assert b"it broke" in text and b'pip install ".[plots]"' in text and b"<img" not in text
@@ -115,7 +115,7 @@ def test_a_report_overwrites_no_other_file_of_the_run(tmp_path):
 def test_a_histogram_holds_every_duration_in_its_bin():
     latency, seconds = Latency(), [0.0, *[11e-6] * 5, 230e-6, 230e-6, 2.7]
     for each in seconds:
-        latency.record(each)
+        latency.counts[max(int(np.float64(each).view(np.int64) >> Latency.SHIFT) - Latency.FIRST_BIN, 0)] += 1
     edges, counts = latency.bins()
     assert counts == np.histogram(np.maximum(np.array(seconds) * 1e6, edges[0]), edges)[0].tolist()
     assert sum(counts) == len(seconds)

@@ -1,19 +1,23 @@
-"""A good controller, broken in a random way at a random tick, on the virtual clock and an in-memory port."""
+"""A good controller, broken in a random way at a random tick, on the virtual clock."""
 
+import itertools
 import random
-from collections import deque
 from types import SimpleNamespace
 
 import msgpack
+import numpy as np
 import pytest
+import zmq
 from wire_support import DT, FakeBackend, FakeClock, FakeRobot, pack
 
 from rtsim.run.report import build_report
 from rtsim.run.supervisor import Supervisor
 from rtsim.server.connections import PeerConnection
-from rtsim.server.loop import Loop, Timing
-from rtsim.server.port import Message, Port
+from rtsim.server.loop import Loop
+from rtsim.server.port import Port
+from rtsim.tick.timing import Timing
 
+NUMBERS = itertools.count()
 # Each way to break, and the words of its first cause
 BREAKS = {
     "crash": ["crashed"],
@@ -38,23 +42,23 @@ INVALID = {
 
 
 class Wire(Port):
-    """The controller is at its far end, and answers each sensor packet as it is sent."""
-
-    descriptor = -1
+    """The controller is at its far end, and answers each sensor packet when the loop next reads its clock."""
 
     def __init__(self, clock, period, how, when):
-        self._clock, self._inbox, self._connection = clock, deque(), PeerConnection()
-        self._how, self._when, self._count, self._is_gone = how, when, 0, False
+        self._socket, self._connection = zmq.Context.instance().socket(zmq.ROUTER), PeerConnection()
+        self._socket.bind(address := f"inproc://{next(NUMBERS)}")
+        self.handle, self.descriptor, self.is_mid_message = self._socket.underlying, -1, np.zeros(1, int)
+        accounts = np.zeros((1, 5), int)
+        self.connections = SimpleNamespace(accounts=accounts, account_of=lambda descriptor: accounts[0])
+        self._peers = {name: zmq.Context.instance().socket(zmq.DEALER) for name in ("controller", "operator")}
+        for peer in self._peers.values():
+            peer.connect(address)
+        self._clock, self._how, self._when, self._count, self._is_gone = clock, how, when, 0, False
         self._put(type="hello", protocol=1, period=period * DT)
+        clock.now, self._delayed = self._now, []
 
-    def _put(self, peer=b"controller", **packet):
-        self._inbox.append(Message(peer, SimpleNamespace(buffer=msgpack.packb(packet)), True))
-
-    def readable(self):
-        return bool(self._inbox)
-
-    def receive(self):
-        return self._inbox.popleft()
+    def _put(self, peer="controller", **packet):
+        self._peers[peer].send(msgpack.packb(packet))
 
     def connection_of(self, message):
         return self._connection
@@ -62,23 +66,33 @@ class Wire(Port):
     def tend(self):
         pass
 
-    def send(self, peer, data):
-        packet = msgpack.unpackb(data)
-        self._clock.time += DT / 10
-        if packet["type"] == "sensor" and not self._is_gone:
-            self._answer(packet["seq"], self._how if self._count == self._when else None)
-            self._count += 1
-        return self._connection.open
+    def close(self):
+        for each in (self._socket, *self._peers.values()):
+            each.close(linger=0)
+
+    def _now(self):
+        if self._delayed and self.loop.sessions[0].safety.latched:  # the operator's stop comes first
+            self._answer(self._delayed.pop(), None)
+        while self._connection.open and zmq.zmq_poll([(self._peers["controller"], 1)], 0):
+            packet = msgpack.unpackb(self._peers["controller"].recv())
+            self._clock.time += DT / 10
+            if packet["type"] == "sensor" and not self._is_gone:
+                self._answer(packet["seq"], self._how if self._count == self._when else None)
+                self._count += 1
+        return self._clock.time
 
     def _answer(self, seq, how):
         self._is_gone = how in ("crash", "hang", "disconnect", "bye")
         if how in ("crash", "bye"):
             self._put(type="bye", **({"error": "ValueError"} if how == "crash" else {}))
         if how in ("stop", "operator"):
-            self._put(how.replace("stop", "controller").encode(), type="stop")
+            self._put(how.replace("stop", "controller"), type="stop")
         if how == "disconnect":
             self._connection.open = False
-        if not self._is_gone:
+            self.loop.sessions[0].tend()  # over TCP, the next send would tell
+        if how == "operator":
+            self._delayed.append(seq)
+        elif not self._is_gone:
             self._put(**{"type": "command", "seq": seq, "tau": pack(0.1, 0.2)} | INVALID.get(how, {}))
 
 
@@ -86,8 +100,9 @@ def verdict(ticks, period, lockstep, watchdog, how=None, when=None):
     backend, clock = FakeBackend(FakeRobot(watchdog=watchdog)), FakeClock()
     timing, interrupts = Timing(ticks * DT, lockstep), SimpleNamespace(received=False)
     supervisor = Supervisor(timing, clock, interrupts, None, None, timeout=0.2)
-    loop = Loop(backend, [Wire(clock, period, how, when)], timing, clock, supervisor)
-    return build_report(loop.run(), timing.duration, loop.statistics, {})
+    with Wire(clock, period, how, when) as wire:
+        loop = wire.loop = Loop(backend, [wire], timing, clock, supervisor)
+        return build_report(loop.run(), timing.duration, loop.statistics, {})
 
 
 @pytest.mark.parametrize("batch", range(4))

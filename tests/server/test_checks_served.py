@@ -70,7 +70,7 @@ def test_a_stall_fails_a_check_on_timing(tmp_path, signal, tick, value):
         steps.append(step())
         clock.time += 0.0055 * (len(steps) == 20)
 
-    backend.step = stalling_step
+    backend.step, backend.physics = stalling_step, None
     with server(backend, clock=clock, duration=1.0) as run:
         report = run.run()
     assert (report["ticks"], report["checks"][0]["value"]) == (tick, approx(value))

@@ -17,7 +17,7 @@ from hardware_support import (
     started,
     write_robot,
 )
-from wire_support import Peer, pack, unpack
+from wire_support import PEERS, Peer, pack, unpack
 
 import rtsim
 from rtsim.hardware.unitree.robots import MODELS
@@ -73,10 +73,15 @@ def admit(peer):
     return answer
 
 
+@pytest.fixture(params=PEERS)
+def wire(request):
+    return request.param
+
+
 @pytest.fixture
-def peer(served):
+def peer(served, wire):
     operator.rearm(served.endpoint)
-    with closing(Peer(served.endpoint)) as peer:
+    with closing(PEERS[wire](served.endpoint)) as peer:
         peer.robot = admit(peer)
         peer.all = lambda value: pack(*[value] * len(served.joints))
         yield peer
@@ -190,12 +195,12 @@ def test_a_bye_or_a_stop_ends_in_safe_mode(served, peer, reason):
     assert peer.expect("sensor", mode="safe")["reason"] == reason
 
 
-def test_the_python_client_drives_it(served):
+def test_the_python_client_drives_it(served, wire):
     operator.rearm(served.endpoint)
-    with rtsim.connect(served.endpoint, period=0.04) as robot:
+    with rtsim.connect(served.endpoint, period=0.04, transport=wire) as robot:
         for sensors in robot:
             if sensors.mode == "active":
                 break
             robot.send(q=sensors.q, kp=1.0, kd=0.5)
-        assert list(robot.joints) == served.joints and sensors.ack >= 0
+        assert list(robot.joints) == served.joints and sensors.ack >= 0 and robot.transport == wire
         operator.stop(served.endpoint)  # so that the next test's re-arm cannot overtake the bye

@@ -8,8 +8,8 @@ from scripted_loop import Script, always, stalling
 from wire_support import DT, FakeBackend, FakeClock, FakeRobot, pack, server, serving, unpack, wait_until
 
 from rtsim.base.errors import DivergenceError
-from rtsim.server.loop import Overrun
 from rtsim.tick.clock import Pacer
+from rtsim.tick.timing import Overrun
 
 
 def only_at_first(sensor):
@@ -141,7 +141,7 @@ def test_a_hello_without_a_command_keeps_others_out_only_for_a_while():
             clock.time += delay
             peer = run.peer()
             peer.send("hello", protocol=1)
-            wait_until(lambda: run.ports[0].tend() or run.loop.sessions[0].read_one())
+            wait_until(lambda: run.ports[0].tend() or run.read_one())
             replies.append(peer.receive()["type"])
     assert replies == ["robot", "error", "robot"]
 

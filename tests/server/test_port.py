@@ -144,7 +144,7 @@ def test_a_message_without_end_is_cut_off(endpoint, size):
                 time.sleep(0.001)
         bystander.sendall(frame(5, more=False))
         wait_until(port.readable)
-        assert len(port.receive().frame) == 5
+        assert len(port.receive().data) == 5
 
 
 def test_packets_that_are_read_add_up_to_no_cut(endpoint):

@@ -14,12 +14,14 @@ from rtsim.recording.settings import RecordingSettings
 from rtsim.run.report import build_report
 from rtsim.scene.loading import load_scene
 from rtsim.server.channel.service import BACKLOG, Channel
-from rtsim.server.loop import End, Loop, Timing
+from rtsim.server.loop import Loop
 from rtsim.server.port import Port
 from rtsim.server.recorder import Recorder
 from rtsim.server.simulated import SimulatedBackend
 from rtsim.sim.capture import Capture
 from rtsim.tick.clock import SystemClock
+from rtsim.tick.copying import as_they_are
+from rtsim.tick.timing import End, Timing
 
 WALL = {"name": "wall", "box": [20, 0.1, 0.3], "position": [0, 0.15, 0.15], "fixed": True, "friction": 0.3}
 
@@ -92,7 +94,7 @@ def world_of(sim, manifest):
     """A function that gives what a frame would say of a simulation in this process."""
     capture = Capture(sim._engine, sim._events.hands)
     decode = WorldDecoder(capture.layout, manifest)
-    return lambda: decode([bytes(part) for part in capture.parts()])
+    return lambda: decode([bytes(part) for part in capture.parts(as_they_are(capture.sources))])
 
 
 def stepped(run, ticks):

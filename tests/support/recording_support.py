@@ -14,10 +14,11 @@ from rtsim.recording.reader import Reader
 from rtsim.recording.settings import RecordingSettings
 from rtsim.run.report import build_report
 from rtsim.scene.loading import load_scene
-from rtsim.server.exchange import Exchange
-from rtsim.server.loop import Loop, Timing
+from rtsim.server.exchange import ForeignExchange
+from rtsim.server.loop import Loop
 from rtsim.server.recorder import Recorder
 from rtsim.server.simulated import SimulatedBackend
+from rtsim.tick.timing import Timing
 from rtsim.workflows.replay.simulate import Replay
 
 SLED = robot_of(
@@ -42,19 +43,23 @@ def swing(seq, joints):
     return command
 
 
-class Script(Exchange):
+class Script(ForeignExchange):
     """A controller without sockets. `law(seq, joints)` gives a command, or None for silence."""
 
     def __init__(self, robot, dt, law):
         super().__init__(robot, dt)
         self._law, self._joints = law, len(robot.description.joints)
-        self.publish(0, 0.0)
 
-    def publish(self, seq, time):
+    def join(self, core, number):
+        super().join(core, number)
+        self._answer(0)
+
+    def send(self, sensed):
+        self._answer(sensed.seq)
+
+    def _answer(self, seq):
         if not self.safety.latched and (command := self._law(seq, self._joints)) is not None:
-            self.answered.append(seq)
-            self.ack = seq
-            self.safety.drive(command)
+            self.safety.offer(command, seq)
 
     def read_one(self):
         return False

@@ -36,7 +36,7 @@ class Script:
         """Return once the robot has read all that was sent to it, and we all that it sent."""
         self._peer.send("ping", id=0)
         while True:
-            if self._run.loop.sessions[0].read_one():
+            if self._run.read_one():
                 continue
             if self._peer.socket.poll(0):
                 packet = self._peer.receive()

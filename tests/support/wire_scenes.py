@@ -30,9 +30,9 @@ def serving_scene(path, **options):
         yield run
 
 
-def converse(run, answer, **hello):
+def converse(run, answer, wire="zmq", **hello):
     """Answer each sensor packet with the keys that `answer` gives, if any. Return all that the robot sent."""
-    peer, heard = run.peer(), []
+    peer, heard = run.peer(wire=wire), []
     peer.hello(**hello)
     while (packet := peer.receive())["type"] != "bye":
         heard.append(packet)

@@ -1,9 +1,12 @@
 """A fake back end, a fake clock, and a raw controller that shares no code with the product."""
 
+import mmap
+import os
+import secrets
 import socket
 import threading
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 
 import msgpack
 import numpy as np
@@ -15,10 +18,12 @@ from rtsim.protocol.keys import Access
 from rtsim.protocol.robot import Description, Readings
 from rtsim.run.report import build_report
 from rtsim.server.backend import Backend
-from rtsim.server.loop import End, Loop, Timing
+from rtsim.server.loop import Loop
 from rtsim.server.port import Port
 from rtsim.tick.clock import SystemClock
+from rtsim.tick.compiled import requests
 from rtsim.tick.robot import Robot
+from rtsim.tick.timing import End, Timing
 
 DT = 0.001
 PATIENCE = 30.0  # seconds; reached only by a test that fails
@@ -166,6 +171,87 @@ class Peer:
         return sensor
 
 
+class MemoryPeer(Peer):
+    """The same over shared memory, from docs/packets.md. What a frame cannot hold goes as a packet."""
+
+    ROWS = ("tau", "q", "dq", "kp", "kd")
+
+    def __init__(self, endpoint, **options):
+        super().__init__(endpoint, **options)
+        self.token, self.listener = secrets.token_hex(16), socket.socket(socket.AF_UNIX)
+        self.listener.bind(b"\0rtsim-memory-" + self.token.encode())
+        self.listener.listen()
+        self.words = self.doorbell = None
+        self._hellos = self._seen = self._notices = 0
+
+    def close(self):
+        super().close()
+        self.listener.close()
+        if self.doorbell is not None:
+            self.doorbell.close()
+            os.close(self.descriptor)
+
+    def send(self, type, **keys):
+        self._hellos += type == "hello"
+        rows = {key: value for key, value in keys.items() if key != "seq"}
+        fits = type == "command" and self.words is not None and isinstance(keys["seq"], int)
+        if not (fits and all(len(row) == 8 * self._joints for row in rows.values())):
+            return super().send(type, **keys | ({"memory": self.token} if type == "hello" else {}))
+        frame = self.words[self.words[2] :]
+        frame[0] += 1
+        frame[1:4] = keys["seq"], self._hellos, sum(1 << self.ROWS.index(name) for name in rows)
+        for name, row in rows.items():
+            frame[4 + self.ROWS.index(name) * self._joints :][: self._joints] = np.frombuffer(row, np.int64)
+        frame[0] += 1
+        with suppress(OSError):
+            self.doorbell.send(b"!", socket.MSG_DONTWAIT)
+
+    def receive(self):
+        deadline = time.monotonic() + PATIENCE
+        while self.words is not None and self._notices >= self.words[8]:
+            frame = self.words[24:][: 25 + self.words[1]].copy()
+            if frame[0] != self._seen and frame[0] % 2 == 0 and self.words[24] == frame[0]:
+                self._seen = frame[0]
+                return self._sensor(frame)
+            assert time.monotonic() < deadline, "timed out"
+            time.sleep(0.0001)
+        self._notices += self.words is not None
+        packet = super().receive()
+        if packet["type"] == "robot" and self.words is None:
+            assert packet["transport"] == "memory"
+            self.doorbell, self._robot, self._joints = (
+                self.listener.accept()[0],
+                packet,
+                len(packet["joints"]),
+            )
+            (self.descriptor,) = socket.recv_fds(self.doorbell, 1, 1)[1]
+            self.words = np.frombuffer(mmap.mmap(self.descriptor, 0), np.int64)
+        return packet
+
+    def _sensor(self, frame):
+        _, seq, _, episode, ack, buttons, mode, latched, size = frame[:9].tolist()
+        robot = self._robot
+        sizes = [self._joints] * 3 + [
+            10 * len(robot["imus"]),
+            6 * len(robot["force_sensors"]),
+            len(robot["axes"]),
+        ]
+        parts = (part.tobytes() for part in np.split(frame[25:], np.cumsum(sizes)))
+        return {
+            **{"type": "sensor", "seq": seq, "time": frame.view(float)[2], "episode": episode, "ack": ack},
+            **{
+                "buttons": buttons,
+                "mode": ("waiting", "active", "safe")[mode],
+                **({"latched": True} if latched else {}),
+            },
+            "reason": frame[9:25].tobytes()[:size].decode(),
+            **dict(zip(("q", "dq", "tau", "imu", "wrench", "axes", "sensors"), parts, strict=True)),
+        }
+
+
+PEERS = {"zmq": Peer, "memory": MemoryPeer}
+
+
 class Server:
     """A loop and its ports. `start` runs it in a thread; `run` runs it here."""
 
@@ -183,8 +269,8 @@ class Server:
     def _supervise(self, loop):
         return End("interrupted") if self._stop else None
 
-    def peer(self, robot=0, **options):
-        peer = Peer(self.ports[robot].endpoint, **options)
+    def peer(self, robot=0, wire="zmq", **options):
+        peer = PEERS[wire](self.ports[robot].endpoint, **options)
         self._stack.callback(peer.close)
         return peer
 
@@ -201,6 +287,12 @@ class Server:
         self._thread.join(PATIENCE)
         assert self.report is not None, "the run has not ended"
         return self.report
+
+    def read_one(self):
+        """What the loop does with one packet, for a test that has the loop's thread."""
+        found = self.loop.core.request(requests.READ)
+        self.loop.attend()
+        return found
 
     def stop(self):
         self._stop = True

@@ -10,7 +10,9 @@ from hypothesis import strategies as st
 from pytest import approx
 from scenes import BALL, BRICK, DT, G, simulate, write_scene
 from scipy.spatial.transform import Rotation
+from tick_twins import Guarded
 from wire_scenes import wheel_scene
+from wire_support import FakeRobot
 
 import rtsim
 from rtsim.base.errors import FileError
@@ -18,8 +20,10 @@ from rtsim.scene.builtin import find_scene
 from rtsim.scene.checks import CheckSpec
 from rtsim.scene.loading import load_scene
 from rtsim.scene.signals import Selection, Signal
+from rtsim.sim.guard import Guard
 from rtsim.sim.signals import checks_of
 from rtsim.tick.checks.judge import Checks
+from rtsim.tick.checks.probes import number
 
 FALLING = {**BALL, "position": [0, 0, 1]}
 STAYS_UP = {"name": "stays up", "signal": "it.position.z", "min": 0.5}
@@ -68,20 +72,22 @@ def test_a_snapshot_carries_what_the_checks_remember():
 
 def judge_values(values, resume_at=None, **keys):
     """The tick, counted from 1, at which a signal with these values fails."""
-    now = [0.0]
+    now = np.zeros(1)
 
     def fresh():
         signal = Signal("it", "", "", "tilt")
         checks = Checks([Selection(CheckSpec(signal=signal.name, **keys), [signal])], 1.0)
-        checks.connect(lambda signal: lambda: now[0])
-        return checks
+        checks.connect(lambda signal: number(now, 0))
+        return checks, Guarded(FakeRobot(), 1.0, checks)
 
-    checks = fresh()
+    checks, guarded = fresh()
     for tick, now[0] in enumerate(values, 1):
         if tick == resume_at:
-            snapshot, checks = checks.snapshot(), fresh()
+            snapshot, (checks, guarded) = checks.snapshot(), fresh()
             checks.restore(snapshot)
-        if checks.judge(tick):
+            guarded.core.t.tick = tick - 1
+        guarded.tick()
+        if checks.failure(tick):
             return tick
     return None
 
@@ -117,7 +123,18 @@ def every_signal(path, *patterns):
     scene.spec.check = [CheckSpec(signal=pattern, max=1e9) for pattern in patterns]
     sim = rtsim.Simulation(scene)
     checks = checks_of(scene, sim._engine, sim._models)
-    return sim, lambda: {name: read() for check in checks._all for name, read, _ in check.watched}
+    sim._guard = Guard(sim._engine, sim._physics, sim._models, [], checks)
+
+    def read():
+        rows = [
+            (check.watched, check._trace[(check._record.traced - 1) % len(check._trace)])
+            for check in checks._all
+        ]
+        return {
+            name: value for names, values in rows for name, value in zip(names, values.tolist(), strict=True)
+        }
+
+    return sim, read
 
 
 def vector(signals, name):

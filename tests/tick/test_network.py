@@ -1,27 +1,37 @@
 """Delay, jitter, loss and reordering between a robot and its controller, and faults of the link."""
 
+import ctypes
 import itertools
 import math
+import random
 import shlex
 import statistics
 import time
 import tracemalloc
 
+import numba
+import numpy as np
 import pytest
 from cli_support import REAL, Command
 from controller_helpers import g1_scene_file, g1_settings
 from hypothesis import given
 from hypothesis import strategies as st
+from tick_twins import Direction
 from wire_scenes import converse, sensors_in, serving_scene, wheel_scene
 from wire_support import DT, pack, unpack
 
 import rtsim
 from rtsim.base.errors import FileError
+from rtsim.compiler.jit import EXACT_OPTIONS
+from rtsim.compiler.records import Array, numba_type
 from rtsim.scene.description import warn_of_no_server
+from rtsim.scene.faults.network import SensorLoss
 from rtsim.scene.loading import load_scene
-from rtsim.scene.network import DirectionSpec
+from rtsim.scene.network import DirectionSpec, NetworkSpec
 from rtsim.scene.schedule import Schedule, Timed
-from rtsim.tick.network import Direction
+from rtsim.tick.compiled import network as compiled
+from rtsim.tick.mirror import memory_of
+from rtsim.tick.network import Network
 
 EVERYTHING = """
 [robot.link]
@@ -47,16 +57,60 @@ def in_lockstep(folder, text, duration, answer=echo_seq, top=""):
         return converse(run, answer), run.join()
 
 
-def carry(ticks, period=1, seed="s", **spec):
+@numba.njit(**EXACT_OPTIONS)
+def _carry(networks, first, end, period, burst, trips):
+    way, count = networks[0].sensor, 0
+    for tick in range(first, end):
+        compiled.advance(way, tick)
+        for _ in range(burst * (tick % period == 0)):
+            if not compiled.loses_next(way):
+                compiled.send(way).seq = tick
+        while compiled.has_arrival(way):
+            trips[count, 0], trips[count, 1] = compiled.take(way).seq, tick
+            count += 1
+    return count
+
+
+def carry(ticks, period=1, seed="s", burst_size=1, outages=(), **spec):
     """Send each tick's number through a channel. Return it, and the pairs of sending and arrival tick."""
-    channel, trips = Direction(DirectionSpec(**spec), [], DT, seed), []
-    for tick in range(ticks):
-        channel.advance(tick)
-        if tick % period == 0 and not channel.loses_next():
-            channel.put(tick)
-        while channel.has_arrival:
-            trips.append((channel.take(), tick))
-    return channel, trips
+    network = Network(NetworkSpec(sensor=DirectionSpec(**spec)), outages, DT, seed)
+    kinds = numba_type(Array[compiled.Network]), *[numba.int64] * 4, numba.int64[:, ::1]
+    run, room, trips = _carry.compile(kinds), np.zeros((2000, 2), np.int64), []
+    records = memory_of(network.record).view(f"V{len(memory_of(network.record))}")
+    for first in range(0, ticks, 500):
+        for address, data in network.plan(first):
+            ctypes.memmove(address, data, len(data))
+        count = run(records, first, min(first + 500, ticks), period, burst_size, room)
+        trips += map(tuple, room[:count].tolist())
+    return network.record.sensor, trips
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_the_compiled_link_agrees_with_its_twin(seed):
+    draw = random.Random(seed)
+    spec = {key: draw.choice([0, 1, 7]) * DT for key in ("delay", "jitter")}
+    spec |= {"loss": draw.choice([0, 0.2]), "reorder": draw.choice([0, 0.3])}
+    spec |= {"burst": draw.choice([0, 4 * DT]) * bool(spec["loss"])}
+    faults = [
+        SensorLoss(robot="bot", duration=0.02, mean_interval=0.2),
+        SensorLoss(robot="bot", start=1.9, duration=0.3),
+    ]
+
+    def outages():
+        return [(fault, Schedule(fault, DT, seed, index)) for index, fault in enumerate(faults[: seed % 3])]
+
+    twin, expected = (
+        Direction(DirectionSpec(**spec), [each for _, each in outages()], DT, f"{seed}/sensor"),
+        [],
+    )
+    for tick in range(5000):
+        twin.advance(tick)
+        if not twin.loses_next():
+            twin.put(tick)
+        while twin.has_arrival:
+            expected.append((twin.take(), tick))
+    channel, trips = carry(5000, seed=str(seed), outages=outages(), **spec)
+    assert (trips, channel.lost, channel.reordered) == (expected, twin.lost, twin.reordered)
 
 
 @pytest.mark.parametrize(("sensor", "command"), [(0, 0), (3, 0), (0, 5), (2, 7)])
@@ -116,10 +170,7 @@ def test_no_packet_is_early_doubled_or_lost_uncounted(delay, jitter, loss, reord
 
 
 def test_a_flood_cannot_fill_the_link():
-    channel = Direction(DirectionSpec(delay=0.01), [], DT, "s")
-    for _ in range(10_000):
-        if not channel.loses_next():
-            channel.put(None)
+    channel, _ = carry(1, burst_size=10_000, delay=0.01)
     assert channel.lost > 9800
 
 
@@ -261,7 +312,5 @@ def test_a_doubtful_link_gets_a_warning(tmp_path, text, message):
 
 def test_what_only_a_server_does_is_named_to_those_who_step_from_python(tmp_path):
     scene = load_scene(wheel_scene(tmp_path, "limits.speed = 1\nremote = {}\n" + EVERYTHING))
-    with pytest.warns(
-        rtsim.ModelWarning, match=r"fault\[0\], robot\[0\].link, robot\[0\].limits, robot\[0\].remote"
-    ):
+    with pytest.warns(rtsim.ModelWarning, match=r"fault\[0\], robot\[0\].link, robot\[0\].remote"):
         warn_of_no_server(scene)

@@ -4,7 +4,8 @@ import pytest
 from wire_support import FakeBackend, FakeClock
 
 from rtsim.run.report import build_report
-from rtsim.server.loop import Loop, Overrun, Timing
+from rtsim.server.loop import Loop
+from rtsim.tick.timing import Overrun, Timing
 
 
 def failures(seconds_of_step, duration, overrun):

@@ -7,6 +7,7 @@ import pytest
 from cli_support import ANSWER, FAKE, Command, python
 from hardware_support import write_robot
 from scripted_loop import Script, always, stalling
+from tick_twins import Guarded, LimitCheck
 from wire_scenes import converse, sensors_in, serving_scene, wheel_scene
 from wire_support import (
     DT,
@@ -26,8 +27,6 @@ from rtsim.base.errors import FileError
 from rtsim.protocol import operator
 from rtsim.protocol.robot import Limits
 from rtsim.scene.loading import load_scene
-from rtsim.tick.safety import Safety
-from rtsim.tick.statistics import RobotStatistics
 
 NO_LIMITS = dict.fromkeys(("upper", "speed", "torque", "torque_rate"), np.full(2, np.inf)) | {
     "lower": np.full(2, -np.inf)
@@ -38,12 +37,7 @@ DAMPING = [[0, 0], [0, 0], [3, 3]]  # dq, kp and kd
 def guarded(**limits):
     robot = FakeRobot(limits=Limits(**NO_LIMITS | limits))
     robot.readings.imu[:4] = 1, 0, 0, 0
-    return robot, Safety(robot, DT, RobotStatistics())
-
-
-def mode_after_a_tick(safety):
-    safety.check_command()
-    return safety.mode
+    return robot, Guarded(robot, DT)
 
 
 def answer(peer, **arrays):
@@ -121,29 +115,29 @@ def test_limits_that_are_kept_change_nothing(tmp_path):
 @pytest.mark.parametrize(("reading", "value"), [("tau", -6.0), ("q", math.nan), ("dq", math.nan)])
 def test_a_measured_torque_and_a_nan_are_breaches(reading, value):
     robot, safety = guarded(torque=np.array([100.0, 5.0]))
-    safety.drive(np.zeros((5, 2)))
-    assert mode_after_a_tick(safety) == "active"
+    safety.offer(np.zeros((5, 2)))
+    assert safety.tick() == "active"
     getattr(robot.readings, reading)[1] = value
-    assert mode_after_a_tick(safety) == "safe"
+    assert safety.tick() == "safe"
     assert np.isfinite(robot.command).all()
 
 
 def test_a_torque_is_judged_as_the_drive_would_give_it():
     _, safety = guarded(torque=np.full(2, 55.0))
-    safety.drive(np.array([[0, 0], [1, 1], [0, 0], [1000, 0], [0, 0]]))  # the effort is 50
-    assert mode_after_a_tick(safety) == "active"
+    safety.offer(np.array([[0, 0], [1, 1], [0, 0], [1000, 0], [0, 0]]))  # the effort is 50
+    assert safety.tick() == "active"
     _, safety = guarded(torque=np.full(2, 45.0))
-    safety.drive(np.array([[20, 0], [1, 1], [1, 0], [20, 0], [6, 0]]))
-    assert mode_after_a_tick(safety) == "safe"
+    safety.offer(np.array([[20, 0], [1, 1], [1, 0], [20, 0], [6, 0]]))
+    assert safety.tick() == "safe"
 
 
 def test_tilt_ignores_the_heading_and_bars_a_rearm_while_it_lasts():
     robot, safety = guarded(tilt=0.5)
-    safety.drive(np.zeros((5, 2)))
+    safety.offer(np.zeros((5, 2)))
     for pitch, mode in ((0.49, "active"), (0.51, "safe")):
         c, s, cy, sy = math.cos(pitch / 2), math.sin(pitch / 2), math.cos(1.2), math.sin(1.2)
         robot.readings.imu[:4] = cy * c, -sy * s, cy * s, sy * c
-        assert mode_after_a_tick(safety) == mode
+        assert safety.tick() == mode
     assert "tilted by 0.51" in safety.rearm()
     robot.readings.imu[:4] = 0.0  # a dead IMU
     assert "tilted" in safety.rearm()
@@ -158,14 +152,42 @@ def test_tilt_ignores_the_heading_and_bars_a_rearm_while_it_lasts():
 def test_after_a_rearm_a_stray_joint_may_only_come_back(path, mode):
     robot, safety = guarded(upper=np.ones(2))
     robot.readings.q[0] = 1.5
-    safety.drive(np.zeros((5, 2)))
-    assert mode_after_a_tick(safety) == "safe"
+    safety.offer(np.zeros((5, 2)))
+    assert safety.tick() == "safe"
     safety.rearm()
-    safety.drive(np.zeros((5, 2)))
+    safety.offer(np.zeros((5, 2)))
     for robot.readings.q[0] in path:
         assert safety.mode == "active"
-        safety.check_command()
+        safety.tick()
     assert safety.mode == mode
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_the_limits_agree_with_their_twin_through_breaches_and_rearms(seed):
+    draw = np.random.default_rng(seed)
+    sizes = {"upper": 1.0, "speed": 4.0, "torque": 25.0, "torque_rate": 2e4}
+    limits = {key: np.where(draw.random(2) < 0.7, size, np.inf) for key, size in sizes.items()}
+    robot, safety = guarded(**limits, lower=-limits["upper"], tilt=2.0)
+    twin, expected = LimitCheck(robot.description, robot.description.limits, robot.readings, DT), []
+    for _ in range(200):
+        for reading, spread in zip(robot.readings, (0.02, 1.5, 9.0, 0.01), strict=False):
+            reading[:] = reading * (spread < 1) + draw.normal(0, spread, len(reading))
+        robot.readings.q[0] += 0.03 * (seed % 3 - 1)
+        if safety.latched and safety.rearm() is None:
+            twin.restart(recovering=True)
+        command = draw.normal(0, 1, (5, 2))
+        twin.command[...] = command = np.vstack([3 * command[:3], abs(command[3:])])
+        if safety.offer(command) and (breach := twin.breach()):
+            expected.append(breach._asdict())
+        safety.tick()
+    found = [
+        {key: each[key] for key in expected[0]}
+        for each in safety.statistics.events
+        if each["event"] == "limit"
+    ]
+    assert len(found) >= min(len(expected), 50) and found == [
+        pytest.approx(each) for each in expected[: len(found)]
+    ]
 
 
 def test_only_an_operator_and_then_a_new_hello_end_a_stop():

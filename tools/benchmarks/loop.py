@@ -10,7 +10,6 @@ import argparse
 import json
 import multiprocessing
 import select
-import shlex
 import subprocess
 import sys
 import tempfile
@@ -21,21 +20,13 @@ from typing import Any
 import numpy as np
 import zmq
 from measuring import RTSIM, count, parse_with_rest, print_table
+from wire_parts import PYTHON_HOLDER
 
 from rtsim.tick.clock import SPIN_SECONDS
 
 LOOPBACK = "tcp://127.0.0.1:*"
 EVENTS, POLLIN, SNDMORE = map(int, (zmq.EVENTS, zmq.POLLIN, zmq.SNDMORE))  # pyzmq's enums are slow
 ECHO_BYTES = 900  # about a sensor packet of 29 joints
-HOLD = """
-import rtsim
-with rtsim.connect() as robot:
-    pose = None
-    for sensors in robot:
-        pose = sensors.q if pose is None else pose
-        robot.send(q=pose, kp=500.0, kd=10.0)
-"""
-HOLDER = shlex.join([sys.executable, "-c", HOLD])
 
 Figures = dict[str, Any]
 
@@ -170,7 +161,7 @@ def floors(rounds: int, scene: str, controller: str, duration: float, options: l
 
 def main(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("scene", nargs="?", default="humanoid")
-    parser.add_argument("--controller", default=HOLDER)
+    parser.add_argument("--controller", default=PYTHON_HOLDER)
     parser.add_argument("--duration", type=float, default=10.0, help="seconds for each measurement")
     parser.add_argument("--rounds", type=count, default=1, help="take turns this often, and print medians")
     arguments, options = parse_with_rest(parser)

@@ -12,12 +12,12 @@ from rtsim.hardware.unitree.dds import Participant, Publication, Subscription, w
 from rtsim.hardware.unitree.messages import GO_STATE, HG_STATE, MEASURED, Message
 from rtsim.hardware.unitree.switcher import SwitcherServer
 from rtsim.hardware.wiring import match_joints
-from rtsim.protocol.packets import PacketError
 from rtsim.protocol.robot import COMMAND_ROWS
 from rtsim.scene.models import Scene
 from rtsim.scene.remote import listed
 from rtsim.scene.schema import RobotSpec
-from rtsim.server.exchange import Exchange
+from rtsim.server.exchange import ForeignExchange, Sensed
+from rtsim.tick.compiled import requests
 from rtsim.tick.robot import Robot
 
 # In the go family, these targets mean that there is none.
@@ -61,7 +61,7 @@ def adapt(scene: Scene, model: robots.UnitreeModel) -> Scene:
     return replace(scene, models=(robot, *objects))
 
 
-class Emulator(Exchange):
+class Emulator(ForeignExchange):
     """Publishes a simulated robot as LowState, and applies the LowCmd that it receives."""
 
     def __init__(
@@ -75,7 +75,7 @@ class Emulator(Exchange):
     ) -> None:
         super().__init__(robot, dt)
         self._counts = dict.fromkeys(_REMARKS, 0)
-        self._robot, self._dt, self._is_hg, self._check_crc = robot, dt, model.is_hg, check_crc
+        self._is_hg, self._check_crc = model.is_hg, check_crc
         description = robot.description
         names = [name if name in model.slots else robots.ALIASES[name] for name in description.joints]
         slots = [model.slots[name] for name in names]
@@ -90,9 +90,7 @@ class Emulator(Exchange):
             for bit, name in enumerate(description.buttons)
             if name in robots.BUTTONS
         }
-        self._ticks_between_states = max(1, round(robots.STATE_INTERVAL / dt))
-        self._next_seq = 0
-        self._is_passive = False
+        self.period = max(1, round(robots.STATE_INTERVAL / dt))
         self._heard_at = 0.0
 
         self._state, self._command = Message(model.state), Message(model.command)
@@ -112,58 +110,37 @@ class Emulator(Exchange):
         self._commands = Subscription(participant, robots.COMMAND_TOPIC, model.command)
         self._states = Publication(participant, robots.STATE_TOPIC, model.state)
 
-    def publish(self, seq: int, time: float) -> None:
-        network = self._network if self.begun else None
-        if network is not None:
-            network.advance(round(time / self._dt))
-        if seq >= self._next_seq:
-            self._next_seq = seq + self._ticks_between_states
-            if network is None:
-                self._states.write(self._encode(seq))
-            elif not network.sensor.loses_next():
-                network.sensor.put(self._encode(seq))
-        while network is not None and network.sensor.has_arrival:
-            self._states.write(network.sensor.take())
-
-    def _encode(self, seq: int) -> bytes:
-        readings = self._robot.readings
+    def send(self, sensed: Sensed) -> None:
+        seq, pressed, readings = sensed
         angles = _roll_pitch_yaw(*readings.imu[:4].tolist())
         measured = np.concatenate((readings.q, readings.dq, readings.tau, readings.imu[:10], angles))
         self._state.floats.put(self._measured, measured)
         # Milliseconds, which also pass while the scene waits: programs wait for a tick that is not zero.
         self._state.words[self._tick_index] = round(1000 * seq * self._dt) % _TICKS_WRAP_AT or 1
-        pressed = self._robot.buttons
         buttons = sum(wire for bit, wire in self._bits.items() if pressed & bit) if pressed else 0
         axes = (0.0 if index is None else readings.axes[index] for index in self._axes)
         robots.REMOTE.pack_into(self._remote, 0, buttons, *axes)
         self._remote[:2] = robots.REMOTE_HEADER
-        return self._state.encode()
+        self._states.write(self._state.encode())
 
     def read_one(self) -> bool:
         data = self._commands.take()
-        if data is None or self.is_closed:
+        if data is None or self._core.t.is_closed:
             return False
-        self._heard_at = self.safety.fair_ticks
-        self.statistics.heard += 1
-        if self._network is None or not self.begun:
-            self._on_arrival(data)
-        elif not self._network.command.loses_next():
-            self._network.command.put(data)
+        self._heard_at = self.safety.record.fair_ticks
+        if (rejection := self._obey(data)) is not None:
+            self._counts[rejection] += 1
+            self.record.counts.heard += 1
+            self._core.request(requests.REJECT, self._number)
+            if rejection in ("malformed", "bad_crc", "invalid") and self._counts[rejection] == 1:
+                sentence = (
+                    f"commands for {self.name} {_REMARKS[rejection]}, the first at {self.safety.time:.6g} s"
+                )
+                self._blame(self.safety.time, "invalid", sentence)
         return True
 
-    def _on_arrival(self, data: bytes) -> None:
-        rejection = self._obey(data)
-        if rejection is not None:
-            self._counts[rejection] += 1
-            self.statistics.rejected += self.begun
-            if rejection in ("malformed", "bad_crc", "invalid") and self._counts[rejection] == 1:
-                when = f"the first at {self.safety.time:.6g} s"
-                self._blame("invalid", f"commands for {self.name} {_REMARKS[rejection]}, {when}")
-        else:
-            self.statistics.received += self.begun
-
     def _obey(self, data: bytes) -> str | None:
-        """Put a command in force. Return why it was rejected, or None."""
+        """Send a command on its way. Return why it was rejected before that, or None."""
         if not self._command.decode(data):
             return "malformed"
         if self._check_crc and not self._command.has_valid_crc():
@@ -184,27 +161,22 @@ class Emulator(Exchange):
             self._counts["ab_mode"] += 1
             command[:, self._linkages] = 0.0
             kd[self._linkages] = self._robot.description.safe_kd[self._linkages]
-        try:
-            self.safety.drive(command)
-        except PacketError:
-            return "latched"
-        self._is_passive = not (np.count_nonzero(kp) or np.count_nonzero(tau) or np.count_nonzero(dq))
+        # This interface has no bye: a program leaves by damping the robot.
+        is_passive = not (np.count_nonzero(kp) or np.count_nonzero(tau) or np.count_nonzero(dq))
+        self.safety.offer(command, is_passive=is_passive)
         return None
 
-    def before_step(self) -> None:
-        while self._network is not None and self._network.command.has_arrival:
-            self._on_arrival(self._network.command.take())
-        if self._is_passive:  # this interface has no bye: a program leaves by damping the robot
-            self.safety.feed()
-        super().before_step()
+    def refresh(self) -> None:
+        super().refresh()
+        self._counts["latched"] = self.record.counts.latched
 
     def tend(self) -> None:
         self._switcher.serve_one()
 
     def conclude(self, *, had_duration: bool, was_awaited: bool) -> None:
         super().conclude(had_duration=had_duration, was_awaited=was_awaited)
-        silence = self.safety.fair_ticks - self._heard_at
-        if had_duration and self._is_passive and self.is_in_control and silence > self.safety.watchdog_ticks:
+        silence, is_passive = self.safety.record.fair_ticks - self._heard_at, self.safety.record.is_passive
+        if had_duration and is_passive and self.is_in_control and silence > self.record.watchdog_ticks:
             left_at = self.safety.time - silence * self._dt
             self.statistics.fail(
                 left_at, "left", f"the program damped {self.name} and left at {left_at:.3g} s"

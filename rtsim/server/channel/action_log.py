@@ -1,4 +1,4 @@
-"""The actions since the last step, which the recorder takes before the next."""
+"""The actions of the latest ticks, until the recorder takes them."""
 
 from collections import Counter
 
@@ -16,36 +16,36 @@ _encode = msgspec.json.Encoder().encode
 class ActionLog:
     def __init__(self) -> None:
         self.counts = Counter[str]()  # of the whole run, by type
-        self._entries: dict[object, packets.Action] = {}
+        self._entries: dict[tuple[int, object], packets.Action] = {}  # by the tick, and what replaces it
         self._serial = 0
 
-    def __bool__(self) -> bool:
-        return bool(self._entries)
-
-    def require_room(self) -> None:
-        if len(self._entries) >= MAX_ENTRIES:
+    def require_room(self, tick: int) -> None:
+        if len(self._entries) >= MAX_ENTRIES and sum(at == tick for at, _ in self._entries) >= MAX_ENTRIES:
             raise PacketError("busy", f"the limit is {MAX_ENTRIES} actions between two steps")
 
-    def add(self, action: packets.Action) -> None:
-        """Of a run of moves or of sticks, only the last is ever in force on a step."""
+    def add(self, action: packets.Action, tick: int) -> None:
+        """It came before the step from this tick. Of a run of moves or of sticks, only the last acts."""
         name = packets.name_of(type(action))
         self.counts[name] += 1
         self._serial += 1
         key: object = self._serial
         if isinstance(action, packets.Move):
             key = name, action.hand
-            if action.orientation is None and isinstance(last := self._entries.get(key), packets.Move):
+            if action.orientation is None and isinstance(
+                last := self._entries.get((tick, key)), packets.Move
+            ):
                 action.orientation = last.orientation
         elif isinstance(action, packets.Grab | packets.Probe | packets.Release):
-            self._entries.pop(("move", action.hand), None)
+            self._entries.pop((tick, ("move", action.hand)), None)
         elif not isinstance(action, packets.Physical):
             key = name, getattr(action, "robot", None)
         action.id = 0
-        self._entries.pop(key, None)
-        self._entries[key] = action
+        self._entries.pop((tick, key), None)
+        self._entries[tick, key] = action
 
-    def hand_to(self, recorder: "Recorder | None") -> None:
-        """As JSON, in which every number keeps all its bits."""
-        if recorder is not None:
-            recorder.interactions([_encode(action) for action in self._entries.values()])
-        self._entries.clear()
+    def hand_to(self, recorder: Recorder | None, before: float) -> None:
+        """Those of earlier ticks, as JSON, in which every number keeps all its bits."""
+        for key in [key for key in self._entries if key[0] < before]:
+            action = self._entries.pop(key)
+            if recorder is not None:
+                recorder.interaction(key[0], _encode(action))

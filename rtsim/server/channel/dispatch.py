@@ -11,6 +11,7 @@ from rtsim.protocol.packets import PacketError
 from rtsim.server.backend import Backend
 from rtsim.server.channel.action_log import ActionLog
 from rtsim.server.loop import Loop
+from rtsim.tick.compiled import requests
 
 
 @dataclass
@@ -18,7 +19,7 @@ class Holdings:
     """What one peer must let go of."""
 
     slots: dict[int, int] = field(default_factory=dict)  # by its own number for the hand
-    feeling: set[int] = field(default_factory=set)
+    feeling: dict[int, int] = field(default_factory=dict)  # by hand: the last `seq` from before it held
     remotes: set[str] = field(default_factory=set)
 
 
@@ -47,20 +48,19 @@ class Dispatcher:
         """Returns a fault's number. Raises PacketError if nothing was done."""
         if type(action) not in self._allowed:
             raise PacketError("forbidden", self._why_not())
-        number = None
+        number = loop.committed_at = None
         try:
             if isinstance(action, packets.Grab | packets.Probe | packets.Move | packets.Release):
-                self._use_hand(action, holdings)
+                self._use_hand(action, holdings, loop)
             elif isinstance(action, packets.Physical):
-                self.log.require_room()
+                self.log.require_room(loop.tick)
                 number = self.physical.apply(action)
-                for robot, session in zip(self._backend.robots, loop.sessions, strict=True):
-                    session.use_network(robot.network)
+                loop.core.plan_ahead()
             else:
                 self._operate(action, holdings, loop)
         except UsageError as error:
             raise PacketError("invalid", str(error)[:1000]) from None
-        self.log.add(action)
+        self.log.add(action, loop.tick if loop.committed_at is None else loop.committed_at)
         if isinstance(action, packets.Reset):
             loop.reset()
         return number
@@ -79,13 +79,16 @@ class Dispatcher:
         return "a run in lockstep has no speed"
 
     def _use_hand(
-        self, action: packets.Grab | packets.Probe | packets.Move | packets.Release, holdings: Holdings
+        self,
+        action: packets.Grab | packets.Probe | packets.Move | packets.Release,
+        holdings: Holdings,
+        loop: Loop,
     ) -> None:
         """The action's `hand` becomes a slot."""
         hand = action.hand
         slot = holdings.slots.get(hand)
         if isinstance(action, packets.Grab | packets.Probe):
-            self.log.require_room()
+            self.log.require_room(loop.tick)
             if slot is None:
                 slot = next((each for each in range(packets.MAX_HANDS) if each not in self.hands.slots), None)
             if slot is None:
@@ -96,11 +99,11 @@ class Dispatcher:
         self.physical.apply(action)
         if not isinstance(action, packets.Move):
             holdings.slots[hand] = slot
-            holdings.feeling.discard(hand)
+            holdings.feeling.pop(hand, None)
             if isinstance(action, packets.Release):
                 del holdings.slots[hand]
             elif action.feel:
-                holdings.feeling.add(hand)
+                holdings.feeling[hand] = loop.seq
 
     def _operate(self, action: packets.Action, holdings: Holdings, loop: "Loop") -> None:
         match action:
@@ -109,15 +112,17 @@ class Dispatcher:
             case packets.Resume():
                 loop.ticks_to_go = math.inf
             case packets.Step():
-                loop.ticks_to_go = action.ticks + (loop.ticks_to_go if loop.ticks_to_go < math.inf else 0)
+                loop.core.request(requests.STEP, number=action.ticks)
+            case packets.Reset():
+                loop.halt()
             case packets.Speed():
                 loop.set_speed(action.speed)
             case packets.Remote():
                 name = action.robot = one_of("robot", action.robot, self._names)
-                self._backend.robots[self._names.index(name)].hold_remote(action.axes, action.buttons)
+                index = self._names.index(name)
+                if writes := self._backend.robots[index].hold_remote(action.axes, action.buttons):
+                    loop.core.request(requests.SHOW_REMOTE, index, writes=writes)
                 (holdings.remotes.add if action.axes or action.buttons else holdings.remotes.discard)(name)
-                # At once, or a short press of the stop could fall between two ticks.
-                loop.sessions[self._names.index(name)].safety.check_inputs()
             case packets.Stop() | packets.Rearm():
                 names = self._names if action.robot is None else [one_of("robot", action.robot, self._names)]
                 for safety in (loop.sessions[self._names.index(name)].safety for name in names):

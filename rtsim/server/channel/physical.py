@@ -83,7 +83,7 @@ class PhysicalActions:
         spec, number = self._scene.spec, self._events.take_number()
         fault = counted_from(fault, self._plant.tick, spec.dt)
         network = self._robots[str(fault.robot)].network_for_faults()
-        network.start(fault, Schedule(fault, spec.dt, spec.seed, number), self._plant.tick)
+        network.start(fault, Schedule(fault, spec.dt, spec.seed, number))
         return number
 
     def _stop(self, number: int) -> None:

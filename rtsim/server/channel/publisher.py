@@ -1,26 +1,29 @@
 """What a run shows its peers: once its scene, and then frames."""
 
+import itertools
 from pathlib import Path
-from typing import Any
 
 import msgspec
+import numpy as np
 
-from rtsim.base.arrays import raw
 from rtsim.base.embedded import Files
 from rtsim.interaction import packets
+from rtsim.protocol.manifest import MODES
 from rtsim.protocol.packets import PacketError
+from rtsim.protocol.robot import Readings
 from rtsim.server.backend import Backend
 from rtsim.server.channel.dispatch import Dispatcher
 from rtsim.server.loop import Loop
+from rtsim.tick.compiled.records import Robot
+from rtsim.tick.copying import Gather, Part
+from rtsim.tick.mirror import memory_of, mirror_of
+
+_OF_THE_LOOP = ("seq", "tick", "steps", "ticks_to_go")  # the last is a float, of which only zero matters
 
 
 class Publisher:
     def __init__(self, backend: Backend, files: Files, scene: Path | None, dispatcher: Dispatcher) -> None:
         self._robots, self._dispatcher = backend.robots, dispatcher
-        self._readings: list[Any] = [
-            [raw(part) for part in (*each[:-1], each.sensors[len(each.imu) + len(each.wrench) :])]
-            for each in (robot.readings for robot in backend.robots)
-        ]
         contents = {"": msgspec.json.encode(files.answers), **files.contents}
         self._files = list(contents.values())
         self._capture, self._gantries = None, {}
@@ -43,35 +46,41 @@ class Publisher:
             data=self._files[request.file][request.offset : request.offset + packets.CHUNK_BYTES]
         )
 
-    def frame(self, loop: "Loop", now: float) -> packets.RawFrame:
-        run, robots = loop.statistics, []
-        for robot, readings, session in zip(self._robots, self._readings, loop.sessions, strict=True):
-            safety, link, gantry = (
-                session.safety,
-                session.statistics,
-                self._gantries.get(robot.description.name),
-            )
+    def join(self, loop: Loop) -> None:
+        parts: list[Part] = [memory_of(loop.core.t, name) for name in _OF_THE_LOOP]
+        for number, (robot, record) in enumerate(zip(self._robots, loop.core.records, strict=True)):
+            parts += memory_of(record), loop.core.command_of(number), *robot.readings
+        self._loop, self._gather = loop, Gather(parts + (self._capture.sources if self._capture else []))
+
+    def frame(self, now: float) -> packets.RawFrame:
+        loop, robots = self._loop, []
+        copies, run = iter(loop.core.copy(self._gather)), loop.statistics
+        seq, tick, steps, ticks_to_go = (int(next(copies).view(np.int64)[0]) for _ in _OF_THE_LOOP)
+        for robot in self._robots:
+            record, command = mirror_of(Robot, next(copies)), next(copies)
+            readings = Readings._make(itertools.islice(copies, len(robot.readings)))
+            safety, counts, gantry = record.safety, record.counts, self._gantries.get(robot.description.name)
             robots.append(
                 packets.RobotState(
-                    *(safety.mode, safety.reason, safety.latched, robot.buttons),
-                    periods=link.periods,
-                    received=link.received,
-                    late=link.late,
-                    rejected=link.rejected,
-                    readings=readings[:-1],
-                    other_sensors=readings[-1],
-                    command=safety.command.tobytes(),
-                    lift=None if gantry is None else gantry.lift(loop.tick),
+                    *(MODES[safety.mode], loop.core.reason(safety.reason), safety.is_latched, record.buttons),
+                    periods=counts.periods,
+                    received=counts.received,
+                    late=counts.late,
+                    rejected=counts.rejected,
+                    readings=[part.tobytes() for part in readings[:-1]],
+                    other_sensors=readings.sensors[len(readings.imu) + len(readings.wrench) :].tobytes(),
+                    command=command.tobytes(),
+                    lift=None if gantry is None else gantry.lift(tick),
                 )
             )
         health = packets.Health(
-            episode=loop.episode,
-            seq=loop.seq,
-            time=loop.time,
-            paused=loop.ticks_to_go == 0,
+            episode=loop.core.t.episode,
+            seq=seq,
+            time=tick * loop.core.t.dt,
+            paused=not ticks_to_go,
             lockstep=loop.timing.lockstep,
             speed=loop.timing.speed,
-            ticks=run.ticks,
+            ticks=steps,
             clock=now,
             overruns=run.overruns,
             lateness=run.lateness.last,
@@ -81,7 +90,9 @@ class Publisher:
         if self._capture is None:
             return packets.RawFrame(health=health, robots=robots, faults=[], world=None)
         faults = self._dispatcher.physical.faults()
-        return packets.RawFrame(health=health, robots=robots, faults=faults, world=self._capture.parts())
+        return packets.RawFrame(
+            health=health, robots=robots, faults=faults, world=self._capture.parts(list(copies))
+        )
 
 
 def _text(path: str) -> str:

@@ -16,6 +16,7 @@ from rtsim.server.port import Message, Port
 from rtsim.server.recorder import Recorder
 from rtsim.server.validator import ErrorRateLimit
 from rtsim.tick.clock import Clock
+from rtsim.tick.copying import Gather
 
 MAX_PEERS = 32
 BACKLOG = 256  # packets for a peer that does not read
@@ -34,7 +35,7 @@ class _Peer:
 
 
 class Channel:
-    """Its loop calls `tend` every 20 ms, and the other methods only while it has `peers`."""
+    """Its loop calls `tend` every 20 ms, and `serve` whenever there may be packets."""
 
     loop: "Loop"
 
@@ -49,54 +50,54 @@ class Channel:
         interactive: bool,
         lockstep: bool,
     ) -> None:
-        self.endpoint = port.endpoint
+        self.endpoint, self.descriptor = port.endpoint, port.descriptor
         self._port, self._clock = port, clock
         self._dispatcher = Dispatcher(backend, interactive=interactive, lockstep=lockstep)
         self._publisher = Publisher(backend, files, scene, self._dispatcher)
         self.peers: dict[bytes, _Peer] = {}
-        self.has_hands = False
+        self._is_felt = False
+        self._plant = backend.plant
         self._errors = ErrorRateLimit(clock)
         self._credit, self._credited_at = 0.0, clock.now()
 
     def join(self, loop: Loop) -> None:
         self.loop, loop.statistics.interactions = loop, self._dispatcher.log.counts
+        self._publisher.join(loop)
 
-    def hand_actions_to(self, recorder: Recorder | None) -> None:
-        """Those since the last step."""
-        if self._dispatcher.log:
-            self._dispatcher.log.hand_to(recorder)
+    def hand_actions_to(self, recorder: Recorder | None, before: float) -> None:
+        self._dispatcher.log.hand_to(recorder, before)
 
-    def serve(self, until: float) -> None:
-        """Act on what has come. Past `until`, on one packet at most."""
+    def serve(self, until: float) -> bool:
+        """Act on what has come; past `until`, on one packet at most. Return whether any may be left."""
         now = self._clock.now()
         self._credit = min(self._credit + _SHARE * (now - self._credited_at), _MAX_SAVED_SECONDS)
         self._credited_at = now
         for _ in range(_PACKETS_PER_TURN):
-            if self._credit < 0 or not self._port.readable():
-                return
+            if not self._port.readable():
+                return False
+            if self._credit < 0:
+                break
             if (message := self._port.receive()) is not None:
                 self._read(message, now)
             started, now = now, self._clock.now()
             self._credit -= now - started
             if now >= until:
-                return
+                break
+        return True
 
-    def after_tick(self, until: float) -> None:
-        if self.has_hands:
-            self._send_reactions()
-        self.serve(until)
-
-    def _send_reactions(self) -> None:
-        seq, time, slots = self.loop.seq, self.loop.time, self._dispatcher.hands.slots
+    def on_watched(self, seq: int, data: bytes) -> None:
+        """Send the reactions of one tick."""
+        tick, all_felt = self._felt.split(data)
+        time = int(tick[0]) * self.loop.core.t.dt
         for name, peer in self.peers.items():
-            for hand in peer.holdings.feeling:
-                felt: Any = slots[peer.holdings.slots[hand]].felt.tolist()
-                reaction = packets.Reaction(hand, seq, time, felt[:3], felt[3:6], felt[6:9], felt[9:])
-                self._port.send(name, encode(reaction))
+            for hand, since in peer.holdings.feeling.items():
+                felt: Any = all_felt[peer.holdings.slots[hand]].tolist()
+                if seq > since:
+                    reaction = packets.Reaction(hand, seq, time, felt[:3], felt[3:6], felt[6:9], felt[9:])
+                    self._port.send(name, encode(reaction))
 
-    def tend(self, until: float) -> None:
+    def tend(self) -> None:
         self._port.tend()
-        self.serve(until)
         now = self._clock.now()
         for name, peer in list(self.peers.items()):
             # Its last packets may be read after its connection is known to have closed.
@@ -114,7 +115,7 @@ class Channel:
         try:
             if not message.single:
                 raise PacketError("malformed", "a packet is one frame, and this had several")
-            request = packets.decode_to_run(message.frame.buffer)
+            request = packets.decode_to_run(message.data)
             number = request.id
             if (peer := self.peers.get(name)) is not None:
                 peer.heard_at = now
@@ -136,7 +137,7 @@ class Channel:
         if peer is None:
             raise PacketError("no-hello", "say hello first")
         if isinstance(request, packets.Look):
-            return self._publisher.frame(self.loop, self._clock.now())
+            return self._publisher.frame(self._clock.now())
         if isinstance(request, packets.Fetch):
             return self._publisher.chunk(request)
         if isinstance(request, packets.Bye):
@@ -149,7 +150,7 @@ class Channel:
                 self._tell_released(name, "reset")
                 other.holdings = Holdings()
         if is_asked:
-            self._count_hands()
+            self._watch_hands()
         return packets.Done(number=number) if is_asked else None
 
     def _admit(self, hello: packets.Hello, message: Message) -> packets.Welcome | None:
@@ -166,16 +167,20 @@ class Channel:
 
     def _drop(self, name: bytes) -> None:
         self._dispatcher.let_go(self.peers.pop(name).holdings, self.loop)
-        self._count_hands()
+        self._watch_hands()
 
     def _let_go(self, name: bytes, reason: str) -> None:
         self._tell_released(name, reason)
         self._dispatcher.let_go(self.peers[name].holdings, self.loop)
-        self._count_hands()
+        self._watch_hands()
 
     def _tell_released(self, name: bytes, reason: str) -> None:
         for hand in self.peers[name].holdings.slots:
             self._port.send(name, encode(packets.Released(hand, reason)))
 
-    def _count_hands(self) -> None:
-        self.has_hands = any(peer.holdings.slots for peer in self.peers.values())
+    def _watch_hands(self) -> None:
+        """Have the tick copy what they feel, while any does."""
+        is_felt = any(peer.holdings.feeling for peer in self.peers.values())
+        if is_felt != self._is_felt and self._plant is not None:
+            self._is_felt, self._felt = is_felt, Gather(self._plant.felt())
+            self.loop.core.write(self.loop.core.t, watched=self._felt.spans[: None if is_felt else 0])

@@ -1,19 +1,22 @@
-"""Holding signals to their bounds. Verdicts follow from ticks and values alone, so a replay repeats them."""
+"""A scene's checks: setting them up for the tick to judge, and what they report and remember."""
 
 import math
 import sys
 from array import array
-from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import msgspec
+import numpy as np
 
 from rtsim.base.errors import UsageError
+from rtsim.compiler.records import Table, table
 from rtsim.scene.checks import CheckSpec
 from rtsim.scene.schedule import NEVER, ticks
 from rtsim.scene.signals import Selection
-from rtsim.tick.checks.readers import Offer, Read
+from rtsim.tick.checks.probes import Offer, Probe
+from rtsim.tick.compiled import checks as k
+from rtsim.tick.mirror import fill, memory_of, mirror_of, new, several
 
 _TRACE_SECONDS = 5.0
 _MAX_TRACE_TICKS = 5000
@@ -45,75 +48,51 @@ class _State(msgspec.Struct):
     means: list[tuple[int, float, float, bytes]] = []
 
 
-class _Mean:
-    """The mean of the last values.
-
-    Its running sum starts afresh in each window, so rounding cannot add up.
-    """
-
-    def __init__(self, read: Read, length: int) -> None:
-        self.read, self.length = read, length
-        self.values = array("d", [0.0]) * length
-        self.count = 0
-        self.old_sum = self.new_sum = 0.0  # of the values from before the ring last wrapped, and since
-
-    def __call__(self) -> float:
-        value, slot = self.read(), self.count % self.length
-        self.old_sum -= self.values[slot]
-        self.new_sum += value
-        self.values[slot] = value
-        self.count += 1
-        if slot == self.length - 1:
-            self.old_sum, self.new_sum = self.new_sum, 0.0
-        return (self.old_sum + self.new_sum) / self.length
-
-
 class _Check:
-    def __init__(self, selection: Selection, dt: float, trace_length: int) -> None:
+    def __init__(self, selection: Selection, dt: float, trace_length: int, record: k.Check) -> None:
         spec = self.spec = selection.spec
         self.signals = selection.signals
         self.is_timing = self.signals[0].is_timing
-        self._dt, self._trace_length = dt, trace_length
+        self._dt, self._trace_length, self._record = dt, trace_length, record
         self._low = -sys.float_info.max if spec.min is None else spec.min
         self._high = sys.float_info.max if spec.max is None else spec.max
-        self._first = ticks(spec.start, dt)
-        self._last = NEVER if spec.until is None else ticks(spec.until, dt)
-        self._window, self._patience = ticks(spec.window or 0.0, dt), ticks(spec.lasting, dt)
-        self._span = max(self._window - 1, 0) + self._patience  # from its first value to its first verdict
-        self._means: list[_Mean] = []
-        self._ticks = deque[int](maxlen=trace_length)
-        self.watched: list[tuple[str, Read, deque[float]]] = []
-        self.judged = False
-        self.violation: _Violation | None = None
-        self._out_since: dict[str, int] = {}
+        window, self._patience = ticks(spec.window or 0.0, dt), ticks(spec.lasting, dt)
+        self._means = window if window > 1 else 0  # the ticks that they are taken over
+        self._probes: dict[str, Probe] = {}
+        self.watched: list[str] = []
+        last = NEVER if spec.until is None else ticks(spec.until, dt)
+        fill(record, low=self._low, high=self._high, first=ticks(spec.start, dt), last=last)
+        fill(record, patience=self._patience, span=max(window - 1, 0) + self._patience)
+        self._make_room()
 
     def connect(self, offer: Offer) -> None:
-        for signal in self.signals:
-            if (read := offer(signal)) is not None:
-                if self._window > 1:
-                    self._means.append(read := _Mean(read, self._window))
-                self.watched.append((signal.name, read, deque(maxlen=self._trace_length)))
+        if probes := {signal.name: probe for signal in self.signals if (probe := offer(signal))}:
+            self._probes |= probes
+            self._make_room()
 
-    def fails(self, tick: int, in_control_since: int) -> bool:
-        """It counts as judged once it could have failed on values that a controller answers for."""
-        if not self._first <= tick <= self._last or self.violation is not None:
-            return False
-        if self._means and self._means[0].count < self._window - 1:
-            for mean in self._means:
-                mean()
-            return False
-        low, high, out_since = self._low, self._high, self._out_since
-        self.judged |= tick >= max(self._first, in_control_since) + self._span
-        self._ticks.append(tick)
-        for name, read, trace in self.watched:
-            trace.append(value := read())
-            if low <= value <= high:  # false for a NaN
-                if out_since:
-                    out_since.pop(name, None)
-            elif tick - out_since.setdefault(name, tick) >= self._patience:
-                self.violation, self.judged = _Violation(name, tick, value, out_since[name]), True
-                return True
-        return False
+    def _make_room(self) -> None:
+        self.watched, count = list(self._probes), len(self._probes)
+        probes = table(k.Probe, count)
+        probes[...] = [tuple(probe) for probe in self._probes.values()]
+        # They are filled, so that no tick waits for a page of memory.
+        self._memories, self._window = table(k.Memory, count), np.full((self._means, count), 0.0)
+        self._ticks, self._trace = np.full(self._trace_length, 0), np.full((self._trace_length, count), 0.0)
+        fill(self._record, probes=probes, memories=self._memories, window=self._window)
+        fill(self._record, trace_ticks=self._ticks, trace=self._trace)
+        self.restore(_State())
+
+    @property
+    def judged(self) -> bool:
+        return self._record.verdict.is_judged
+
+    @property
+    def violation(self) -> _Violation | None:
+        return self._violation(self._record.verdict, self._memories)
+
+    def _violation(self, verdict: k.Verdict, memories: Table) -> _Violation | None:
+        if (index := verdict.failed) == k.NONE:
+            return None
+        return _Violation(self.watched[index], verdict.tick, verdict.value, int(memories["out_since"][index]))
 
     def sentence(self) -> str:
         violation, spec = self.violation, self.spec
@@ -152,24 +131,44 @@ class _Check:
 
     def trace(self) -> Trace:
         assert self.violation is not None
-        name, _, values = next(each for each in self.watched if each[0] == self.violation.signal)
+        record, length = self._record, self._trace_length
+        rows = np.arange(max(record.traced - length, 0), record.traced) % length
         bounds = [bound for bound in (self.spec.min, self.spec.max) if bound is not None]
-        times = array("d", (tick * self._dt for tick in self._ticks))
-        return Trace(self.spec.title, name, times, array("d", values), bounds)
+        times, values = self._ticks[rows] * self._dt, self._trace[rows, record.verdict.failed]
+        return Trace(self.spec.title, self.violation.signal, array("d", times), array("d", values), bounds)
 
-    def state(self) -> _State:
-        means = [(mean.count, mean.old_sum, mean.new_sum, mean.values.tobytes()) for mean in self._means]
-        return _State(self.spec, self.judged, self.violation, self._out_since, means)
+    def parts(self) -> list[Table]:
+        """Its state, as views."""
+        return [memory_of(self._record.verdict), self._memories, self._window]
+
+    def state(self, verdict_bytes: Table, memories: Table, window: Table) -> _State:
+        verdict, remembered = mirror_of(k.Verdict, verdict_bytes), memories.tolist()
+        out = {
+            name: each[0] for name, each in zip(self.watched, remembered, strict=True) if each[0] != k.NONE
+        }
+        means = [
+            (verdict.samples, old_sum, new_sum, values.tobytes())
+            for (_, old_sum, new_sum), values in zip(remembered, window.T, strict=True)
+            if self._means
+        ]
+        return _State(self.spec, verdict.is_judged, self._violation(verdict, memories), out, means)
 
     def restore(self, state: _State) -> None:
-        self.judged, self.violation, self._out_since = state.judged, state.violation, {**state.out_since}
-        means = state.means or [(0, 0.0, 0.0, bytes(8 * self._window))] * len(self._means)
-        for mean, (count, old_sum, new_sum, values) in zip(self._means, means, strict=True):
-            mean.count, mean.old_sum, mean.new_sum = count, old_sum, new_sum
-            memoryview(mean.values).cast("B")[:] = values
-        self._ticks.clear()
-        for _, _, trace in self.watched:
-            trace.clear()
+        verdict, memories = self._record.verdict, self._memories
+        fill(verdict, is_judged=state.judged, failed=k.NONE, samples=0)
+        memories[...], self._window[...], self._record.traced = (k.NONE, 0.0, 0.0), 0.0, 0
+        memories["out_since"] = [state.out_since.get(name, k.NONE) for name in self.watched]
+        if violation := state.violation:
+            fill(
+                verdict,
+                failed=self.watched.index(violation.signal),
+                tick=violation.tick,
+                value=violation.value,
+            )
+            memories["out_since"][verdict.failed] = violation.began
+        for memory, values, mean in zip(memories, self._window.T, state.means, strict=bool(state.means)):
+            verdict.samples = max(verdict.samples, mean[0])
+            memory["old_sum"], memory["new_sum"], values[:] = mean[1], mean[2], np.frombuffer(mean[3])
 
 
 class Checks:
@@ -178,34 +177,30 @@ class Checks:
     def __init__(self, selections: Sequence[Selection], dt: float) -> None:
         signals = sum(len(selection.signals) for selection in selections)
         length = min(ticks(_TRACE_SECONDS, dt), _MAX_TRACE_TICKS, _MAX_TRACED_VALUES // max(signals, 1))
-        self._all = [_Check(selection, dt, length) for selection in selections]
+        records = several(k.Check, len(selections))
+        self._all = [
+            _Check(selection, dt, max(length, 1), record)
+            for selection, record in zip(selections, records, strict=True)
+        ]
         self._repeatable = [check for check in self._all if not check.is_timing]
-        self._connected: list[_Check] = []
-        self._in_control_since = 1
-        self.updates: list[Callable[[], None]] = []  # of signals that have a memory of their own
+        self.record = new(k.Checks, checks=records, in_control_since=1)
+        self.sources: list[object] = []  # whatever owns memory that only a probe points to
 
     def connect(self, offer: Offer) -> None:
-        """Have the checks watch every signal for which `offer` returns a reader."""
+        """Have the checks watch every signal for which `offer` returns a probe."""
         for check in self._all:
             check.connect(offer)
-        self._connected = [check for check in self._all if check.watched]
 
     def unwatched(self) -> list[str]:
         """The signals that checks name, but nothing here supplies."""
-        watched = {name for check in self._all for name, _, _ in check.watched}
+        watched = {name for check in self._all for name in check.watched}
         return [each.name for check in self._all for each in check.signals if each.name not in watched]
 
-    def judge(self, tick: int, in_control: bool = True) -> str | None:
-        """Call once after each step, with the time in ticks. Return what has failed; each fails only once."""
-        if not in_control:
-            self._in_control_since = tick + 1
-        for update in self.updates:
-            update()
-        failure = None
-        for check in self._connected:
-            if check.fails(tick, self._in_control_since):
-                failure = check.sentence() if failure is None else f"{failure}; {check.sentence()}"
-        return failure
+    def failure(self, tick: int) -> str:
+        """What has failed on this tick."""
+        return "; ".join(
+            each.sentence() for each in self._all if each.violation and each.violation.tick == tick
+        )
 
     def report(self) -> list[dict[str, Any]]:
         """The entries of the report's `checks`."""
@@ -217,13 +212,19 @@ class Checks:
 
     def restart(self) -> None:
         """For a new episode of the same run. A check that has been judged stays so."""
-        self._in_control_since = 1
+        self.record.in_control_since = 1
         for check in self._repeatable:
             check.restore(_State(judged=check.judged))
 
-    def snapshot(self) -> bytes:
+    def parts(self) -> list[Table]:
         """The checks' state. Those on timing are left out, since they belong to one run on one clock."""
-        return msgspec.msgpack.encode([check.state() for check in self._repeatable])
+        return [part for check in self._repeatable for part in check.parts()]
+
+    def snapshot(self, copies: Sequence[Table] | None = None) -> bytes:
+        """Of now, or of the moment at which `parts` were copied."""
+        parts = self.parts() if copies is None else copies
+        states = [check.state(*parts[3 * i : 3 * i + 3]) for i, check in enumerate(self._repeatable)]
+        return msgspec.msgpack.encode(states)
 
     def restore(self, snapshot: bytes) -> None:
         """Go back to a `snapshot`. A check that is not in it starts afresh."""

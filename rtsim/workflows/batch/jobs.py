@@ -39,8 +39,8 @@ class Result(NamedTuple):
 def without_verdict(cause: str) -> Result:
     """For a run that could not be made, which says nothing of the controller."""
     from rtsim.run.report import build_report
-    from rtsim.server.loop import End
     from rtsim.tick.statistics import RunStatistics
+    from rtsim.tick.timing import End
 
     return Result(build_report(End("error", cause), None, RunStatistics(), {}))
 

@@ -19,13 +19,14 @@ from rtsim.base import embedded
 from rtsim.base.console import forget_warnings, keep_warnings_quiet, show_warning
 from rtsim.base.errors import Error, FileError, UsageError
 from rtsim.base.signals import Interrupts, inbox_of
+from rtsim.protocol.endpoints import choose_transport
 from rtsim.recording.settings import RecordingSettings
 from rtsim.run.controller import parse_command, tail
 from rtsim.run.options import RunOptions
 from rtsim.run.run import Run
 from rtsim.run.source import Source, source_of
 from rtsim.scene.loading import load_scene
-from rtsim.server.loop import Timing
+from rtsim.tick.timing import Timing
 from rtsim.workflows.batch.jobs import Bundle, Result, RunOrder, code_digest, without_verdict
 
 _IDLE_SECONDS = 60.0  # then it ends, for a command that was killed tells a cluster nothing
@@ -58,6 +59,7 @@ class Simulator:
             controller_log=self._output,
             timeout=bundle.timeout,
             recording=RecordingSettings(self._recording) if order.record else None,
+            transport=choose_transport(None, "memory"),
             has_channel=False,
             quiet=True,
         )

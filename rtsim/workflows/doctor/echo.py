@@ -32,9 +32,7 @@ def _echo() -> None:
         while True:
             while port.readable():
                 message = port.receive()
-                if message and isinstance(
-                    ping := packets.decode_from_controller(message.frame.buffer), packets.Ping
-                ):
+                if message and isinstance(ping := packets.decode_from_controller(message.data), packets.Ping):
                     port.send(message.peer, packets.encode(packets.Pong(ping.id, -1)))
             if not clock.sleep(_TEND_SECONDS, (port.descriptor, parent)):
                 port.tend()

@@ -20,6 +20,7 @@ from rtsim.recording.reader import Block, Reader
 from rtsim.server.connections import PeerConnection
 from rtsim.server.handshake import period_in_ticks, welcome
 from rtsim.server.port import Port
+from rtsim.server.unpacking import Unpacker
 from rtsim.server.validator import Validator
 from rtsim.tick.clock import SystemClock
 
@@ -48,13 +49,14 @@ class Peer:
         self._port, self._robot, self._dt, self._quit = port, robot, dt, quit
         self._clock = SystemClock()
         self._validator = Validator(len(robot.joints), self._clock, limit_large_packets=False)
+        self._unpack = Unpacker(robot)
         self._peer: bytes | None = None
         self._connection: PeerConnection | None = None
 
     def ask(self, sensor: packets.Sensor) -> Array:
         if (command := self.show(sensor, self._timeout)) is None:
             raise Error(f"the controller sent no answer in {self._timeout:g} s")
-        return self._validator.unpack(command).copy()
+        return self._unpack(command)
 
     def show(self, sensor: packets.Sensor, seconds: float) -> packets.Command | None:
         """Send a packet, and wait this long for its answer."""

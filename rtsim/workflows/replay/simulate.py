@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from rtsim.base import embedded
-from rtsim.base.arrays import Array, Named, raw
+from rtsim.base.arrays import Array, Named
 from rtsim.base.errors import Error, FileError, UsageError
 from rtsim.interaction import packets
 from rtsim.protocol.manifest import (
@@ -33,6 +33,8 @@ from rtsim.scene.models import Scene
 from rtsim.server.channel.physical import PhysicalActions
 from rtsim.server.simulated import SimulatedBackend
 from rtsim.sim.snapshot import Snapshot
+from rtsim.tick.copying import Gather
+from rtsim.workflows.replay.rerun import Commands, Rerun
 
 _READINGS = ("q", "dq", "tau", "imu", "wrench", "sensors")
 
@@ -104,9 +106,11 @@ class Replay:
         self.check_failure: str | None = None
         self.findings: list[str] = []  # falls and unsound physics, judged again
         self.recorded_report: dict[str, Any] | None = None
-        self._commands = defaultdict[int, list[tuple[int, Array]]](list)
+        self._rerun: Rerun
+        self._commands = defaultdict[int, Commands](dict)
         self._actions = defaultdict[int, list[packets.Action]](list)
         self._is_stuck = False
+        self._has_inputs = self._manifest.has_inputs
 
     def run(self, goes_on: Callable[[], bool] = lambda: True) -> bool:
         """Return whether it came to the end."""
@@ -130,14 +134,18 @@ class Replay:
         return True
 
     def _replay(self, block: Block) -> None:
+        sensors = [sensors_of(block, robot) for robot in self._manifest.robots]
         for number, robot in enumerate(self._manifest.robots):
-            table = commands_of(block, robot)
-            commands = np.stack([table[row] for row in COMMAND_ROWS], axis=1)
-            for index, command in zip(table["index"].tolist(), commands, strict=True):
-                self._commands[index].append((number, command))
+            for topic in ("commands", "overruled") if self._has_inputs else ("commands",):
+                table = commands_of(block, robot, topic)
+                commands = np.stack([table[row] for row in COMMAND_ROWS], axis=1)
+                for index, command in zip(table["index"].tolist(), commands, strict=True):
+                    self._commands[index][topic, number] = command
         for index, action in block.documents(INTERACTIONS, packets.Action):
             self._actions[index].append(action)
         snapshots, timing = dict(block.documents(SNAPSHOTS, Checkpoint)), block.table(TIMING)
+        shares = timing["fair_share"].tolist() if self._has_inputs else []
+        inputs = [table["inputs"].tolist() for table in sensors if self._has_inputs]
         rows, frames = [], []
         for row, index in enumerate(timing["index"].tolist()):
             snapshot = snapshots.get(index)
@@ -146,12 +154,12 @@ class Replay:
                 self._start_at(index, snapshot)
             elif not follows:
                 continue
-            elif not self._step():
+            elif not self._step([each[row] for each in inputs], shares[row] if shares else 0.0):
                 break
             rows.append(row)
-            frames.append(b"".join([*self._readings, *self._sampler.parts(contacts=False)]))
+            frames.append(self._rerun.core.copy_bytes(self._gather))
         if rows and (self.difference is None or self._is_stuck):
-            self._compare(block, timing, rows, np.frombuffer(b"".join(frames), self._frame))
+            self._compare(block, timing, sensors, rows, np.frombuffer(b"".join(frames), self._frame))
         for index, event in block.documents(EVENTS, dict[str, Any]):
             reached = self.backend is not None and index >= self.first_index
             if event["event"] == "end":
@@ -170,9 +178,10 @@ class Replay:
         faults = msgspec.convert(snapshot.faults, list[FaultSpec])
         spec = msgspec.structs.replace(self._scene.spec, seed=snapshot.seed, fault=faults)
         backend = self.backend = SimulatedBackend(replace(self._scene, spec=spec), self._on_compile)
+        self._rerun = Rerun(backend, decides=self._has_inputs)
         if snapshot.tick > 0:  # the start of an episode needs no snapshot, so any version can replay it
             try:
-                backend.sim.restore(Snapshot.from_bytes(snapshot.data))
+                self._rerun.restore(Snapshot.from_bytes(snapshot.data), snapshot.tick)
                 if backend.checks is not None:
                     backend.checks.restore(snapshot.checks)
             except Error as error:
@@ -192,35 +201,36 @@ class Replay:
             for number, robot in enumerate(backend.robots)
             for key in _READINGS
         }
-        self._readings = [raw(part) for part in parts.values()]
+        self._gather = Gather([*parts.values(), *self._sampler.fixed])
         fields = [(name, part.dtype, part.shape) for name, part in parts.items()]
         self._frame = np.dtype([*fields, ("world", self._sampler.layout.fixed)])
 
-    def _drive(self, backend: SimulatedBackend) -> None:
-        for number, command in self._commands.pop(self.index, ()):
-            backend.robots[number].drive(command)
+    def _act(self) -> Commands:
+        """Repeat what peers did before this step, and return its commands."""
         for action in self._actions.pop(self.index, ()):
             if isinstance(action, packets.Physical):
                 self._physical.apply(action)
+        return self._commands.pop(self.index, {})
 
-    def _step(self) -> bool:
-        backend = self.backend
-        assert backend is not None
-        self._drive(backend)
+    def _step(self, inputs: list[int], fair_share: float) -> bool:
+        commands = self._act()
         try:
-            backend.step()
+            self._rerun.step(commands, inputs, fair_share)
         except Error as error:
             self._differ(f"the replay stopped: {error}")
             self._is_stuck = True
             return False
+        if self._rerun.other_decision is not None:
+            self._differ(self._rerun.other_decision)
         self.index, self.tick, self.steps = self.index + 1, self.tick + 1, self.steps + 1
-        self.findings += [each.sentence for each in backend.findings(self.tick, False)]
-        if backend.checks is not None and self.check_failure is None:
-            self.check_failure = backend.checks.judge(self.tick)
+        self.findings += self._rerun.findings
+        self.check_failure = self.check_failure or self._rerun.check_failure
         return True
 
     def _diverge_again(self, backend: SimulatedBackend) -> None:
-        self._drive(backend)
+        for (topic, number), command in self._act().items():
+            if topic == "commands":
+                backend.robots[number].drive(command)
         try:
             backend.step()
         except Error:
@@ -231,7 +241,9 @@ class Replay:
         time = (self.index + 1) * self._manifest.dt
         self.difference = self.difference or Difference(self.episode, self.tick + 1, time, how)
 
-    def _compare(self, block: Block, timing: Named, rows: list[int], frames: Any) -> None:
+    def _compare(
+        self, block: Block, timing: Named, sensors: list[Named], rows: list[int], frames: Any
+    ) -> None:
         pairs: list[tuple[str, list[str], Array, Array]] = []
         recorded, replayed = block.states(), self._sampler.layout.states(frames["world"], self._manifest)
         for model, state in zip(self._manifest.models, replayed, strict=True):
@@ -239,11 +251,10 @@ class Replay:
                 labels = model.joints if key in BY_JOINT else list("wxyz"[-values.shape[1] :])
                 pairs.append((f"{model.name}.{key}", labels, recorded[model.name][key][rows], values))
         for number, robot in enumerate(self._manifest.robots):
-            sensors = sensors_of(block, robot)
             for key in _READINGS:
                 values = frames[f"{number}{key}"]
                 labels = robot.joints if key in ("q", "dq", "tau") else list(map(str, range(values.shape[1])))
-                pairs.append((f"{robot.name}.sensors.{key}", labels, sensors[key][rows], values))
+                pairs.append((f"{robot.name}.sensors.{key}", labels, sensors[number][key][rows], values))
         for name, labels, old, new in pairs:
             unequal = np.argwhere(old.view(np.int64) != np.ascontiguousarray(new).view(np.int64))
             if len(unequal):

@@ -9,8 +9,8 @@ from rtsim.recording.reader import Reader, end_event, ends_early
 from rtsim.recording.revisions import PHYSICS_REVISION, describe_changes
 from rtsim.run.coverage import untested
 from rtsim.run.report import Report, build_report
-from rtsim.server.loop import End
 from rtsim.tick.statistics import RunStatistics
+from rtsim.tick.timing import End
 from rtsim.workflows.replay.simulate import Replay
 
 _MAX_LISTED = 10

@@ -23,7 +23,9 @@ from rtsim.workflows.soak import episodes
 from rtsim.workflows.soak.health import Tolerances, judge_health, read_log
 from rtsim.workflows.soak.monitor import Monitor, Sample
 from rtsim.workflows.soak.totals import Totals
-from rtsim.workflows.soak.watch import Aftermath, Sampler
+from rtsim.workflows.soak.watch import Sampler
+
+AFTERMATH_SECONDS = 1.0  # for which an episode goes on after a fall or a safe mode
 
 
 @dataclass(frozen=True)
@@ -124,9 +126,12 @@ class Soak:
             loop.supervisors.append(
                 Sampler(lambda: time.monotonic() - self._began_at, monitor, first, interval)
             )
-            loop.judges.append(Aftermath(loop, backend.dt))
 
-        timing = replace(self._options.timing, duration=seconds if seconds < math.inf else None)
+        timing = replace(
+            self._options.timing,
+            duration=seconds if seconds < math.inf else None,
+            aftermath=AFTERMATH_SECONDS,
+        )
         end, statistics = self._run.serve(backend, timing, prepare)
         if end.reason == "interrupted" and number and not statistics.ticks:
             return None  # between two episodes

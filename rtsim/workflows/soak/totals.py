@@ -2,9 +2,9 @@
 
 from rtsim.run.report import Report, build_report
 from rtsim.run.reports.account import Episode
-from rtsim.server.loop import End
 from rtsim.sim.solves import SOLVE_OUTCOMES
 from rtsim.tick.statistics import RobotStatistics, RunStatistics
+from rtsim.tick.timing import End
 
 
 class Totals:

@@ -1,36 +1,10 @@
-"""What watches one episode of a soak from inside the loop."""
+"""What watches one episode of a soak beside its loop."""
 
 import statistics
 from collections.abc import Callable
 
-from rtsim.protocol.robot import SAFE
-from rtsim.server.loop import End, Loop
+from rtsim.server.loop import Loop
 from rtsim.workflows.soak.monitor import Monitor, Sample
-
-AFTERMATH_SECONDS = 1.0
-
-
-class Aftermath:
-    """Ends an episode some time after a fall or a safe mode. It counts in ticks, so that it repeats."""
-
-    def __init__(self, loop: Loop, dt: float) -> None:
-        self._safeties = [session.safety for session in loop.sessions]
-        self._failures = loop.statistics.failures
-        self._ticks = round(AFTERMATH_SECONDS / dt)
-        self._last_tick = 0
-        self._end: End | None = None
-
-    def __call__(self, tick: int) -> End | None:
-        if self._end is not None:
-            return self._end if tick >= self._last_tick else None
-        for failure in self._failures:
-            if (kind := failure.kind.split()[0]) in ("fall", "unsound"):
-                self._end, self._last_tick = End(kind), tick - 1 + self._ticks
-        for safety in self._safeties:
-            if safety.mode == SAFE and safety.reason != "stop":
-                began = tick - 1  # before this step
-                self._end, self._last_tick = End(safety.reason), began + self._ticks
-        return None
 
 
 class Sampler:
