@@ -30,7 +30,11 @@ def load_model(kind: str, path: Path, options: ImportOptions) -> Mechanism:
         from rtsim.importers.mjcf.reader import load_mjcf
 
         mechanism = load_mjcf(path, options)
-    # The names made up for the parts of a compound joint could be taken.
+    require_distinct_names(path, mechanism)
+    return mechanism
+
+
+def require_distinct_names(path: Path, mechanism: Mechanism) -> None:
+    """The names made up for the parts of a compound joint could be taken."""
     Place(path).require_distinct("link", [link.name for link in mechanism.links])
     Place(path).require_distinct("joint", [link.joint.name for link in mechanism.links if link.joint])
-    return mechanism

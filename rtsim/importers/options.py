@@ -28,6 +28,8 @@ class ImportOptions:
     meshes: Meshes = "surface"
     packages: Mapping[str, Path] = field(default_factory=dict)
     xacro_args: Mapping[str, str] = field(default_factory=dict)
+    keyframe: str | None = None  # of MJCF; None is the file's default, and "" is none
+    named_joints: frozenset[str] = frozenset()  # the scene names them, so they lead the joints tied to them
 
     def mesh_mode(self, link: str) -> MeshMode:
         """Of the patterns that match the link, the last counts."""

@@ -5,12 +5,14 @@ import math
 from rtsim.compiler.jit import inline, kernel
 from rtsim.compiler.simd import cross, dot, spatial
 from rtsim.kernels.algebra import (
+    apply3,
     apply6,
     cross_motion,
     inertia_about_origin,
     inertial_wrench,
     plus_outer,
     sum6,
+    wrench_of,
     zero3,
     zero6,
 )
@@ -84,6 +86,10 @@ def advance_freely(w: World, tree: Tree, duration: float) -> float:
         load_velocity_products(w, body, duration)
         body.articulated = inertia_about_origin(body.mass, body.center, body.inertia)
         squared_spin = max(squared_spin, dot(body.mid_twist.angular, body.mid_twist.angular))
+    for lift in tree.lifts:
+        body = bodies[lift.body]
+        point = body.position + apply3(body.rotation, lift.center)
+        body.impulse += wrench_of(w.gravity * (-lift.mass * duration), point)
     for load in w.loads:
         if tree.first_body <= load.body < tree.end_body:
             body = bodies[load.body]

@@ -142,6 +142,14 @@ class LoopClosure:
     first_memory: int
 
 
+class Lift:
+    """Takes the weight of a mass off a body, as MJCF's gravcomp does."""
+
+    body: int
+    mass: float
+    center: Vec3  # in the body's frame
+
+
 class Tree:
     """A robot or an object. Parents come before their children."""
 
@@ -155,6 +163,7 @@ class Tree:
     first_joint: int
     mimics: Array[Mimic]
     loops: Array[LoopClosure]
+    lifts: Array[Lift]
     link_count: int
     first_exclusion: int  # NONE without self-collision
 

@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rtsim.base.arrays import Array
+from rtsim.mechanism.actuators import Actuator
+from rtsim.mechanism.finishes import Finish
 from rtsim.mechanism.transforms import Transform, rotation_from_quaternion
 
 
@@ -119,6 +121,8 @@ class Joint:
     armature: float = 0.0
     home: float = 0.0  # where it starts unless the scene says otherwise
     virtual: bool = False  # one degree of freedom of a planar, ball or floating joint
+    speed: float = 0.0  # at the start
+    servo: tuple[float, float] | None = None  # the kp and kd of the file's actuators
 
     @property
     def passive(self) -> bool:
@@ -142,6 +146,8 @@ class Link:
     inertia: Inertia
     shapes: tuple[Geometry, ...] = ()
     joint: Joint | None = None  # to its parent
+    finishes: tuple[Finish, ...] = ()  # of its first shapes; the others have the default
+    gravcomp: float = 0.0  # the share of its weight that is taken off it
 
 
 @dataclass(frozen=True)
@@ -165,6 +171,11 @@ class Mechanism:
     floats: bool = False
     position: Array = field(default_factory=lambda: np.zeros(3))  # where the file puts a floating root
     orientation: Array = field(default_factory=lambda: np.array([1.0, 0.0, 0.0, 0.0]))
+    velocity: Array = field(default_factory=lambda: np.zeros(3))  # of a floating root at the start
+    angular_velocity: Array = field(default_factory=lambda: np.zeros(3))
+    self_collision: bool | None = None  # if the file says, `never_collide` is all that it excludes
+    actuators: tuple[Actuator, ...] = ()
+    controls: Array | None = None  # of the file's actuators, if they are in force from the start
 
     @property
     def mass(self) -> float:

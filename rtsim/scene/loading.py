@@ -4,20 +4,22 @@ import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 from rtsim.base.notices import merged
 from rtsim.base.place import Place
-from rtsim.base.settings import load_settings
-from rtsim.importers.formats import MODEL_SUFFIXES
+from rtsim.base.settings import convert_settings, load_settings
+from rtsim.importers.formats import MODEL_SUFFIXES, format_of
 from rtsim.mechanism.tree import HeightField
 from rtsim.scene.contact_models import CONTACT_MODELS, table_of
 from rtsim.scene.description import check_serving
 from rtsim.scene.drives import by_joint
 from rtsim.scene.models import Scene, SceneModel, load_object, load_robot
 from rtsim.scene.pitfalls import warn_of_pitfalls
-from rtsim.scene.schema import Coefficients, SceneSpec
+from rtsim.scene.schema import Coefficients, ObjectSpec, RobotSpec, SceneSpec
 from rtsim.scene.sensors import KINDS, check_sampling
 from rtsim.scene.signals import select_signals
+from rtsim.scene.world import is_of_world, model_of_world, read_world, with_world
 
 MAX_MODELS = 2000
 MAX_IN_ALL = {"links": 10_000, "shapes": 20_000, "heights": 20_000_000}
@@ -25,28 +27,50 @@ MAX_IN_ALL = {"links": 10_000, "shapes": 20_000, "heights": 20_000_000}
 
 def load_scene(path: Path) -> Scene:
     """Read a scene file and its models, and check them. Raises FileError, and warns of what is odd."""
-    if path.suffix.lower() in MODEL_SUFFIXES:
+    return scene_of(path, read_tables(path))
+
+
+def read_tables(path: Path) -> dict[str, Any]:
+    """A scene file's keys, unchecked. An MJCF file stands for a scene that has it as its world."""
+    if path.suffix.lower() not in MODEL_SUFFIXES:
+        return load_settings(path, dict)
+    if path.suffix.lower() not in (".xml", ".mjcf") or format_of(path) != "mjcf":
         raise Place(path).error("this is a model, not a scene; `rtsim init` writes a scene for it")
-    return scene_of(path, load_settings(path, SceneSpec))
+    return {"world": path.name}
 
 
 @merged()
-def scene_of(path: Path, spec: SceneSpec) -> Scene:
+def scene_of(path: Path, tables: dict[str, Any]) -> Scene:
     """As `load_scene`, for tables that are read already. The models' paths are relative to `path`."""
-    place = Place(path)
+    place, spec, world = Place(path), convert_settings(path, tables, SceneSpec), None
+    if spec.world is not None:
+        world = read_world(place, spec)
+        spec = with_world(spec, tables, world)
+    elif unused := [key for key in ("keyframe", "meshes") if key in tables]:
+        raise (place / unused[0]).error("here it applies to `world`; a robot or an object takes its own")
     if len(spec.robots) + len(spec.objects) > MAX_MODELS:
         raise place.error(f"more than the limit of {MAX_MODELS} robots and objects")
     place.require_distinct("name", [model.name for model in (*spec.robots, *spec.objects)])
-    robots = (load_robot(place / f"robot[{i}]", robot) for i, robot in enumerate(spec.robots))
-    objects = (load_object(place / f"object[{i}]", item) for i, item in enumerate(spec.objects))
+
+    def load(key: str, index: int, table: RobotSpec | ObjectSpec) -> SceneModel:
+        here = place / (f"{key}[{index}]" if index < len(tables.get(key, ())) else f"{key} {table.name!r}")
+        if world is not None and is_of_world(table):
+            return model_of_world(here, table, spec, world)
+        return load_robot(here, table) if isinstance(table, RobotSpec) else load_object(here, table)
+
+    robots = (load("robot", index, robot) for index, robot in enumerate(spec.robots))
+    objects = (load("object", index, item) for index, item in enumerate(spec.objects))
     models = tuple(_within_limits(itertools.chain(robots, objects)))
+    of_world = tuple(table.name for table in (*spec.robots, *spec.objects) if world and is_of_world(table))
+    count = len(spec.robots)
+    spec.robots, spec.objects = [m.spec for m in models[:count]], [m.spec for m in models[count:]]
     for model in models:
         warn_of_pitfalls(model, has_ground=spec.ground is not None)
     _check_surfaces(place, spec, models)
     _check_sensor_timing(spec.dt, models)
     for name in CONTACT_MODELS:
         table_of(spec, name).check(place / name, spec.dt)
-    scene = Scene(path, spec, models)
+    scene = Scene(path, spec, models, world.floor if world else None, of_world)
     check_serving(scene)
     select_signals(scene)
     return scene

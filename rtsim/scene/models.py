@@ -14,6 +14,7 @@ from rtsim.importers.formats import MODEL_FILES, load_model
 from rtsim.importers.mesh.shapes import mesh_inertia, mesh_shapes
 from rtsim.importers.options import ImportOptions
 from rtsim.mechanism import solids
+from rtsim.mechanism.finishes import Finish
 from rtsim.mechanism.tree import Hull, Inertia, Joint, Link, Mechanism
 from rtsim.scene.drives import by_joint, with_drive
 from rtsim.scene.faults.base import Target, Targets
@@ -26,6 +27,7 @@ from rtsim.scene.sensors import KINDS, check_gain, sensor_table
 from rtsim.scene.terrain import load_terrain
 
 DEFAULT_MASS = 1.0
+OBJECT_SOURCES = ("box", "sphere", "cylinder", "capsule", "mesh", "terrain")
 GAIN_DEFAULTS = {"hold_kp": 100.0, "hold_kd": 2.0, "safe_kp": 0.0, "safe_kd": 2.0}
 
 
@@ -45,13 +47,21 @@ class SceneModel:
         """The options that its file was read with."""
         return _options(self.place, self.spec)
 
+    @property
+    def self_collision(self) -> bool:
+        given = self.spec.self_collision
+        return bool(self.mechanism.self_collision if given is None else given)
+
     def by_joint(self, key: str) -> Array:
         """The armature, or one of GAIN_DEFAULTS, for each of `joints`."""
         if key == "armature":
             return np.array([joint.armature for joint in self.joints])
         given: ByJoint = getattr(self.spec, key, 0.0)
         return np.array(
-            [0.0 if joint.passive else _value(given, joint, GAIN_DEFAULTS[key]) for joint in self.joints]
+            [
+                0.0 if joint.passive else _value(given, joint, _default_gain(key, joint))
+                for joint in self.joints
+            ]
         )
 
 
@@ -62,6 +72,8 @@ class Scene:
     path: Path
     spec: SceneSpec
     models: tuple[SceneModel, ...]  # robots first
+    floor: Finish | None = None  # of the ground, if a world has it
+    world_models: tuple[str, ...] = ()
 
     @cached_property
     def fault_targets(self) -> Targets:
@@ -74,6 +86,12 @@ class Scene:
 
 def _target(model: SceneModel) -> Target:
     return Target(model.mechanism, model.joints, model.visible, sensor_table(model.spec))
+
+
+def _default_gain(key: str, joint: Joint) -> float:
+    if joint.servo and key.startswith("hold"):
+        return joint.servo[key == "hold_kd"]
+    return GAIN_DEFAULTS[key]
 
 
 def _value(given: ByJoint, joint: Joint, default: float) -> float:
@@ -102,12 +120,18 @@ def robot_of(place: Place, spec: RobotSpec, mechanism: Mechanism) -> SceneModel:
 
 def load_object(place: Place, spec: ObjectSpec) -> SceneModel:
     """Build an object from its table: a primitive, a mesh, terrain or a model file."""
-    kind = _source(place, spec, ("box", "sphere", "cylinder", "capsule", "mesh", "terrain", *MODEL_FILES))
+    kind = _source(place, spec, (*OBJECT_SOURCES, *MODEL_FILES))
     if kind in MODEL_FILES:
-        mechanism = _with_mass(place, _load_file(place, spec, kind), spec.mass)
+        mechanism = _load_file(place, spec, kind)
     else:
         mechanism = Mechanism(spec.name, (_single_link(place, spec, kind),))
-    floats = not spec.fixed and kind != "terrain"
+    return object_of(place, spec, mechanism, floats=not spec.fixed and kind != "terrain")
+
+
+def object_of(place: Place, spec: ObjectSpec, mechanism: Mechanism, *, floats: bool) -> SceneModel:
+    """Apply an object's table to a mechanism that is built already."""
+    if spec.urdf or spec.mjcf:
+        mechanism = _with_mass(place, mechanism, spec.mass)
     return _with_joints(place, spec, _placed(place, spec, mechanism, floats), None)
 
 
@@ -115,7 +139,7 @@ def _source(place: Place, spec: ModelSpec, kinds: tuple[str, ...]) -> str:
     given = [kind for kind in kinds if getattr(spec, kind) is not None]
     if len(given) != 1:
         raise place.error(f"needs exactly one of {', '.join(kinds)}; it has {' and '.join(given) or 'none'}")
-    for key, owner in (("packages", "urdf"), ("xacro_args", "urdf"), ("scale", "mesh")):
+    for key, owner in (("packages", "urdf"), ("xacro_args", "urdf"), ("scale", "mesh"), ("keyframe", "mjcf")):
         if getattr(spec, key, None) and given != [owner]:
             raise (place / key).error(f"applies to a {owner} only")
     return given[0]
@@ -191,9 +215,15 @@ def _options(place: Place, spec: ModelSpec) -> ImportOptions:
     arguments = {
         key: value if isinstance(value, str) else str(value).lower() for key, value in spec.xacro_args.items()
     }
-    return ImportOptions(
-        spec.meshes, {name: place.file(path) for name, path in spec.packages.items()}, arguments
-    )
+    packages = {name: place.file(path) for name, path in spec.packages.items()}
+    keyframe = "" if spec.keyframe is None and spec.pose else spec.keyframe
+    return ImportOptions(spec.meshes, packages, arguments, keyframe, named_joints(spec))
+
+
+def named_joints(spec: ModelSpec) -> frozenset[str]:
+    """The joints that the table drives, places or gives gains."""
+    tables = (getattr(spec, key, None) for key in ("joints", "pose", *GAIN_DEFAULTS))
+    return frozenset(name for table in tables if isinstance(table, list | dict) for name in table)
 
 
 def _load_file(place: Place, spec: ModelSpec, kind: str) -> Mechanism:
@@ -239,13 +269,15 @@ def _placed(place: Place, spec: ModelSpec, mechanism: Mechanism, floats: bool) -
         matching(place / "meshes", "link", list(spec.meshes), [link.name for link in mechanism.links])
     if floats and mechanism.mass == 0:
         raise place.error("it has no mass, so it cannot float; give a link an <inertial>")
-    if not floats and any(spec.velocity + spec.angular_velocity):
+    if not floats and any((*(spec.velocity or ()), *(spec.angular_velocity or ()))):
         raise place.error("it is fixed, so it cannot have a velocity")
     return replace(
         mechanism,
         floats=floats,
         position=mechanism.position if spec.position is None else np.array(spec.position),
         orientation=mechanism.orientation if spec.orientation is None else _unit(place, spec.orientation),
+        velocity=np.array(spec.velocity or mechanism.velocity) * floats,
+        angular_velocity=np.array(spec.angular_velocity or mechanism.angular_velocity) * floats,
     )
 
 
@@ -286,5 +318,5 @@ def _with_soles(place: Place, mechanism: Mechanism, soles: list[SoleSpec]) -> Me
         else:
             raise here.error("needs either outline, or size and vertices")
         points = np.array([(x, y, 0.0) for x, y in outline]) + sole.position
-        links[sole.link] = replace(links[sole.link], shapes=(Hull(points),))
+        links[sole.link] = replace(links[sole.link], shapes=(Hull(points),), finishes=())
     return replace(mechanism, links=tuple(links.values()))

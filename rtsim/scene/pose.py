@@ -1,6 +1,6 @@
 """Where a model's joints start: as the scene says, with followers in step and loops closed."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +13,7 @@ from rtsim.scene.schema import LoopSpec
 MAX_LOOPS = 100
 CLOSED = 1e-9  # m
 MAX_GAP = 1e-4  # m
+ROUNDED_GAP = 0.01  # m; up to it, joints with no motor may leave a given pose to close a loop
 
 
 def with_loops(place: Place, mechanism: Mechanism, specs: list[LoopSpec]) -> Mechanism:
@@ -41,13 +42,27 @@ def starting_pose(place: Place, mechanism: Mechanism, given: Mapping[str, float]
         pose[joint.name] = min(max(q, joint.lower), joint.upper)
     pose = _followed(mechanism, pose)
     if mechanism.loops and np.abs(_gaps(mechanism, pose)).max() > CLOSED:
-        pose = _closed(mechanism, pose, given)
-        gaps = np.linalg.norm(_gaps(mechanism, pose), axis=1)
-        if gaps.max() > MAX_GAP:
+        start = pose
+        for kept in _kept_joints(mechanism, start, given):
+            pose = _closed(mechanism, start, kept)
+            gaps = np.linalg.norm(_gaps(mechanism, pose), axis=1)
+            if gaps.max() <= MAX_GAP:
+                break
+        else:
             first, second = mechanism.loops[gaps.argmax()].links
             cause = f"the loop of {first!r} and {second!r} stays open by {gaps.max():.3g} m"
             raise (place / "pose").error(f"{cause}; check its points, or give a pose in which it can close")
     return pose
+
+
+def _kept_joints(mechanism: Mechanism, pose: dict[str, float], given: Collection[str]) -> Iterator[set[str]]:
+    """Sets of joints that stay where they are while the others close the loops, the best first."""
+    powered = {joint.name for joint in mechanism.joints} - mechanism.unpowered
+    if mechanism.controls is not None and mechanism.unpowered:
+        yield {*given, *powered}
+    yield set(given)
+    if np.abs(_gaps(mechanism, pose)).max() < ROUNDED_GAP:
+        yield powered.intersection(given)
 
 
 def _followed(mechanism: Mechanism, pose: dict[str, float]) -> dict[str, float]:
@@ -78,12 +93,12 @@ def _joints_around(mechanism: Mechanism, loop: Loop) -> set[str]:
     return {j.mimic.leader if j.mimic else j.name for j in around.values() if j.kind != "fixed"}
 
 
-def _closed(mechanism: Mechanism, pose: dict[str, float], given: Mapping[str, float]) -> dict[str, float]:
-    """Close the loops by moving those of their joints whose position the scene does not give."""
+def _closed(mechanism: Mechanism, pose: dict[str, float], kept: set[str]) -> dict[str, float]:
+    """Close the loops by moving those of their joints that are not `kept`."""
     from scipy.optimize import least_squares
 
     in_loops = set().union(*(_joints_around(mechanism, loop) for loop in mechanism.loops))
-    free = [j for j in mechanism.joints if j.name in in_loops and j.name not in given and j.lower < j.upper]
+    free = [j for j in mechanism.joints if j.name in in_loops and j.name not in kept and j.lower < j.upper]
     if not free:
         return pose
 

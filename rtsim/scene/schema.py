@@ -68,14 +68,15 @@ class ModelSpec(SurfaceSpec, kw_only=True):
     packages: dict[str, str] = {}
     xacro_args: dict[str, str | bool | int | float] = {}
     loop: list[LoopSpec] = []
-    self_collision: bool = False
+    keyframe: str | None = None
+    self_collision: bool | None = None
     armature: ByJoint = {}
     stiffness: ByJoint = {}
     pose: dict[str, Number] = {}
     position: Vector | None = None
     orientation: Quaternion | None = None
-    velocity: Vector = ORIGIN
-    angular_velocity: Vector = ORIGIN
+    velocity: Vector | None = None
+    angular_velocity: Vector | None = None
     materials: dict[str, Name] = {}
 
 
@@ -118,6 +119,9 @@ class ObjectSpec(ModelSpec, kw_only=True):
 
 
 class SceneSpec(ContactTables, kw_only=True):
+    world: str | None = None
+    keyframe: str | None = None
+    meshes: Meshes | None = None
     dt: Annotated[float, Meta(ge=1e-6, le=1.0)] = 0.001
     seed: Annotated[int, Meta(ge=0, le=(1 << 63) - 1)] = 0
     gravity: Vector = (0.0, 0.0, -9.81)

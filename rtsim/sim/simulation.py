@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rtsim.base.errors import UnknownNameError, UsageError
 from rtsim.base.names import no_such, some
@@ -15,6 +16,7 @@ from rtsim.scene.builtin import find_scene
 from rtsim.scene.description import describe, warn_of_no_server
 from rtsim.scene.loading import load_scene
 from rtsim.scene.models import Scene
+from rtsim.sim.actuators import Actuators
 from rtsim.sim.engine import Engine
 from rtsim.sim.guard import Guard
 from rtsim.sim.model import Model
@@ -43,6 +45,8 @@ class Simulation:
         address = engine.step_address
         self._physics = Physics(address, engine.worlds, engine.failure, self._events.replenish, {})
         self._guard: Guard | None = None  # a server has its own checks and limits
+
+        self._actuators = Actuators(_scene, self._models)
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str]) -> Self:
@@ -104,6 +108,13 @@ class Simulation:
         name = self[name].name
         if self._guard is not None:
             self._guard.rearm(name)
+
+    def actuate(self, controls: ArrayLike) -> None:
+        """Command the robots of a `world` with MuJoCo's `ctrl`, in the file's order of actuators.
+
+        It replaces their commands, as `command` does. The keyframe's controls are in force from the start.
+        """
+        self._actuators.actuate(controls)
 
     def start_fault(self, kind: str, **keys: object) -> int:
         """Start a fault, and return its number for `stop_fault`.

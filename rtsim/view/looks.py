@@ -116,13 +116,13 @@ class Looks:
     def _mjcf(self, path: Path, options: ImportOptions) -> ByLink:
         from rtsim.base.place import Place
         from rtsim.importers.mjcf.compiler import compile_mjcf
+        from rtsim.importers.mjcf.geoms import geom_shapes, mesh_triangles
         from rtsim.importers.mjcf.model import SHAPES, Compiled
-        from rtsim.importers.mjcf.reader import geom_shapes, mesh_triangles
 
         mujoco, m, _ = compile_mjcf(path, options, keep_visuals=True)
         file, found = Compiled(mujoco, m, Place(path)), ByLink()
         meshes: dict[int, trimesh.Trimesh] = {}
-        for body in file.bodies:
+        for body in range(1, m.nbody):  # the world's geoms are drawn as their shapes
             geoms = np.flatnonzero((m.geom_bodyid == body) & (m.geom_group < _SHOWN_GROUPS)).tolist()
             geoms = [geom for geom in geoms if file.kind("geom", geom) in SHAPES and _rgba(m, geom)[3] > 0]
             for_show = [geom for geom in geoms if not file.collides[geom]]

@@ -145,19 +145,13 @@ def test_masks_excludes_and_pairs_say_what_collides(tmp_path):
     "bodies, rest, cause",
     [
         (ARM + '<geom name="floor" type="plane" size="1 1 1"/>', "", "(floor)"),
-        (ARM + f'<body name="cube"><freejoint/>{BALL}</body>', "", "an object of the scene (cube)"),
-        (ARM, '<tendon><fixed name="t"><joint joint="j" coef="1"/></fixed></tendon>', "tendons (t)"),
-        (ARM, '<equality><weld body1="c"/></equality>', "a weld equality is not simulated"),
+        (ARM + f'<body name="cube"><freejoint/>{BALL}</body>', "", "`world` would take (cube)"),
         (ARM, '<equality><joint joint1="k" joint2="j" polycoef="0 1 1 0 0"/></equality>', "not linear"),
-        (ARM, '<actuator><motor name="m" site="tip"/></actuator>', "actuators m are not on a hinge"),
+        (ARM, '<actuator><motor name="m" site="tip"/></actuator>', "a fixed tendon (m)"),
         (ARM, '<actuator><motor joint="j"/></actuator>', "no motor on k, l"),
-        (ARM, '<sensor><gyro name="g" site="tip"/></sensor>', "in the scene (g)"),
         (ARM, '<option viscosity="1"/>', "viscosity"),
-        (ARM, '<default><geom friction="0.3"/></default>', "the friction of geoms"),
-        (ARM.replace('name="c"', 'name="c" gravcomp="1"'), "", "gravcomp (c)"),
-        (ARM, '<keyframe><key name="home"/></keyframe>', "`pose` applies (home)"),
     ],
-    ids=range(12),
+    ids=range(6),
 )
 def test_what_is_not_simulated_is_named(tmp_path, bodies, rest, cause):
     assert cause in loaded(scene_of(tmp_path, bodies, rest))[1]

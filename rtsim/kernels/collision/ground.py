@@ -5,6 +5,7 @@ import math
 from rtsim.compiler.jit import inline, kernel
 from rtsim.compiler.simd import Vec3, dot, vec3
 from rtsim.kernels.algebra import apply3, norm, transposed3, velocity_at, zero3
+from rtsim.kernels.collision.finishes import may_touch
 from rtsim.kernels.collision.manifolds import (
     Meeting,
     add_point,
@@ -107,6 +108,7 @@ def _collide_body(c: Collider, index: int, body: Body, height: float, margin: fl
     manifold, rotation = open_manifold(c, index, NONE, NONE, vec3(0.0, 0.0, 1.0)), body.rotation
     for shape in body.shapes:
         near = height + apply3(rotation, shape.center).z - shape.reach < margin
+        near = near and may_touch(c, shape.surface, GROUND_SURFACE)
         if not near or not has_room(c, index, len(shape.vertices) + 2):
             continue
         meeting, before = meet(c, shape.surface, GROUND_SURFACE), c.point_count

@@ -6,6 +6,7 @@ from rtsim.compiler.jit import inline, kernel
 from rtsim.compiler.records import Array
 from rtsim.compiler.simd import Mat3, Vec3, dot, vec3
 from rtsim.kernels.algebra import apply3, norm
+from rtsim.kernels.collision.finishes import friction_between
 from rtsim.kernels.collision.records import NONE, Collider, Manifold, Point, Shape, Surface
 from rtsim.kernels.world import Body, World
 
@@ -22,14 +23,14 @@ def _given(value: float, default: float) -> float:
 
 
 @inline
-def _lower(pair: Surface, a: Surface, b: Surface) -> Meeting:
-    static = _given(pair.static, _given(min(a.static, b.static), 1.0))
+def _lower(pair: Surface, a: Surface, b: Surface, of_files: tuple[float, float, float]) -> Meeting:
+    static = _given(pair.static, _given(min(a.static, b.static), of_files[0]))
     kinetic = _given(pair.kinetic, _given(pair.static, min(a.kinetic, b.kinetic)))
     return (
         static,
         min(static, kinetic),
-        _given(pair.twisting, _given(min(a.twisting, b.twisting), 0.0)),
-        _given(pair.rolling, _given(min(a.rolling, b.rolling), 0.0)),
+        _given(pair.twisting, _given(min(a.twisting, b.twisting), of_files[1])),
+        _given(pair.rolling, _given(min(a.rolling, b.rolling), of_files[2])),
         _given(pair.restitution, max(_given(a.restitution, 0.0), _given(b.restitution, 0.0))),
     )
 
@@ -43,7 +44,7 @@ def meet(c: Collider, surface: int, other_surface: int) -> Meeting:
         for candidate in c.material_pairs:
             if candidate.material == low and candidate.other_material == high:
                 pair = candidate
-    return _lower(pair, a, b)
+    return _lower(pair, a, b, friction_between(c, a.finish, b.finish))
 
 
 @inline

@@ -8,6 +8,7 @@ from rtsim.compiler.simd import Vec3, dot, vec3
 from rtsim.compiler.stages import run_stage
 from rtsim.kernels.algebra import absolute, apply3, greater, norm, velocity_at
 from rtsim.kernels.collision.convex import approach, record_manifold
+from rtsim.kernels.collision.finishes import may_touch
 from rtsim.kernels.collision.records import BAND, KEYS_PER_PAIR, NONE, TERRAIN, Interval, Shape
 from rtsim.kernels.collision.terrain import collide_terrain
 from rtsim.kernels.world import Body, BroadPhasePair, Tree, World
@@ -81,6 +82,8 @@ def _collide_bodies(w: World, pair: BroadPhasePair) -> None:
             if not _overlap(a.middle, a.span, b.middle, b.span) or (
                 is_self and c.excluded[_exclusion(tree, a, b)]
             ):
+                continue
+            if not may_touch(c, a.surface, b.surface):
                 continue
             key = (a.index * len(w.shapes) + b.index) * KEYS_PER_PAIR
             if c.is_probing:

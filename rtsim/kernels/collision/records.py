@@ -9,6 +9,7 @@ from rtsim.kernels.roles import Scratch, State
 NONE = -1
 HULL, CYLINDER, TERRAIN = range(3)
 GROUND_SURFACE = 0
+BY_MASKS = 0  # in Collider.pairings
 RIM_POINTS = 16
 KEYS_PER_PAIR = 1 << 26  # of shapes: room to number the triangles of terrain or of a mesh
 BAND = 1e-3  # m; points this near are in a manifold, even at rest
@@ -93,6 +94,20 @@ class Mesh:
     boxes: Array[BoundingBox]
 
 
+class Finish:
+    """What a model's file says of a shape, or of a pair of shapes. A scene's coefficients come before it."""
+
+    sliding: float
+    twisting: float
+    rolling: float
+    dimensions: int
+    priority: int
+    file: int  # NONE unless it is from MJCF
+    contype: int
+    conaffinity: int
+    paired: int  # its row of Collider.pairings, or NONE
+
+
 class Surface:
     """Coefficients of a link, or of a pair of materials. One that is not given is infinite."""
 
@@ -103,6 +118,7 @@ class Surface:
     restitution: float
     material: int
     other_material: int
+    finish: Finish
 
 
 class Point:
@@ -228,6 +244,8 @@ class Collider:
     has_ground: bool
     surfaces: Array[Surface]
     material_pairs: Array[Surface]
+    pairings: Grid[int]  # BY_MASKS, NONE if the two never collide, or an index into `pair_finishes`
+    pair_finishes: Array[Finish]
     corners: Array[int]  # of all faces, each an index into its shape's vertices
     terrains: Array[Terrain]
     meshes: Array[Mesh]

@@ -41,7 +41,7 @@ TABLES = {
 
 def _shapes_can_meet(scene: Scene) -> bool:
     solid = [model for model in scene.models if any(link.shapes for link in model.mechanism.links)]
-    return len(solid) > 1 or any(model.spec.self_collision for model in solid)
+    return len(solid) > 1 or any(model.self_collision for model in solid)
 
 
 def _fingerprint(scene: Scene) -> str:
@@ -62,7 +62,7 @@ class Layout:
     def __init__(self, scene: Scene) -> None:
         spec, builder = scene.spec, Builder()
         self.builder, self.shapes_can_meet = builder, _shapes_can_meet(scene)
-        shapes = Shapes(builder, spec, can_meet=self.shapes_can_meet)
+        shapes = Shapes(builder, spec, scene.floor, can_meet=self.shapes_can_meet)
         self.trees = [TreeLayout(builder, shapes, model) for model in scene.models]
         self.targets = Targets(builder, shapes)
         self.devices = Devices(builder, scene, self.trees, self.targets)
@@ -97,6 +97,7 @@ class Layout:
             loop["first_memory"] = k.ROWS_PER_JOINT * joints + 3 * index
         truth = np.zeros(self.devices.size)
         truth[:joints] = np.concatenate([[], *(model.pose for model in scene.models)])
+        truth[joints : 2 * joints] = [joint.speed for model in scene.models for joint in model.joints]
         return {
             "truth": truth,
             "measured": truth.copy(),
@@ -112,11 +113,11 @@ class Layout:
     def _collision_tables(self, shapes: Shapes) -> dict[str, Table]:
         squares, size = [np.zeros(0, np.bool_)], 0
         for tree in self.trees:
-            if tree.model.spec.self_collision:
+            if tree.model.self_collision:
                 self.builder[k.Tree][tree.index]["first_exclusion"] = size
                 squares.append(tree.exclusions().ravel())
                 size += squares[-1].size
-        return {
+        return shapes.finishes.tables(self.builder) | {
             "excluded": np.concatenate(squares),
             "material_pairs": self.builder.table_of(collision.Surface, shapes.material_pairs),
             "corners": np.array(shapes.corners, np.int64),

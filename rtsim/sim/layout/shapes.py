@@ -8,10 +8,12 @@ import numpy as np
 from rtsim.base.arrays import Array
 from rtsim.compiler.records import columns, table
 from rtsim.kernels.collision import records as k
+from rtsim.mechanism.finishes import Finish
 from rtsim.mechanism.tree import ConcaveMesh, Cylinder, Geometry, HeightField, Hull
 from rtsim.scene.schema import Coefficients, SceneSpec, SurfaceSpec
 from rtsim.sim.layout.builder import Builder
 from rtsim.sim.layout.faces import Corners, polyhedron
+from rtsim.sim.layout.finishes import Finishes
 from rtsim.sim.layout.meshes import Meshes
 
 TERRAIN_DEPTH = 1.0  # m; of solid below its lowest point
@@ -33,10 +35,10 @@ def _bounds(low: Array, high: Array) -> dict[str, Any]:
 
 
 class Shapes:
-    def __init__(self, builder: Builder, spec: SceneSpec, *, can_meet: bool) -> None:
+    def __init__(self, builder: Builder, spec: SceneSpec, floor: Finish | None, *, can_meet: bool) -> None:
         """Unless shapes `can_meet` each other, the ground is all that they touch, and they need no faces."""
         self._builder, self.can_meet = builder, can_meet
-        self.meshes = Meshes(builder)
+        self.meshes, self.finishes = Meshes(builder), Finishes()
         self.geometries: list[Geometry] = []  # of each shape
         self._needs_surfaces = can_meet or bool(spec.objects)  # a probe may come to feel an object
         self.corners: list[int] = []
@@ -48,11 +50,14 @@ class Shapes:
             low, high = sorted(self._materials[name] for name in pair.materials)
             self.material_pairs.append({"material": low, "other_material": high, **coefficient_fields(pair)})
         ground = spec.ground or SurfaceSpec()
-        self.add_surface(ground, ground.material)
+        self.add_surface(ground, ground.material, floor or Finish())
 
-    def add_surface(self, table: Coefficients, material: str | None) -> int:
+    def add_surface(self, table: Coefficients, material: str | None, finish: Finish) -> int:
         return self._builder.add(
-            k.Surface, material=self._materials.get(material, k.NONE), **coefficient_fields(table)
+            k.Surface,
+            material=self._materials.get(material, k.NONE),
+            finish=self.finishes.fields(finish),
+            **coefficient_fields(table),
         )
 
     def add(self, geometry: Geometry, link: int, surface: int) -> None:

@@ -1,5 +1,6 @@
 """A robot or an object as records: its bodies, joints, couplings and sensors."""
 
+import itertools
 import math
 from typing import Any
 
@@ -10,13 +11,14 @@ from rtsim.base.arrays import Array
 from rtsim.compiler.records import columns
 from rtsim.kernels import world as k
 from rtsim.kernels.collision.records import Interval, Shape
+from rtsim.mechanism.finishes import Finish
 from rtsim.mechanism.transforms import Transform, quaternion_from_rpy, rotation_from_quaternion
 from rtsim.mechanism.tree import HeightField, Inertia
 from rtsim.scene.bodies import Member, RigidBody, inertia_of, rigid_bodies
 from rtsim.scene.models import SceneModel
 from rtsim.scene.schema import RobotSpec
 from rtsim.scene.sensors import SensorSpec
-from rtsim.sim.layout.builder import Builder
+from rtsim.sim.layout.builder import Builder, Span
 from rtsim.sim.layout.shapes import Shapes
 
 JOINT_FIELDS = ("lower", "upper", "effort", "damping", "friction", "stiffness", "rest")
@@ -70,8 +72,9 @@ class TreeLayout:
             position=mechanism.position,
             quaternion_w=mechanism.orientation[0],
             quaternion_v=mechanism.orientation[1:],
-            velocity=model.spec.velocity,
-            angular_velocity=model.spec.angular_velocity,
+            velocity=mechanism.velocity,
+            angular_velocity=mechanism.angular_velocity,
+            lifts=self._add_lifts(),
             **self._add_couplings(),
         )
         if isinstance(model.spec, RobotSpec):
@@ -111,12 +114,23 @@ class TreeLayout:
 
     def _add_shapes(self, member: Member, *, moves: bool) -> None:
         spec, link = self.model.spec, member.link
-        if link.shapes:
-            self.surfaces.append(self._shapes.add_surface(spec, spec.materials.get(link.name, spec.material)))
-        for geometry in link.shapes:
+        material, surfaces = spec.materials.get(link.name, spec.material), dict[Finish, int]()
+        finishes = itertools.chain(link.finishes, itertools.repeat(Finish()))
+        for geometry, finish in zip(link.shapes, finishes, strict=False):
+            if finish not in surfaces:
+                surfaces[finish] = self._shapes.add_surface(spec, material, finish)
             if moves and isinstance(geometry, HeightField):
                 raise self.model.place.error(f"link {link.name!r} is a height field, so it must be fixed")
-            self._shapes.add(geometry.moved(member.frame), member.index, self.surfaces[-1])
+            self._shapes.add(geometry.moved(member.frame), member.index, surfaces[finish])
+        self.surfaces += surfaces.values()
+
+    def _add_lifts(self) -> Span:
+        first = self._builder.count(k.Lift)
+        for member in self.members.values():
+            if mass := member.link.gravcomp * member.link.inertia.mass:
+                center = member.frame.place(member.link.inertia.center)
+                self._builder.add(k.Lift, body=self.first_body + member.body, mass=mass, center=center)
+        return self._builder.since(k.Lift, first)
 
     def _add_couplings(self) -> dict[str, Any]:
         builder = self._builder
@@ -197,6 +211,7 @@ class TreeLayout:
         for loop in mechanism.loops:
             first, second = (holder[self.members[name].body] for name in loop.links)
             neighbours[first, second] = True
+        neighbours &= mechanism.self_collision is None  # else the file has said which are neighbours
         bodies = [self.members[link.name].body for link in mechanism.links]
         excluded = neighbours[np.ix_(bodies, bodies)]
         for pair in mechanism.never_collide:

@@ -3,7 +3,6 @@
 import copy
 import json
 import re
-import tomllib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,17 +12,14 @@ import tomli_w
 
 from rtsim.base import embedded
 from rtsim.base.errors import FileError, UsageError
-from rtsim.base.reading import read_text
-from rtsim.base.settings import MAX_MIB, convert_settings
-from rtsim.scene.loading import load_scene, scene_of
+from rtsim.scene.loading import load_scene, read_tables, scene_of
 from rtsim.scene.models import Scene
-from rtsim.scene.schema import SceneSpec
 from rtsim.workflows.batch.keys import Tables, locate
 
 Changes = dict[str, Any]  # values by dotted key
 
 _ALL_LOADED_UP_TO = 100  # runs
-_CHOOSES_FILES = re.compile(r"\b(urdf|mjcf|mesh|meshes|heights|packages|xacro_args)\b")
+_CHOOSES_FILES = re.compile(r"\b(world|urdf|mjcf|mesh|meshes|heights|packages|xacro_args)\b")
 
 
 def spell(value: object) -> str:
@@ -41,7 +37,7 @@ class Variants:
         with self._gathering():
             self.base = load_scene(path)
         with embedded.reading_from(self.files):
-            self._tables = tomllib.loads(read_text(path, MAX_MIB))
+            self._tables = read_tables(path)
 
     def tables(self, changes: Changes) -> Tables:
         scene = copy.deepcopy(self._tables)
@@ -55,7 +51,7 @@ class Variants:
     def load(self, changes: Changes) -> Scene:
         try:
             with self._gathering():
-                return scene_of(self.path, convert_settings(self.path, self.tables(changes), SceneSpec))
+                return scene_of(self.path, self.tables(changes))
         except FileError as error:
             raise UsageError(f"with {describe(changes)}: {error}") from None
 

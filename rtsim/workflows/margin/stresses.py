@@ -121,7 +121,7 @@ def friction(scene: Scene) -> Stress:
     }
     # Two surfaces that give none meet at 1. A single one always meets another's value.
     silent = [f"{place}.friction" for place, table in surfaces.items() if table.friction is None]
-    if len(silent) > 1 or not given or any(model.spec.self_collision for model in scene.models):
+    if len(silent) > 1 or not given or any(model.self_collision for model in scene.models):
         given |= dict.fromkeys(silent, 1.0)
 
     def trials(value: float) -> dict[str, Changes]:
