@@ -35,6 +35,9 @@ Ship = Annotated[
 Resume = Annotated[
     bool, Option("--resume", help="Go on from an interrupted command: its controller has not changed since.")
 ]
+Interactive = Annotated[
+    bool, Option("--interactive", help="Let the controller act on its run through the interaction channel.")
+]
 AlwaysLockstep = Annotated[bool, Option("--lockstep", hidden=True)]  # so that a line from `run` works
 
 
@@ -60,6 +63,7 @@ def sweep(
     scheduler: Scheduler = None,
     ship: Ship = None,
     resume: Resume = False,
+    interactive: Interactive = False,
     lockstep: AlwaysLockstep = False,
 ) -> None:
     """Make a lockstep run for each combination of values, and map which pass."""
@@ -70,7 +74,16 @@ def sweep(
     from rtsim.workflows.sweep.runner import run_sweep
 
     options = BatchOptions(
-        scene, controller, duration, timeout, workers, scheduler, ship or [], report, resume
+        scene,
+        controller,
+        duration,
+        timeout,
+        workers,
+        scheduler,
+        ship or [],
+        report,
+        resume,
+        interactive=interactive,
     )
     with Batch("sweep", options) as batch:
         status = run_sweep(batch, sets, samples, seed or 0, html, record)
@@ -103,6 +116,7 @@ def margin(
     scheduler: Scheduler = None,
     ship: Ship = None,
     resume: Resume = False,
+    interactive: Interactive = False,
     lockstep: AlwaysLockstep = False,
 ) -> None:
     """Search for the most delay, packet loss, push and payload, and the least friction, that is survived."""
@@ -124,6 +138,7 @@ def margin(
         report,
         resume,
         ends_at_a_fall=True,
+        interactive=interactive,
     )
     with Batch("margin", options) as batch:
         plan = plan_margins(batch, sets or [], search or [], contact or [], robot, link)

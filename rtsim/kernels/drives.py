@@ -57,7 +57,7 @@ def _stable_gains(kp: float, kd: float, inertia: float, dt: float) -> tuple[floa
 def plan_drives(w: World) -> None:
     commands = w.commands
     for j, joint in enumerate(w.joints):
-        kp, kd, on_change = commands[KP, j], commands[KD, j], 0.0
+        kp, kd, on_change = joint.kp_scale * commands[KP, j], joint.kd_scale * commands[KD, j], 0.0
         if kd < kp * w.dt:
             kd, on_change = _stable_gains(kp, kd, joint.inertia, w.dt)
         joint.demand = commands[TAU, j] + kp * (commands[Q, j] - w.q[j]) + kd * (commands[DQ, j] - w.dq[j])

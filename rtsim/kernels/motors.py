@@ -65,7 +65,7 @@ def plan_motors(w: World) -> None:
         joint, link_speed = w.joints[j], w.dq[j]
         speed = motor.speed if motor.half_play > 0.0 else link_speed
         # The drive's loop closes on its encoder, which is on the rotor.
-        joint.demand -= w.commands[KP, j] * (motor.play + motor.offset)
+        joint.demand -= joint.kp_scale * w.commands[KP, j] * (motor.play + motor.offset)
         joint.demand -= joint.servo_damping * (speed - link_speed)
         _lag(joint, motor, w.tau[j])
         _bound(joint, motor, speed)

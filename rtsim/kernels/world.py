@@ -100,6 +100,8 @@ class Joint:
     friction: float
     stiffness: float
     rest: float
+    kp_scale: float
+    kd_scale: float
 
     last_speed: State[float]  # before the last tick
     inertia: State[float]  # what its drive moved in the last tick, were its parent held

@@ -119,6 +119,8 @@ class Joint:
     rest: float = 0.0
     mimic: Mimic | None = None
     armature: float = 0.0
+    kp_scale: float = 1.0  # of its drive's true gains to those that are commanded
+    kd_scale: float = 1.0
     home: float = 0.0  # where it starts unless the scene says otherwise
     virtual: bool = False  # one degree of freedom of a planar, ball or floating joint
     speed: float = 0.0  # at the start

@@ -5,12 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal, TypeVar
 
-from msgspec import structs
-
 from rtsim.base.place import Place
 from rtsim.base.values import NonNegative, Number, Positive, Table
 from rtsim.mechanism.tree import Joint
-from rtsim.scene.patterns import Patterns, matching
+from rtsim.scene.patterns import Patterns, merged_by_name
 
 AMBIENT, RATED, HOTTEST = 25.0, 80.0, 120.0  # °C
 
@@ -31,6 +29,8 @@ class DriveSpec(Table, kw_only=True):
     dry_friction: NonNegative | None = None
     backlash: NonNegative | None = None
 
+    kp_scale: NonNegative | None = None
+    kd_scale: NonNegative | None = None
     lag: NonNegative | None = None
     thermal_time: Positive | None = None
     ambient_temperature: Number | None = None
@@ -76,17 +76,13 @@ Spec = TypeVar("Spec", DriveSpec, EncoderSpec)
 def by_joint(place: Place, key: str, tables: Sequence[Spec], joints: Sequence[Joint]) -> dict[str, Spec]:
     """Merge the tables into one for each joint that any of them selects. A later table wins, key by key."""
     names = [joint.name for joint in joints if not joint.passive]
-    merged: dict[str, Spec] = {}
-    for index, table in enumerate(tables):
-        given = {field: value for field, value in structs.asdict(table).items() if value is not None}
-        for name in matching(place / f"{key}[{index}].joints", "joint with a drive", table.joints, names):
-            merged[name] = structs.replace(merged.get(name, table), **given)
-    return merged
+    return merged_by_name(place, key, tables, "joints", "joint with a drive", names)
 
 
 def with_drive(place: Place, joint: Joint, drive: DriveSpec) -> Joint:
     """The joint with its drive's friction, armature and effort. Raises if the drive's keys conflict."""
     changes = {"damping": drive.viscous_friction, "friction": drive.dry_friction}
+    changes |= {"kp_scale": drive.kp_scale, "kd_scale": drive.kd_scale}
     if drive.rotor_inertia is not None:
         changes["armature"] = drive.rotor_inertia * drive.ratio**2
     if drive.peak_torque is not None:

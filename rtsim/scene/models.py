@@ -20,6 +20,7 @@ from rtsim.scene.drives import by_joint, with_drive
 from rtsim.scene.faults.base import Target, Targets
 from rtsim.scene.flex import with_flex
 from rtsim.scene.gantry import check_gantry
+from rtsim.scene.inertias import with_bodies
 from rtsim.scene.patterns import matching
 from rtsim.scene.pose import starting_pose, with_loops
 from rtsim.scene.schema import ByJoint, ModelSpec, ObjectSpec, Quaternion, RobotSpec, SceneSpec, SoleSpec
@@ -267,6 +268,7 @@ def _placed(place: Place, spec: ModelSpec, mechanism: Mechanism, floats: bool) -
     (place / "materials").require_known("link", spec.materials, {link.name for link in mechanism.links})
     if isinstance(spec.meshes, dict):
         matching(place / "meshes", "link", list(spec.meshes), [link.name for link in mechanism.links])
+    mechanism = with_bodies(place, mechanism, spec.body)
     if floats and mechanism.mass == 0:
         raise place.error("it has no mass, so it cannot float; give a link an <inertial>")
     if not floats and any((*(spec.velocity or ()), *(spec.angular_velocity or ()))):

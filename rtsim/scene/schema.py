@@ -15,6 +15,7 @@ from rtsim.scene.drives import DriveSpec, EncoderSpec
 from rtsim.scene.faults.kinds import FaultSpec
 from rtsim.scene.flex import FlexSpec
 from rtsim.scene.gantry import GantrySpec
+from rtsim.scene.inertias import BodySpec
 from rtsim.scene.limits import LimitsSpec
 from rtsim.scene.network import NetworkSpec
 from rtsim.scene.remote import RemoteSpec
@@ -67,6 +68,7 @@ class ModelSpec(SurfaceSpec, kw_only=True):
     meshes: Meshes = "surface"
     packages: dict[str, str] = {}
     xacro_args: dict[str, str | bool | int | float] = {}
+    body: list[BodySpec] = []
     loop: list[LoopSpec] = []
     keyframe: str | None = None
     self_collision: bool | None = None

@@ -54,7 +54,8 @@ def _read(path: Path) -> Array | list[list[float]]:
             raise FileError(f"{path}: not a NumPy array of numbers: {error}") from None
     if path.suffix.lower() in IMAGES:
         raise FileError(f"{path}: images are not read; save the heights, in metres, as .npy or .csv")
-    text = re.sub(r"#[^\r\n]*", "", read_text(path, MAX_MIB))  # numpy.savetxt writes its header so
+    # numpy.savetxt writes its header after "# ". A spreadsheet's #DIV/0! is no comment.
+    text = re.sub(r"(?m)^#(?!\S)[^\r\n]*", "", read_text(path, MAX_MIB))
     separator = next((mark for mark in ";\t," if mark in text), " ")
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
     rows, count = list[list[float]](), 0
@@ -83,7 +84,7 @@ def _read(path: Path) -> Array | list[list[float]]:
     # pandas numbers the columns, and writes every height with a point.
     if len(rows) > 2 and not has_whole:
         return rows[1:]
-    Place(path).warn("its first row, 0, 1, ..., is read as heights; if it is a header, put a # before it")
+    Place(path).warn("its first row, 0, 1, ..., is read as heights; if it is a header, put '# ' before it")
     return rows
 
 

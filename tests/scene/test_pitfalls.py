@@ -88,6 +88,11 @@ def test_heights_as_pandas_and_numpy_save_them(tmp_path, head, numbers):
     assert (shapes_of(model)[0].heights.tolist(), said) == ([[0, 0.1, 0.2], [1, 1e-5, 0.5]], "")
 
 
+def test_a_spreadsheets_error_is_no_comment(tmp_path):
+    (tmp_path / "h.csv").write_text("#DIV/0!,0.1\n0.2,0.3\n0.4,0.5\n")
+    assert "line 1" in refusal(object_scene(tmp_path, terrain={"size": [1, 1], "heights": "h.csv"}))
+
+
 def test_a_ramp_that_could_be_a_header_is_kept_with_a_warning(tmp_path):
     (tmp_path / "h.csv").write_text("0,1,2\n" * 3)
     model, said = loaded(object_scene(tmp_path, terrain={"size": [1, 1], "heights": "h.csv"}))

@@ -66,6 +66,32 @@ def test_an_interrupted_sweep_goes_on_and_equals_single_runs_though_a_simulator_
     assert not journal.exists() and not project.processes()
 
 
+ATTACHING = """
+import sys, rtsim
+from rtsim.interaction import attach
+with rtsim.connect(period=0.002) as robot, attach() as run:
+    for sensors in robot:
+        if sensors.time == 0:
+            assert "sled" in run.frame().world.models and "push" in run.actions
+        robot.send(q=0.0, kp=int(sys.argv[1].removeprefix("--kp=")), kd=60.0)
+"""
+
+
+def test_masses_gains_and_arguments_are_swept_with_a_controller_that_attaches(project):
+    (project.folder / "controller.py").write_text(ATTACHING)
+    project.write_sled()
+    sets = [
+        "robot.sled.body.slider.mass_scale=2",
+        "robot.sled.drive.lift.kp_scale=0.5",
+        "controller.kp=1000..2000:2",
+    ]
+    command = [*DRIVEN[:1], DRIVEN[1] + " --kp={kp}", "--duration=2", "--report=report.json", "--workers=1"]
+    result = project("sweep", "scene.toml", *command, "--interactive", *(f"--set={each}" for each in sets))
+    assert result.returncode == 0, result.stdout + result.stderr
+    sags = [run["models"]["sled"]["q"][0] for run in project.report()["runs"]]
+    assert sags == pytest.approx([-2 * 9.81 / (0.5 * kp) for kp in (1000, 2000)], rel=1e-3)
+
+
 def test_a_cluster_needs_no_shared_disk_and_may_lose_a_worker(project, singles):
     project.gate.touch()
     with (

@@ -18,6 +18,7 @@ from rtsim.run.controller import parse_command
 from rtsim.scene.builtin import find_scene
 from rtsim.scene.description import limits_of
 from rtsim.scene.loading import load_scene
+from rtsim.workflows.batch.arguments import arguments_of, filled
 from rtsim.workflows.batch.axes import grid as all_combinations
 from rtsim.workflows.batch.axes import parse_axes, sampled
 from rtsim.workflows.batch.controller import ControllerFiles
@@ -203,6 +204,43 @@ def test_a_policy_with_a_function_of_the_users_may_change_unseen(tmp_path, monke
     for term, is_known in (('term = "q"', True), ('term = "function", file = "terms.py"', False)):
         Path("policy.toml").write_text(f"observation = [{{ {term} }}]")
         assert ControllerFiles(words, sys.executable, []).is_known == is_known
+
+
+def test_a_link_or_a_pattern_chooses_its_table_and_one_element_keeps_the_others():
+    root, *others = BIPED.base.models[0].mechanism.links
+    body = f"robot.biped.body.{root.name}"
+    sets = ["robot.biped.body.*.mass_scale=2", f"{body}.mass_scale=3", f"{body}.center_of_mass.x=0.5"]
+    (model,) = changed(*sets, "robot.biped.drive.left_*.kd_scale=0.5").models
+    masses = [link.inertia.mass for link in model.mechanism.links]
+    assert masses == [3 * root.inertia.mass, *(2 * link.inertia.mass for link in others)]
+    assert model.mechanism.links[0].inertia.center.tolist() == [0.5, *root.inertia.center[1:]]
+    assert all((joint.kd_scale == 0.5) == joint.name.startswith("left_") for joint in model.joints)
+    with pytest.raises(UsageError, match="would undo"):
+        grid(sets[1], sets[0])
+
+
+def test_a_controllers_argument_fills_its_place_alone():
+    runs = grid("controller.n=1..2:2", "controller.w='a {n}'")
+    assert filled(["p", "--n={n}", "{w}", "{other}"], arguments_of(runs[1])) == [
+        "p",
+        "--n=2",
+        "a {n}",
+        "{other}",
+    ]
+
+
+def test_an_argument_needs_a_place_and_the_file_that_it_names_is_the_controllers(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(signal, "signal", lambda *arguments: None)
+    Project(tmp_path).write_sled()
+    (tmp_path / "b.onnx").touch()
+    command = f"{sys.executable} controller.py --weights={{w}}.onnx"
+    with Batch("sweep", BatchOptions("scene.toml", command, 1.0, 60.0, None, None, [], None)) as batch:
+        with pytest.raises(UsageError, match=r"write \{v\} in --controller"):
+            batch.check([{"controller.v": 1}])
+        batch.check([{"controller.w": "a"}, {"controller.w": "b"}])
+        with pytest.raises(UsageError, match=r"b\.onnx"):
+            batch.check_outputs(report=Path("b.onnx"))
 
 
 @pytest.fixture

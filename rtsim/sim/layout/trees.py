@@ -21,7 +21,17 @@ from rtsim.scene.sensors import SensorSpec
 from rtsim.sim.layout.builder import Builder, Span
 from rtsim.sim.layout.shapes import Shapes
 
-JOINT_FIELDS = ("lower", "upper", "effort", "damping", "friction", "stiffness", "rest")
+JOINT_FIELDS = (
+    "kp_scale",
+    "kd_scale",
+    "lower",
+    "upper",
+    "effort",
+    "damping",
+    "friction",
+    "stiffness",
+    "rest",
+)
 
 
 def inertia_fields(inertia: Inertia) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from rtsim.base.errors import UsageError
 from rtsim.scene.schedule import uniform
-from rtsim.workflows.batch.keys import locate
+from rtsim.workflows.batch.keys import locate, undoes
 from rtsim.workflows.batch.values import MAX_RUNS, Range, parse_values
 from rtsim.workflows.batch.variants import Changes, Variants
 
@@ -25,7 +25,7 @@ def parse_axes(options: Sequence[str], variants: Variants) -> Axes:
         slot = locate(scene, key, variants.base)
         try:
             for path, earlier in paths.items():
-                if path[: len(slot.path)] == slot.path:
+                if undoes(scene, slot, path):
                     raise UsageError(f"it would undo --set {earlier}")
             values = axes[key] = parse_values(text, slot)
         except UsageError as error:

@@ -56,14 +56,20 @@ class ControllerFiles:
         self.is_known = is_installed and (
             own[:2] == ["rtsim", "control"] or own[1:4] == ["-m", "rtsim", "control"]
         )
-        inner = [part for word in self.words for part in _with_inner_words(word)]
+        self.shipped = _with_needs(path for each in more for path in _within(each))
+        self.files = _with_needs([Path(program)] if program.startswith("/") else [])
+        self.add_files_of(self.words)
+
+    def add_files_of(self, words: Iterable[str]) -> None:
+        """Those that these words of its command name."""
+        inner = [part for word in words for part in _with_inner_words(word)]
         named = [part for word in inner for part in (word, word.partition("=")[2])]
         modules = [inner[i + 1] for i, word in enumerate(inner[:-1]) if word == "-m"]
         relative = [Path(name) for name in named if name and not name.startswith("/")]
         relative += [path for name in modules for path in _module_files(Path(), f"{name}.__main__")]
-        self.shipped = _with_needs([*relative, *(path for each in more for path in _within(each))])
-        absolute = [Path(name) for name in (program, *named) if name.startswith("/")]
-        self.files = sorted({*self.shipped, *_with_needs(absolute)})
+        self.shipped = sorted({*self.shipped, *_with_needs(relative)})
+        absolute = [Path(name) for name in named if name.startswith("/")]
+        self.files = sorted({*self.files, *self.shipped, *_with_needs(absolute)})
         # So may the user's own code that a built-in controller calls, such as a policy's term.
         self.is_known &= not any(path.suffix == ".py" for path in self.files)
 

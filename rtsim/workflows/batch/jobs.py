@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from rtsim.base.embedded import Files
+from rtsim.workflows.batch.arguments import Arguments
 from rtsim.workflows.batch.controller import Program
 
 
@@ -22,6 +23,7 @@ class Bundle:
     timeout: float
     code: str
     ends_at_a_fall: bool = False
+    interactive: bool = False
 
 
 class RunOrder(NamedTuple):
@@ -29,6 +31,7 @@ class RunOrder(NamedTuple):
 
     scene: bytes  # the text of its file
     record: bool = False
+    arguments: Arguments | None = None  # of the controller
 
 
 class Result(NamedTuple):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from msgspec import NODEFAULT, inspect
@@ -10,14 +11,17 @@ from rtsim.base.errors import UsageError
 from rtsim.base.names import no_such
 from rtsim.base.values import ORIGIN
 from rtsim.scene.description import loose_joints
+from rtsim.scene.inertias import entries_of
 from rtsim.scene.models import Scene, SceneModel
 from rtsim.scene.schema import SceneSpec
+from rtsim.workflows.batch.arguments import is_argument
 
 Kinds = Sequence[inspect.Type]
 Tables = dict[str, Any]
 
 _SCENE = inspect.type_info(SceneSpec)
 _SEQUENCES = (inspect.CollectionType, inspect.TupleType)
+_SELECTORS = {"body": "links", "drive": "joints", "encoder": "joints"}
 
 
 class Slot(NamedTuple):
@@ -41,6 +45,8 @@ class Slot(NamedTuple):
 
 def locate(scene: Tables, key: str, base: Scene) -> Slot:
     """Tables on the way are added to `scene`. `base` is the scene as its file has it."""
+    if is_argument(key):
+        return Slot({}, (key,), ())  # it is no part of the scene, and takes any value
     words = key.split(".")
     try:
         slot = _field(scene, (), [_SCENE], words)
@@ -57,6 +63,21 @@ def locate(scene: Tables, key: str, base: Scene) -> Slot:
     except UsageError as error:
         raise UsageError(f"--set {key}: {error}") from None
     return slot
+
+
+def undoes(scene: Tables, later: Slot, earlier: tuple[str | int, ...]) -> bool:
+    """Whether a value in this slot would leave one at the `earlier` path without effect."""
+    match earlier, later.path:
+        case _ if earlier[: len(later.path)] == later.path:
+            return True
+        case (kind, model, str(key), int(first), field, *_), (_, _, _, int(second), _, *_) if (
+            key in _SELECTORS
+        ):
+            if later.path[:5] == (kind, model, key, second, field) and first < second:
+                tables = scene[str(kind)][model][key]
+                name, pattern = (tables[index].get(_SELECTORS[key], "*") for index in (first, second))
+                return fnmatchcase(str(name), str(pattern))
+    return False
 
 
 def _options(kind: inspect.Type) -> Kinds:
@@ -92,8 +113,12 @@ def _opened(slot: Slot, model: SceneModel | None) -> Any:
         return [node] * 3
     if _holds_tables(sequence):
         return []
-    if name == "force":
+    if name in ("force", "center_of_mass_offset"):
         return list(ORIGIN)
+    if model is not None and name in ("center_of_mass", "inertia"):
+        for link in model.mechanism.links:
+            if slot.holder.get("links") in (link.name, [link.name]):
+                return entries_of(link.inertia) if name == "inertia" else link.inertia.center.tolist()
     if model is not None and slot.path[2:] == ("position",):  # the model's file may place it
         return model.mechanism.position.tolist()
     raise UsageError(f"the scene gives no list for {name}, so set the whole of it")
@@ -149,6 +174,8 @@ def _table_index(tables: list[Any], what: str, kinds: Kinds, words: list[str]) -
         if (name := ".".join(words[:length])) in names:
             del words[:length]
             return names[name]
+    if (selector := _SELECTORS.get(what)) and not words[0].isdigit():
+        return _selecting_index(tables, selector, kinds[0], words)
     word = words.pop(0)
     tags = [str(each.tag) for each in kinds if isinstance(each, inspect.StructType) and each.tag]
     places = [str(i) for i in range(len(tables) + 1)]
@@ -165,3 +192,21 @@ def _table_index(tables: list[Any], what: str, kinds: Kinds, words: list[str]) -
     if int(word) == len(tables):
         tables.append({})
     return int(word)
+
+
+def _selecting_index(tables: list[Any], selector: str, kind: inspect.Type, words: list[str]) -> int:
+    """By the link, joint or pattern that a table selects. One that no table has adds a table."""
+    assert isinstance(kind, inspect.StructType)
+    keys = {field.encode_name for field in kind.fields}
+    length = next((i for i, word in enumerate(words) if i and word in keys), 1)  # a name may have dots
+    name = ".".join(words[:length])
+    del words[:length]
+    # An earlier table would be overridden by a later one that has the same key.
+    for index in reversed(range(len(tables))):
+        table = tables[index]
+        if isinstance(table, dict) and table.get(selector, "*") in (name, [name]):
+            return index
+        if isinstance(table, dict) and words and words[0] in table:
+            break
+    tables.append({selector: name})
+    return len(tables) - 1

@@ -27,6 +27,7 @@ from rtsim.run.files import check_writable, require_apart, write_file
 from rtsim.run.report import Report
 from rtsim.run.reports.account import printable
 from rtsim.scene.builtin import find_scene
+from rtsim.workflows.batch.arguments import PREFIX, arguments_of, filled, require_places
 from rtsim.workflows.batch.cluster import Cluster, connect
 from rtsim.workflows.batch.controller import ControllerFiles, digests
 from rtsim.workflows.batch.jobs import Bundle, Result, RunOrder, code_digest
@@ -51,6 +52,7 @@ class BatchOptions:
     report: Path | None
     resume: bool = False
     ends_at_a_fall: bool = False
+    interactive: bool = False
 
 
 class RunRequest(NamedTuple):
@@ -109,6 +111,7 @@ class Batch:
 
     def check(self, runs: Sequence[Changes], *, warns: bool = True) -> None:
         """Refuse what could not run, and gather the files of what can."""
+        self._check_arguments(runs)
         with self._loading(warns):
             for scene in self.variants.load_telling(runs):
                 robots = scene.spec.robots
@@ -123,6 +126,18 @@ class Batch:
                     note("the scene gives a robot a fixed endpoint, so the runs go one at a time")
                     self._at_once = 1
 
+    def _check_arguments(self, runs: Sequence[Changes]) -> None:
+        if not runs or not (names := arguments_of(runs[0])):
+            return
+        if self._controller is None:
+            raise UsageError(f"--set {PREFIX}{next(iter(names))} goes with --controller")
+        words = self._controller.words
+        require_places(words, names)
+        # A value may name a file, such as a policy's weights.
+        self._controller.add_files_of(
+            {word for run in runs for word in filled(words, arguments_of(run))} - {*words, "-m"}
+        )
+
     def check_outputs(self, **outputs: Path | None) -> None:
         others = [*self.variants.files.contents, *(self._controller.files if self._controller else ())]
         for option, path in outputs.items():
@@ -136,7 +151,9 @@ class Batch:
         options, files, controller = self.options, self.variants.files, self._controller
         contents = {path: hashlib.sha256(content).digest() for path, content in files.contents.items()}
         program = controller and (controller.in_place(), options.ship)
-        identity = repr((code_digest(), contents, files.answers, program, options.duration, plan))
+        identity = repr(
+            (code_digest(), contents, files.answers, program, options.duration, options.interactive, plan)
+        )
         report = options.report
         folder = report.parent if report and (report.is_file() or not report.exists()) else Path()
         path = folder / f"{self.name}-{hashlib.sha256(identity.encode()).hexdigest()[:16]}.partial"
@@ -193,6 +210,7 @@ class Batch:
             options.timeout,
             code_digest(),
             options.ends_at_a_fall,
+            options.interactive,
         )
         cluster = Cluster(connect(options.scheduler, options.workers or CPU_COUNT, stack), bundle)
         stack.callback(cluster.close)
@@ -210,7 +228,11 @@ class Batch:
                     request = job.send(self.journal[request.name])
             except StopIteration:
                 return
-            order = RunOrder(self.variants.text(request.changes), request.recording is not None)
+            order = RunOrder(
+                self.variants.text(request.changes),
+                request.recording is not None,
+                arguments_of(request.changes),
+            )
             waiting[cluster.submit(order)] = job, request
 
         while not self._interrupts.received:

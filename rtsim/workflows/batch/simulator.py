@@ -27,6 +27,7 @@ from rtsim.run.run import Run
 from rtsim.run.source import Source, source_of
 from rtsim.scene.loading import load_scene
 from rtsim.tick.timing import Timing
+from rtsim.workflows.batch.arguments import filled
 from rtsim.workflows.batch.jobs import Bundle, Result, RunOrder, code_digest, without_verdict
 
 _IDLE_SECONDS = 60.0  # then it ends, for a command that was killed tells a cluster nothing
@@ -55,12 +56,13 @@ class Simulator:
 
         options = RunOptions(
             timing=Timing(bundle.duration, lockstep=True, ends_at_a_fall=bundle.ends_at_a_fall),
-            controller=self._command,
+            controller=self._command and filled(self._command, order.arguments or {}),
             controller_log=self._output,
             timeout=bundle.timeout,
             recording=RecordingSettings(self._recording) if order.record else None,
             transport=choose_transport(None, "memory"),
-            has_channel=False,
+            has_channel=self._command is not None,
+            interactive=bundle.interactive,
             quiet=True,
         )
         forget_warnings()
