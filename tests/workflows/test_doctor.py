@@ -12,7 +12,7 @@ from rtsim.protocol.packets import State
 from rtsim.tick.clock import SystemClock
 from rtsim.tick.realtime import RealTime
 from rtsim.workflows.doctor import measure
-from rtsim.workflows.doctor.diagnose import diagnose
+from rtsim.workflows.doctor.diagnose import compare_wires, diagnose
 
 ROBOT = State("bot", 0.001, 0.1, "waiting", "", False)
 
@@ -41,6 +41,21 @@ def test_the_verdict_and_the_advice(lateness, round_trip, passed, supported, suc
         success,
     )
     assert advice in " ".join(report["advice"]) if advice else not report["advice"]
+
+
+@pytest.mark.parametrize(
+    ("asked", "measured", "judged", "advised"),
+    [("zmq", 2, "zmq", True), ("memory", 2, "memory", False), ("memory", 1, "zmq", False)],
+)
+def test_the_verdict_is_on_the_wire_that_a_controller_would_get(asked, measured, judged, advised):
+    wires = [
+        ("zmq", measure.Cycles(timings(0), timings(15e-5))),
+        ("memory", measure.Cycles(timings(0), timings(2e-5))),
+    ]
+    report = compare_wires(timings(0), dict(wires[:measured]), asked, 10_000.0, None, RealTime(), True)
+    assert (report["transport"], report["passed"]) == (judged, judged == "memory")
+    assert [wire["supported_rate"] for wire in report["transports"].values()] == [5000, 10_000][:measured]
+    assert any("RTSIM_TRANSPORT=memory" in sentence for sentence in report["advice"]) == advised
 
 
 def test_a_late_wake_up_is_measured_against_its_own_deadline():
@@ -72,4 +87,5 @@ def test_the_command_reports_and_moves_nothing(tmp_path_factory, with_robot):
     report = command.report()
     assert (result.returncode, report["rate"], report["cycles"]) == (not report["passed"], 1000, 100)
     assert report["round_trip_us"]["p50"] > 0
+    assert report["transports"]["memory"]["round_trip_us"]["p50"] > 0 and "shared memory" in result.stdout
     assert ("bot at" in result.stdout, run.backend.steps) == (with_robot, 0)

@@ -10,7 +10,14 @@ from rtsim.base.arrays import Array
 from rtsim.base.console import note, say
 from rtsim.protocol import operator, packets
 from rtsim.protocol.dealer import Dealer, client_keys
-from rtsim.protocol.endpoints import ENDPOINT_VARIABLE, choose_endpoint, is_local
+from rtsim.protocol.endpoints import (
+    ENDPOINT_VARIABLE,
+    TRANSPORT_VARIABLE,
+    choose_endpoint,
+    choose_transport,
+    is_local,
+)
+from rtsim.protocol.fence import HAS_FENCE
 from rtsim.run.files import check_writable, write_report
 from rtsim.run.report import Report
 from rtsim.tick.clock import SystemClock
@@ -18,9 +25,12 @@ from rtsim.tick.realtime import RealTime
 from rtsim.workflows.doctor import measure
 from rtsim.workflows.doctor.echo import local_echo
 from rtsim.workflows.doctor.measure import MIN_SUCCESS, Cycles
+from rtsim.workflows.doctor.memory_link import local_controller, measure_memory
 
 _DEFAULT_RATE = 1000.0
 _MIN_CYCLES = 10
+_OF_A_WIRE = ("supported_rate", "success_rate", "lost", "round_trip_us")
+_WIRES = {"zmq": "ZeroMQ", "memory": "shared memory"}
 _GOVERNOR = Path("/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor")
 
 
@@ -35,7 +45,7 @@ def examine(
     """Return 0 if the rate is supported, else 1."""
     if report_file is not None:
         check_writable(report_file)
-    clock, robot = SystemClock(), None
+    clock, robot, transport = SystemClock(), None, choose_transport(None)
     with ExitStack() as stack:
         if endpoint is None and not os.environ.get(ENDPOINT_VARIABLE):
             endpoint = stack.enter_context(local_echo())
@@ -47,16 +57,43 @@ def examine(
             robot = operator.ask(dealer, packets.Status(), endpoint)
         rate = rate or (min(1 / robot.dt, 10_000.0) if robot else _DEFAULT_RATE)
         count = max(round(duration * rate), _MIN_CYCLES)
+        # Before the real-time settings, which a child would inherit
+        shared = stack.enter_context(local_controller(clock)) if is_local(endpoint) and HAS_FENCE else None
         for refusal in real_time.apply():
             note(refusal)
-        note(f"measuring for {2 * count / rate:g} s at {rate:g} Hz; nothing will move")
+        note(f"measuring for {(3 if shared else 2) * count / rate:g} s at {rate:g} Hz; nothing will move")
         wake_ups = measure.measure_wake_ups(clock, rate, count)
-        cycles = measure.measure_link(dealer, clock, rate, count)
-    report = diagnose(wake_ups, cycles, rate, robot, real_time, is_local(endpoint))
+        wires = {"zmq": measure.measure_link(dealer, clock, rate, count)}
+        if shared is not None:
+            wires["memory"] = measure_memory(shared, clock, rate, count)
+    report = compare_wires(wake_ups, wires, transport, rate, robot, real_time, is_local(endpoint))
     if report_file is not None:
         write_report(report, report_file)
     say(_summarize(report, f"{robot.name} at {endpoint}" if robot else "a second process on this machine"))
     return 0 if report["passed"] else 1
+
+
+def compare_wires(
+    wake_ups: Array,
+    wires: dict[str, Cycles],
+    transport: str,
+    rate: float,
+    robot: packets.State | None,
+    real_time: RealTime,
+    local: bool,
+) -> Report:
+    """The report on the transport that a controller would get, with the figures of each."""
+    reports = {name: diagnose(wake_ups, each, rate, robot, real_time, local) for name, each in wires.items()}
+    transport = transport if transport in wires else "zmq"
+    report = reports[transport]
+    figures = {name: {key: each[key] for key in _OF_A_WIRE} for name, each in reports.items()}
+    through_memory = reports.get("memory", report)["supported_rate"]
+    if (through_memory or 0) > (report["supported_rate"] or 0):
+        report["advice"].insert(
+            0,
+            f"Shared memory supports {through_memory:g} Hz: give the controller {TRANSPORT_VARIABLE}=memory",
+        )
+    return report | {"transport": transport, "transports": figures}
 
 
 def diagnose(
@@ -132,10 +169,15 @@ def _summarize(report: Report, other_end: str) -> str:
     supported, spread = report["supported_rate"], "{p50:.1f} us median, {p99:.1f} p99, {max:.1f} max"
     verdict = f"this supports {supported:g} Hz" if supported else "this supports no useful rate"
     lines = [
-        f"{'PASSED' if report['passed'] else 'FAILED'}: {verdict}, measured at {report['rate']:g} Hz",
+        f"{'PASSED' if report['passed'] else 'FAILED'}: {verdict}, measured at {report['rate']:g} Hz "
+        f"through {_WIRES[report['transport']]}",
         f"  link to       {other_end}",
         f"  wake-up       {spread.format(**report['lateness_us'])}",
-        f"  round trip    {spread.format(**report['round_trip_us'])}",
+        *(
+            f"  round trip    {spread.format(**wire['round_trip_us'])} through {_WIRES[name]}, "
+            f"{wire['success_rate']:.2%} in time"
+            for name, wire in report["transports"].items()
+        ),
         f"  success rate  {report['success_rate']:.2%} of {report['cycles']} cycles answered before the next "
         f"({MIN_SUCCESS:.0%} is needed)",
     ]

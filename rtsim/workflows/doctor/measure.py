@@ -11,11 +11,11 @@ from rtsim.protocol import packets
 from rtsim.protocol.dealer import Dealer
 from rtsim.tick.clock import SPIN_SECONDS, Clock, Pacer
 
-RATES = (2000.0, 1000.0, 500.0, 250.0, 200.0, 100.0, 50.0, 20.0, 10.0)
+RATES = (5000.0, 2000.0, 1000.0, 500.0, 250.0, 200.0, 100.0, 50.0, 20.0, 10.0)
 MIN_SUCCESS = 0.99
+LAST_ANSWER_SECONDS = 0.5
 
 _PING_BYTES = 1200  # about a command for 30 joints
-_LAST_ANSWER_SECONDS = 0.5
 _EVENTS, _POLLIN = int(zmq.EVENTS), int(zmq.POLLIN)
 
 
@@ -72,5 +72,5 @@ def measure_link(dealer: Dealer, clock: Clock, rate: float, count: int) -> Cycle
         if socket.poll(0, zmq.POLLOUT):
             socket.send(packets.encode(ping))
         pacer.advance()
-    read_until(clock.now() + _LAST_ANSWER_SECONDS, last=count - 1)
+    read_until(clock.now() + LAST_ANSWER_SECONDS, last=count - 1)
     return cycles
