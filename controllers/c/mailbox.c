@@ -225,7 +225,7 @@ void rtsim_mailbox_write(rtsim_mailbox *box, int64_t seq, const rtsim_command *c
 
 /* Waking takes longer than a whole round trip. But a spin that finds nothing in time has wasted a core, or on
  * a busy machine has yielded a whole time slice. So each doubles the number of waits that go straight to
- * sleep. */
+ * sleep, and about a hundred that succeed halve it again. */
 bool rtsim_mailbox_spin(rtsim_mailbox *box) {
     if (box->sleeps_due > 0) {
         box->sleeps_due--;
@@ -241,7 +241,7 @@ bool rtsim_mailbox_spin(rtsim_mailbox *box) {
             return false;
         }
     } while (!rtsim_mailbox_has_frame(box));
-    if (box->backoff > 0) box->backoff--;
+    if (box->backoff > 0) box->backoff -= 1 + box->backoff / 128;
     return true;
 }
 

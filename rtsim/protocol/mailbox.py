@@ -192,7 +192,8 @@ class Mailbox:
         """Stay awake for a frame that is near, since waking takes longer than a whole round trip.
 
         A spin that finds nothing in time has wasted a core, or on a busy machine has yielded a whole time
-        slice. So each doubles the number of waits that go straight to sleep.
+        slice. So each doubles the number of waits that go straight to sleep, and about a hundred that
+        succeed halve it again.
         """
         words, seen, deadline = self._words, self._counter_read, monotonic() + _SPIN_SECONDS
         while True:
@@ -203,7 +204,7 @@ class Mailbox:
                 return False
             if (counter := words[SENSOR_AT]) != seen and not counter & 1:
                 if self._backoff:
-                    self._backoff -= 1
+                    self._backoff -= 1 + self._backoff // 128
                 return True
 
     def _drain(self) -> None:
