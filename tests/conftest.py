@@ -10,6 +10,12 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.fixture(params=["zmq", "memory"])
+def both_wires(request, monkeypatch):
+    """Runs a test once on each transport, for the clients that it makes or starts."""
+    monkeypatch.setenv("RTSIM_TRANSPORT", request.param)
+
+
 @pytest.fixture(scope="session")
 def unitree():
     folder = os.environ.get("RTSIM_UNITREE")

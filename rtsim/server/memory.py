@@ -34,37 +34,37 @@ class SharedMemory:
             ExitStack() as on_failure,
             os.fdopen(os.memfd_create("rtsim", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING), "r+b") as file,
         ):
-            self._doorbell = on_failure.enter_context(socket.socket(socket.AF_UNIX))
-            self._doorbell.setblocking(False)
-            self._doorbell.connect(memory.socket_name(token))
-            if user_of_unix_peer(self._doorbell) != os.geteuid():
+            self.doorbell = on_failure.enter_context(socket.socket(socket.AF_UNIX))
+            self.doorbell.setblocking(False)
+            self.doorbell.connect(memory.socket_name(token))
+            if user_of_unix_peer(self.doorbell) != os.geteuid():
                 raise OSError("another user's")
             os.fchmod(file.fileno(), 0o600)
             file.truncate(size)
             fcntl.fcntl(file, fcntl.F_ADD_SEALS, _SEALS)
-            self._words = np.frombuffer(
+            self.words = np.frombuffer(
                 mmap.mmap(file.fileno(), size, mmap.MAP_SHARED | mmap.MAP_POPULATE), np.int64
             )
-            self._words[[memory.MAGIC_AT, memory.READING_COUNT, memory.COMMAND_AT]] = (
+            self.words[[memory.MAGIC_AT, memory.READING_COUNT, memory.COMMAND_AT]] = (
                 memory.MAGIC,
                 readings,
                 command_at,
             )
-            socket.send_fds(self._doorbell, [b"m"], [file.fileno()], socket.MSG_NOSIGNAL)
+            socket.send_fds(self.doorbell, [b"m"], [file.fileno()], socket.MSG_NOSIGNAL)
             on_failure.pop_all()
-        address = self._words.ctypes.data
+        address = self.words.ctypes.data
         self.places = {
             "address": address,
             "command_at": address + 8 * command_at,
-            "doorbell": self._doorbell.fileno(),
+            "doorbell": self.doorbell.fileno(),
         }
 
     def hang_up(self) -> None:
         """Its controller has said bye, and waits for this. The tick may go on using the descriptor."""
         self.token = None
         with contextlib.suppress(OSError):
-            self._doorbell.shutdown(socket.SHUT_RDWR)
+            self.doorbell.shutdown(socket.SHUT_RDWR)
 
     def close(self) -> None:
         """Once the tick has let go of it."""
-        self._doorbell.close()
+        self.doorbell.close()

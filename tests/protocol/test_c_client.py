@@ -28,6 +28,7 @@ def probe(c_build):  # noqa: F811
     return build_program(c_build, "probe")
 
 
+@pytest.mark.usefixtures("both_wires")
 def test_cpp_reads_and_sends_packets_and_its_loop_allocates_nothing(probe):
     with serving(FakeBackend(FakeRobot(joints=40)), lockstep=True, duration=2.5) as run:
         status, lines, _ = finished(run.endpoint, probe, "600")
@@ -39,6 +40,7 @@ def test_cpp_reads_and_sends_packets_and_its_loop_allocates_nothing(probe):
     assert run.backend.robots[0].readings.dq[0] == pytest.approx(sum(range(2500)) * 0.001)
 
 
+@pytest.mark.usefixtures("both_wires")
 def test_after_a_pause_the_next_packet_is_the_newest(probe):
     with (
         serving(FakeBackend(FakeRobot(joints=100)), speed=10) as run,

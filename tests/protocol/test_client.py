@@ -33,6 +33,7 @@ def test_the_client_loads_neither_numba_nor_the_simulator():
     assert not [name for name in modules if name.startswith(("numba", "rtsim.sim", "rtsim.kernels", "scipy"))]
 
 
+@pytest.mark.usefixtures("both_wires")
 def test_a_whole_lockstep_run(monkeypatch):
     with serving(lockstep=True, duration=0.1) as run:
         monkeypatch.setenv("RTSIM_ENDPOINT", run.endpoint)
@@ -80,6 +81,7 @@ def test_send_needs_a_packet_to_answer_and_an_open_connection():
         assert run.join()["end_reason"] == "bye"
 
 
+@pytest.mark.usefixtures("both_wires")
 def test_a_refused_hello_raises():
     with serving(lockstep=True) as run:
         with pytest.raises(rtsim.Error, match="multiple of dt"):
@@ -106,6 +108,7 @@ def test_connect_gives_up_after_its_timeout(tmp_path):
         rtsim.connect(f"ipc://{tmp_path}/s", timeout=0.2)
 
 
+@pytest.mark.usefixtures("both_wires")
 def test_the_controller_may_start_first(tmp_path, monkeypatch):
     endpoint, seen, tried, connect = f"ipc://{tmp_path}/s", [], [], zmq.Socket.connect
     monkeypatch.setattr(zmq.Socket, "connect", lambda self, to: (connect(self, to), tried.append(to))[0])
@@ -123,6 +126,7 @@ def test_the_controller_may_start_first(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(("ticks", "speed"), [(500, 1), (30_000, 100)])
+@pytest.mark.usefixtures("both_wires")
 def test_the_next_packet_after_a_sleep_is_the_newest(ticks, speed):
     # 30,000 packets of this size overflow every queue and kernel buffer on the way.
     backend = FakeBackend(FakeRobot(joints=30))
@@ -133,6 +137,7 @@ def test_the_next_packet_after_a_sleep_is_the_newest(ticks, speed):
         assert round(next(robot).time / DT) >= steps - 1
 
 
+@pytest.mark.usefixtures("both_wires")
 def test_a_silent_but_living_robot_is_waited_for():
     with serving(FakeBackend(FakeRobot("a"), FakeRobot("b")), lockstep=True) as run:
         other = run.peer(1)
@@ -146,6 +151,7 @@ def test_a_silent_but_living_robot_is_waited_for():
         late.join()
 
 
+@pytest.mark.usefixtures("both_wires")
 def test_a_robot_that_dies_raises():
     with serving(lockstep=True) as run:
         drop_without_bye(run)
@@ -155,6 +161,7 @@ def test_a_robot_that_dies_raises():
         next(robot)
 
 
+@pytest.mark.usefixtures("both_wires")
 def test_the_client_never_rearms_after_a_watchdog_trip(caplog):
     with serving(FakeBackend(FakeRobot(watchdog=0.5))) as run, rtsim.connect(run.endpoint) as robot:
         drive_until_active(robot)
@@ -168,6 +175,7 @@ def test_the_client_never_rearms_after_a_watchdog_trip(caplog):
 
 
 @pytest.mark.parametrize("successor", ["fresh", "safe", "different"])
+@pytest.mark.usefixtures("both_wires")
 def test_after_a_lost_connection_only_the_same_robot_started_afresh_is_resumed(successor, tmp_path):
     endpoint = f"ipc://{tmp_path}/s"
     with serving(endpoint=endpoint, lockstep=True) as run:
