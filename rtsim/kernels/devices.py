@@ -85,11 +85,12 @@ class LoadCell:
 
 
 class Channel:
-    """One quantity of a mounted sensor, such as its velocity."""
+    """One quantity of a mounted sensor, such as its velocity; or a joint's torque."""
 
     stream: int
     size: int
     is_quaternion: bool
+    offset: float
     noise: float
     ceiling: float  # the reading for "nothing in range", which has no noise
     sampling: Sampling

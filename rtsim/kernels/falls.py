@@ -8,7 +8,7 @@ import math
 from rtsim.compiler.jit import inline, kernel
 from rtsim.compiler.simd import Vec3, dot, vec3
 from rtsim.kernels.algebra import apply3_transposed, clip
-from rtsim.kernels.observers import last_manifold
+from rtsim.kernels.links import last_manifold
 from rtsim.kernels.world import Tree, World
 
 ON_ITS_SIDE = 1.2  # rad of roll

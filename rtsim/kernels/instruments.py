@@ -123,7 +123,7 @@ def _with_noise(channel: Channel, value: float, draw: float) -> float:
 def _sample_channel(w: World, channel: Channel) -> None:
     at, out, size = channel.sampling.first, channel.sampling.first_waiting, channel.size
     for k in range(size):
-        w.waiting[out + k] = w.measured[at + k]
+        w.waiting[out + k] = w.measured[at + k] + channel.offset
     if channel.noise == 0.0 or w.tick == 0:
         return
     if channel.is_quaternion:

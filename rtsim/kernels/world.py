@@ -287,7 +287,7 @@ class World:
     commands: State[Grid[float]]
     tau: State[Array[float]]
     row_impulses: State[Array[float]]
-    truth: State[Array[float]]  # q, dq, and then the vector of each robot's sensors
+    truth: State[Array[float]]  # q, dq, the vector of each robot's sensors, and `tau` if it is sensed
     measured: State[Array[float]]  # laid out alike
     waiting: State[Array[float]]
     filtered: State[Grid[float]]  # a row for each of a filter's lags, laid out as `truth` is

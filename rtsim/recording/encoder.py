@@ -10,7 +10,6 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from rtsim.base.arrays import Array
 from rtsim.protocol.manifest import CONTACTS, EVENTS, INTERACTIONS, SNAPSHOTS, STATE, TIMING
 from rtsim.protocol.robot import COMMAND_ROWS
 from rtsim.recording import frames
@@ -53,7 +52,6 @@ class MessageEncoder:
         fields += [(f"robot{number}", dtype) for number, dtype in enumerate(plan.robots)]
         self._frame = np.dtype(fields + ([("world", plan.world.fixed)] if plan.world else []))
         self._models = identifiers(model.name for model in plan.manifest.models)
-        self._last_tick, self._last_origins = -2, np.zeros(0)
 
     def batches(self, records: Sequence[tuple[int, bytes]]) -> Iterator[MessageBatch]:
         """Encode the ring's records, and begin a new batch at each segment."""
@@ -126,10 +124,7 @@ class MessageEncoder:
     def _contacts(
         self, world: SampleLayout, ticks: NDArray[np.int64], table: NDArray[Any], tails: list[bytes]
     ) -> list[McapMessage]:
-        origins: Array = world.body_origins(table)
-        before = self._last_origins if ticks[0] == self._last_tick + 1 else origins[0]
-        self._last_tick, self._last_origins = ticks[-1], origins[-1]
-        frame, points = world.contacts(table, tails, np.stack([before, *origins[:-1]]), self._manifest.dt)
+        frame, points = world.contacts(table, tails, self._manifest.dt)
         codec = self._codecs[CONTACTS]
         data = codec.encode({("points", key): values for key, values in points.items()}, len(frame))
         ends = (np.searchsorted(frame, np.arange(len(ticks) + 1)) * codec.size).tolist()

@@ -1,4 +1,4 @@
-"""The [[robot.drive]] and [[robot.encoder]] tables. For one joint, a later table overrides key by key."""
+"""The tables of drives, encoders and torque sensors. For one joint, a later table overrides key by key."""
 
 import math
 from collections.abc import Sequence
@@ -70,7 +70,18 @@ class EncoderSpec(Table, kw_only=True):
             )
 
 
-Spec = TypeVar("Spec", DriveSpec, EncoderSpec)
+class TorqueSensorSpec(Table, kw_only=True):
+    """One [[robot.torque_sensor]] table. A key that is None leaves the sensor as it was."""
+
+    joints: Patterns = "*"
+    offset: Number | None = None
+    noise: NonNegative | None = None
+    bandwidth: Positive | None = None
+    rate: Positive | None = None
+    delay: NonNegative | None = None
+
+
+Spec = TypeVar("Spec", DriveSpec, EncoderSpec, TorqueSensorSpec)
 
 
 def by_joint(place: Place, key: str, tables: Sequence[Spec], joints: Sequence[Joint]) -> dict[str, Spec]:

@@ -68,6 +68,7 @@ def scene_of(path: Path, tables: dict[str, Any]) -> Scene:
         warn_of_pitfalls(model, has_ground=spec.ground is not None)
     _check_surfaces(place, spec, models)
     _check_sensor_timing(spec.dt, models)
+    _check_followed_objects(models)
     for name in CONTACT_MODELS:
         table_of(spec, name).check(place / name, spec.dt)
     scene = Scene(path, spec, models, world.floor if world else None, of_world)
@@ -91,10 +92,22 @@ def _within_limits(models: Iterable[SceneModel]) -> Iterator[SceneModel]:
 
 def _check_sensor_timing(dt: float, models: tuple[SceneModel, ...]) -> None:
     for model in models:
-        by_joint(model.place, "encoder", getattr(model.spec, "encoder", ()), model.joints)
-        for key in ("encoder", *KINDS):
+        for key in ("encoder", "torque_sensor"):
+            by_joint(model.place, key, getattr(model.spec, key, ()), model.joints)
+        for key in ("encoder", "torque_sensor", *KINDS):
             for index, sensor in enumerate(getattr(model.spec, key, ())):
                 check_sampling(model.place / f"{key}[{index}]", sensor, dt)
+
+
+def _check_followed_objects(models: tuple[SceneModel, ...]) -> None:
+    mechanisms = {model.spec.name: model.mechanism for model in models}
+    for model in models:
+        for index, sensor in enumerate(getattr(model.spec, "odometry", ())):
+            if sensor.object:
+                place = model.place / f"odometry[{index}]"
+                (place / "object").require_known("object", [sensor.object], mechanisms)
+                links = [link.name for link in mechanisms[sensor.object].links]
+                (place / "link").require_known("link", [sensor.link or links[0]], links)
 
 
 def _check_surfaces(place: Place, spec: SceneSpec, models: tuple[SceneModel, ...]) -> None:

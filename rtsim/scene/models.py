@@ -299,8 +299,12 @@ def _check_sensors(place: Place, spec: RobotSpec, mechanism: Mechanism) -> None:
         sensors = getattr(spec, key)
         (place / key).require_distinct("name", [sensor.name for sensor in sensors])
         for index, sensor in enumerate(sensors):
-            (place / f"{key}[{index}].link").require_known("link", [sensor.link], links)
+            if not getattr(sensor, "object", None):
+                (place / f"{key}[{index}].link").require_known("link", [sensor.link], links)
             _unit(place / f"{key}[{index}]", sensor.orientation)
+    for index, sensor in enumerate(spec.contact_sensor):
+        if not links[sensor.link].shapes:
+            raise (place / f"contact_sensor[{index}].link").error("it has no collision shape to be touched")
     for index, sensor in enumerate(spec.force_sensor):
         check_gain(place / f"force_sensor[{index}]", sensor)
         if mechanism.floats and links[sensor.link].joint is None:

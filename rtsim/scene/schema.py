@@ -11,7 +11,7 @@ from rtsim.base.values import Quaternion as Quaternion
 from rtsim.importers.options import Meshes
 from rtsim.scene.checks import CheckSpec
 from rtsim.scene.contact_models import ContactModel, ContactTables
-from rtsim.scene.drives import DriveSpec, EncoderSpec
+from rtsim.scene.drives import DriveSpec, EncoderSpec, TorqueSensorSpec
 from rtsim.scene.faults.kinds import FaultSpec
 from rtsim.scene.flex import FlexSpec
 from rtsim.scene.gantry import GantrySpec
@@ -19,7 +19,14 @@ from rtsim.scene.inertias import BodySpec
 from rtsim.scene.limits import LimitsSpec
 from rtsim.scene.network import NetworkSpec
 from rtsim.scene.remote import RemoteSpec
-from rtsim.scene.sensors import ForceSensorSpec, HeightScanSpec, ImuSpec, OdometrySpec, RaysSpec
+from rtsim.scene.sensors import (
+    ContactSensorSpec,
+    ForceSensorSpec,
+    HeightScanSpec,
+    ImuSpec,
+    OdometrySpec,
+    RaysSpec,
+)
 
 MAX_VERTICES = 1024
 
@@ -100,8 +107,10 @@ class RobotSpec(ModelSpec, kw_only=True):
     odometry: list[OdometrySpec] = []
     height_scan: list[HeightScanSpec] = []
     rays: list[RaysSpec] = []
+    contact_sensor: list[ContactSensorSpec] = []
     drive: list[DriveSpec] = []
     encoder: list[EncoderSpec] = []
+    torque_sensor: list[TorqueSensorSpec] = []
     flex: list[FlexSpec] = []
     gantry: GantrySpec | None = None
     sole: list[SoleSpec] = []

@@ -19,7 +19,7 @@ from rtsim.base.values import (
     Vector,
 )
 from rtsim.protocol.sensors import IMU, QUATERNION, VECTOR, WRENCH, Channels, SensorFacts, SensorTable
-from rtsim.scene.drives import EncoderSpec
+from rtsim.scene.drives import EncoderSpec, TorqueSensorSpec
 
 Six = Annotated[list[Number], Meta(min_length=6, max_length=6)]
 MAX_DELAY = 10_000  # ticks
@@ -80,10 +80,16 @@ class ForceSensorSpec(SensorSpec, kw_only=True):
 class OdometrySpec(SensorSpec, kw_only=True):
     kind = "odometry"
 
+    object: Name | None = None  # that it follows, in place of the robot
+    link: str = ""  # for an object, its root
     position_noise: NonNegative = 0.0
     orientation_noise: NonNegative = 0.0
     velocity_noise: NonNegative = 0.0
     angular_velocity_noise: NonNegative = 0.0
+
+    def __post_init__(self) -> None:
+        if not self.link and not self.object:
+            raise ValueError("needs a link of the robot, or an object")
 
     @property
     def channels(self) -> Channels:
@@ -131,6 +137,20 @@ class RaysSpec(SensorSpec, kw_only=True):
         return {"distance": len(self.directions)}
 
 
+class ContactSensorSpec(SensorSpec, kw_only=True):
+    kind = "contact_sensor"
+
+    force_noise: NonNegative = 0.0
+
+    def __post_init__(self) -> None:
+        if (self.position, self.orientation) != (ORIGIN, IDENTITY_QUATERNION):
+            raise ValueError("it reads the whole link in world axes, so it has no position or orientation")
+
+    @property
+    def channels(self) -> Channels:
+        return {"force": VECTOR}
+
+
 KINDS = tuple(spec.kind for spec in SensorSpec.__subclasses__())  # in the order of a robot's vector
 
 
@@ -160,7 +180,7 @@ def sampling(rate: float | None, delay: float | None, dt: float) -> tuple[int, i
     return 1 if rate is None else max(round(min(1 / rate / dt, 1e15)), 1), round((delay or 0.0) / dt)
 
 
-def check_sampling(place: Place, sensor: SensorSpec | EncoderSpec, dt: float) -> None:
+def check_sampling(place: Place, sensor: SensorSpec | EncoderSpec | TorqueSensorSpec, dt: float) -> None:
     """Refuse a delay that is too long, and warn of what the tick cannot resolve."""
     rate, delay = sensor.rate, sensor.delay
     if (sensor.bandwidth or 0.0) * dt > 0.5:

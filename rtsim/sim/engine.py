@@ -10,17 +10,19 @@ import numpy as np
 from rtsim.base.errors import DivergenceError, Error, TooManyContactsError, UsageError
 from rtsim.compiler.loading import announcing_compilation, entry_point, stage_address
 from rtsim.compiler.records import Array, Table, numba_type, pointer_to
-from rtsim.kernels import accelerations, step
+from rtsim.kernels import accelerations, links, rays, step
 from rtsim.kernels.collision.mesh import collide_mesh
 from rtsim.kernels.collision.pairs import collide_pairs
 from rtsim.kernels.contact.problem import Problem
 from rtsim.kernels.fault_records import COMMITTED
 from rtsim.kernels.hands import feel_hands, plan_hands
 from rtsim.kernels.motors import advance_motors, plan_motors
+from rtsim.kernels.ray_records import Ray, Target
 from rtsim.kernels.schedules import apply_events, publish_windows
-from rtsim.kernels.world import NONE, ROWS_PER_JOINT, LoopClosure, World
+from rtsim.kernels.world import NONE, ROWS_PER_JOINT, LoopClosure, MountedSensor, World
 from rtsim.scene.models import Scene
 from rtsim.sim.layout import Layout
+from rtsim.sim.layout.state import CONTACTS
 
 WORLD, WORLDS, INTEGER = numba_type(World), numba_type(Array[World]), numba_type(int)
 NO_BODY = NONE - 1  # not even the ground
@@ -83,6 +85,11 @@ class Engine:
     @property
     def time(self) -> float:
         return int(self.world["tick"]) * self.dt
+
+    def last_contacts(self) -> dict[str, Table]:
+        """Views of the last step's manifolds and points, by the names of their stores."""
+        row, collider = (self.world["tick"] - 1) % 2, self.world["collider"]
+        return {store: self.arrays[store][row, : collider[count]] for store, count in CONTACTS.items()}
 
     def initial_overlaps(self, min_depth: float) -> list[tuple[int, int, float]]:
         """Before the first tick: pairs of bodies, the second NONE for the ground, and their depth."""
@@ -169,3 +176,11 @@ class Engine:
     @functools.cached_property
     def forward_dynamics(self) -> Callable[..., bool]:
         return entry_point(accelerations.forward_dynamics, WORLDS, INTEGER, numba_type(Array[float]))
+
+    @functools.cached_property
+    def read_link(self) -> Callable[..., None]:
+        return entry_point(links.read_link, WORLDS, *map(numba_type, (Array[MountedSensor], Array[float])))
+
+    @functools.cached_property
+    def cast_rays(self) -> Callable[..., None]:
+        return entry_point(rays.cast_rays, WORLDS, *map(numba_type, (Array[Target], Array[Ray])))

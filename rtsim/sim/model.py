@@ -1,7 +1,7 @@
 """A robot or an object of a running simulation."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from rtsim.protocol.robot import COMMAND_ROWS, Readings
 from rtsim.scene.schema import RobotSpec
 from rtsim.sim.engine import Engine
 from rtsim.sim.events import Events
+from rtsim.sim.links import Links, LinkState
 
 STATE = ("q", "dq", "position", "orientation", "velocity", "angular_velocity")
 
@@ -82,7 +83,9 @@ class Model:
         self._command = arrays["commands"][:, visible]
         self._visible, self._q, self._dq = visible, arrays["q"][visible], arrays["dq"][visible]
         self.imu_names, self.force_sensor_names = list(tree.imus), list(tree.force_sensors)
+        self.link_names = [link.name for link in model.mechanism.links]
         measured = arrays["measured"]
+        torques = measured[devices.torques] if devices.torques else arrays["tau"]
         self._sensors = devices.tables[index]
         self.sensor_names = list(self._sensors.by_name())
         self._spans = {name: row.span for name, row in self._sensors.by_name().items()}
@@ -90,7 +93,7 @@ class Model:
         self._readings = Readings(
             q=measured[visible],
             dq=measured[len(arrays["q"]) :][visible],
-            tau=arrays["tau"][visible],
+            tau=torques[visible],
             imu=sensors[groups["imu"]],
             wrench=sensors[groups["wrench"]],
             axes=np.zeros(0),
@@ -98,7 +101,7 @@ class Model:
         )
         motors = slice(first, first + sum(not joint.passive for joint in model.joints))
         self._with_held = self._readings._replace(
-            q=measured[motors], dq=measured[len(arrays["q"]) :][motors], tau=arrays["tau"][motors]
+            q=measured[motors], dq=measured[len(arrays["q"]) :][motors], tau=torques[motors]
         )
         self._was_commanded = False
         self._put_in_force: Callable[[Array], None] = partial(
@@ -203,6 +206,11 @@ class Model:
     @property
     def tau(self) -> Array:
         """The torques or forces that the drives delivered in the last step."""
+        return np.array(self._engine.arrays["tau"][self._visible])
+
+    @property
+    def measured_tau(self) -> Array:
+        """The same as a sensor packet gives them, with the errors of the torque sensors."""
         return self._readings.tau.copy()
 
     @property
@@ -255,6 +263,26 @@ class Model:
     def contact_force(self) -> Array:
         """The sum of all contact forces in the last step, in world axes."""
         return np.array(self._tree["contact_force"])
+
+    @cached_property
+    def _links(self) -> Links:
+        return Links(self._engine, self._index)
+
+    def link(self, name: str) -> LinkState:
+        """The true state of one of `link_names` now, and the contact force on it in the last step."""
+        return self._links.state(name)
+
+    def jacobian(self, link: str) -> Array:
+        """Six rows: the velocity of the link's origin, then its angular velocity, in world axes.
+
+        It has a column for each of `dq`. A floating model has six more before those, for its `velocity` and
+        its `angular_velocity`.
+        """
+        return self._links.jacobian(link)
+
+    def mass_matrix(self) -> Array:
+        """With armature and payloads. Its rows and columns are a Jacobian's columns."""
+        return self._links.mass_matrix()
 
     @staticmethod
     def _reading(kind: str, name: str, names: list[str], readings: Array) -> Array:

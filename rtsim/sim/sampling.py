@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rtsim.base.arrays import Array, Named
+from rtsim.base.arrays import Named
 from rtsim.protocol.manifest import BY_JOINT, Manifest
+from rtsim.sim.contacts import contact_table
 from rtsim.sim.snapshot import StateLayout
 
 if TYPE_CHECKING:  # the recorder's process has no use for Numba
@@ -35,33 +36,18 @@ class SampleLayout:
             first = joints.stop
         return found
 
-    def body_origins(self, frames: NDArray[Any]) -> Array:
-        origins: Array = frames["trees"]["position"][:, self.model_of_body] + frames["bodies"]
-        return origins
-
     def contacts(
-        self, frames: NDArray[Any], tails: Sequence[bytes], origins: Array, dt: float
+        self, frames: NDArray[Any], tails: Sequence[bytes], dt: float
     ) -> tuple[NDArray[np.intp], Named]:
-        """The points that carry a force, and the frame of each. `origins` are from before each step."""
+        """The points that carry a force, and the frame of each."""
         cuts = (frames["manifolds"] * self.manifold.itemsize).tolist()
         manifolds = np.frombuffer(
             b"".join(t[:cut] for t, cut in zip(tails, cuts, strict=True)), self.manifold
         )
         points = np.frombuffer(b"".join(t[cut:] for t, cut in zip(tails, cuts, strict=True)), self.point)
-        owner = np.repeat(np.arange(len(manifolds)), manifolds["end_point"] - manifolds["first_point"])
         frame = np.repeat(np.arange(len(frames)), frames["points"])
-        loaded = points["impulse"].any(axis=1)
-        owner, frame = owner[loaded], frame[loaded]
-        body, other = manifolds["body"][owner], manifolds["other"][owner]
-        axes = manifolds["frame"][owner, :, :3]
-        return frame, {
-            "model": self.model_of_body[body],
-            "link": points["link"][loaded],
-            "other_model": np.where(other < 0, -1, self.model_of_body[other]),
-            "other_link": np.where(other < 0, -1, points["other_link"][loaded]),
-            "position": origins[frame, body] + points["position"][loaded],
-            "force": np.einsum("pa,pax->px", points["impulse"][loaded], axes) / dt,
-        }
+        loaded = np.asarray(points["impulse"].any(axis=1))
+        return frame[loaded], contact_table(manifolds, points, loaded, self.model_of_body, dt)
 
 
 class StateSampler:
@@ -70,7 +56,7 @@ class StateSampler:
     def __init__(self, engine: "Engine", state: StateLayout, contacts: Sequence["Part"]) -> None:
         arrays, collider = engine.arrays, engine.worlds["collider"]
         fixed = {key: arrays[key] for key in ("q", "dq", "trees")}
-        fixed |= {"bodies": arrays["bodies"]["position"], "temperature": arrays["motors"]["temperature"]}
+        fixed |= {"temperature": arrays["motors"]["temperature"]}
         self.fixed = [collider["manifold_count"], collider["point_count"], *fixed.values()]
         self.parts = [*self.fixed, *contacts]
         fields = [

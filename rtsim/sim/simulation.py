@@ -3,12 +3,13 @@
 import hashlib
 import operator
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from rtsim.base.arrays import Named
 from rtsim.base.errors import UnknownNameError, UsageError
 from rtsim.base.names import no_such, some
 from rtsim.base.place import Place
@@ -17,6 +18,8 @@ from rtsim.scene.description import describe, warn_of_no_server
 from rtsim.scene.loading import load_scene
 from rtsim.scene.models import Scene
 from rtsim.sim.actuators import Actuators
+from rtsim.sim.casting import Caster, RayHits
+from rtsim.sim.contacts import last_contacts
 from rtsim.sim.engine import Engine
 from rtsim.sim.guard import Guard
 from rtsim.sim.model import Model
@@ -40,6 +43,7 @@ class Simulation:
     def __init__(self, _scene: Scene, _on_compile: Callable[[], None] = lambda: None) -> None:
         engine = self._engine = Engine(_scene, _on_compile)
         warn_of_overlaps(engine)
+        self._caster = Caster(engine)
         self._step, self._worlds = engine.step, engine.worlds
         self._events, self._models, self._state = assemble(engine, _scene)
         address = engine.step_address
@@ -115,6 +119,22 @@ class Simulation:
         It replaces their commands, as `command` does. The keyframe's controls are in force from the start.
         """
         self._actuators.actuate(controls)
+
+    def contacts(self) -> Named:
+        """The points that carried a force in the last step, as a row in each of several arrays.
+
+        `model` and `other_model` count in `list(sim)`, `link` and `other_link` in those models' `link_names`,
+        and -1 is the ground. `position`, and the `force` on `model`, are in world axes.
+        """
+        return last_contacts(self._engine)
+
+    def cast_rays(self, origins: ArrayLike, directions: ArrayLike, *, ignore: Iterable[str] = ()) -> RayHits:
+        """How far each ray goes to the first collision shape, and whose that is, counted as in `contacts`.
+
+        Each argument is one vector in world axes, or an array of them. `ignore` names models to pass through.
+        """
+        names = [ignore] if isinstance(ignore, str) else ignore
+        return self._caster.cast(origins, directions, {self[name]._index for name in names})
 
     def start_fault(self, kind: str, **keys: object) -> int:
         """Start a fault, and return its number for `stop_fault`.

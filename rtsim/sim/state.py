@@ -78,14 +78,9 @@ class StateKeeper:
         commanded = [name for name, model in self.models.items() if model._was_commanded]
         return {"events": events, "commanded": commanded}
 
-    def _contacts(self) -> dict[str, Table]:
-        world, arrays = self._engine.world, self._engine.arrays
-        row = (world["tick"] - 1) % 2
-        return {store: arrays[store][row, : world["collider"][count]] for store, count in CONTACTS.items()}
-
     def take(self, facts: dict[str, Any]) -> Snapshot:
         """`facts` are plain values, which `put_back` returns."""
-        contacts = b"".join(_bytes_of(table).data for table in self._contacts().values())
+        contacts = b"".join(_bytes_of(table).data for table in self._engine.last_contacts().values())
         return self.layout.snapshot(
             b"".join(view.data for view in self.views), contacts, facts | self.facts(self.events.state())
         )
@@ -111,6 +106,12 @@ class StateKeeper:
             raise UsageError(another)
         return snapshot
 
+    def _place_contacts(self) -> None:
+        """Format 1 did not keep where their bodies were. Where they are now is off by one tick's motion."""
+        manifolds, arrays = self._engine.last_contacts()["manifold_store"], self._engine.arrays
+        bodies = arrays["bodies"][manifolds["body"]]
+        manifolds["origin"] = arrays["trees"]["position"][bodies["tree"]] + bodies["position"]
+
     def put_back(self, snapshot: Snapshot) -> dict[str, Any]:
         """Returns the facts that it was taken with."""
         snapshot = self._fitted(snapshot)
@@ -123,11 +124,13 @@ class StateKeeper:
                 _assign(target, tables[name])
         for store, count in CONTACTS.items():
             self._engine.world["collider"][count] = len(tables[store])
-        for store, target in self._contacts().items():
+        for store, target in self._engine.last_contacts().items():
             _bytes_of(target)[...] = 0
             _assign(target, tables[store])
         self._parameters.reinstate(facts.get("starts"))
         self._engine.masses_changed()  # the bodies' poses follow from the state, and the events read them
+        if "origin" not in (tables["manifold_store"].dtype.names or ()):
+            self._place_contacts()
         self.events.restore(facts["events"])
         self._engine.masses_changed()
         for name, model in self.models.items():

@@ -222,10 +222,14 @@ def sights(rng):
         scene["robot"][0] |= {
             "height_scan": [{"size": [8, 8], "cell": 0.5, "height_noise": 0.01, **on_trunk}],
             "rays": [{"directions": rng.normal(size=(99, 3)), "delay": 0.002, **on_trunk}],
+            "contact_sensor": [{"name": "belly", "link": "trunk"}],
+            "torque_sensor": [{"noise": 0.1, "bandwidth": 100, "delay": 0.002}],
             "angular_velocity": [3, 4, 5],
         }
         sim = simulate(**scene)
     sim.step(300)
+    sim.cast_rays(rng.normal(size=(999, 3)), rng.normal(size=(999, 3)))
+    sim["quadruped"].link("trunk")
 
 
 def stray_index():

@@ -163,6 +163,7 @@ def remember_manifolds(w: World) -> None:
     for t, manifold in enumerate(c.manifolds[: c.manifold_count]):
         body = w.bodies[manifold.body]
         manifold.next_of_body, body.last_manifold = body.last_manifold, t
+        manifold.origin = w.trees[body.tree].position + body.position
         w.trees[body.tree].contact_force += manifold.force * rate
         force = norm(manifold.force) * rate
         if force > w.peak_force:

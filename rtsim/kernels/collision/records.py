@@ -159,6 +159,7 @@ class Manifold:
     next_of_other_tree: int
 
     # Solved
+    origin: Vec3  # the body's, in the world, before it moved on
     center: Vec3  # from the body's origin
     force: Vec3  # the sum of its impulses, in world axes
     came_together: bool  # its bodies were apart, and were not placed in contact

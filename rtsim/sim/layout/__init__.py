@@ -106,7 +106,7 @@ class Layout:
             "commands": np.zeros((5, joints)),
             "q": truth[:joints],
             "dq": truth[joints : 2 * joints],
-            "tau": np.zeros(joints),
+            "tau": truth[self.devices.torques] if self.devices.torques else np.zeros(joints),
             "row_impulses": np.zeros(k.ROWS_PER_JOINT * joints + 3 * builder.count(k.LoopClosure)),
         }
 

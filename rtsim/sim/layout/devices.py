@@ -12,6 +12,7 @@ from rtsim.kernels import world
 from rtsim.kernels.collision.records import Vertex
 from rtsim.kernels.height_scan import measure_height_scan
 from rtsim.kernels.instruments import read_instruments
+from rtsim.kernels.links import measure_contact
 from rtsim.kernels.odometry import measure_odometry
 from rtsim.kernels.rays import measure_rays
 from rtsim.protocol.packets import IMU_WIDTH, WRENCH_WIDTH
@@ -23,6 +24,7 @@ from rtsim.scene.sensors import (
     ForceSensorSpec,
     HeightScanSpec,
     ImuSpec,
+    OdometrySpec,
     RaysSpec,
     SensorSpec,
     sampling,
@@ -36,7 +38,12 @@ from rtsim.sim.layout.trees import TreeLayout
 THERMAL_TIME = 300.0  # s
 POLE = 2 * math.pi / math.sqrt(math.sqrt(2) - 1)  # rad/s for each Hz at which two lags pass half the power
 # The stage of each kind of mounted sensor
-MEASURES = {"odometry": measure_odometry, "height_scan": measure_height_scan, "rays": measure_rays}
+MEASURES = {
+    "odometry": measure_odometry,
+    "height_scan": measure_height_scan,
+    "rays": measure_rays,
+    "contact_sensor": measure_contact,
+}
 
 
 def _share_in_one(step: float, time_constant: float | None) -> float:
@@ -68,7 +75,7 @@ def _is_ideal(sensor: SensorSpec) -> bool:
 
 class Devices:
     def __init__(self, builder: Builder, scene: Scene, trees: list[TreeLayout], targets: Targets) -> None:
-        self._targets = targets
+        self._targets, self._trees = targets, {tree.model.spec.name: tree for tree in trees}
         self._builder, self._dt, self._seed = builder, scene.spec.dt, scene.spec.seed
         self.waiting_size, self.has_real_motors = 0, False
         self.size = 2 * builder.count(world.Joint)  # of the readings
@@ -81,6 +88,12 @@ class Devices:
             self._add_joints(tree)
             for sensor in sensors_in(tree.model.spec):
                 self._add_sensor(tree, sensor)
+        self.torques: slice | None = None  # where all joints' are among the readings, if any is sensed
+        if any(robot.torque_sensor for robot in scene.spec.robots):
+            self.torques = slice(self.size, self.size + builder.count(world.Joint))
+            self.size = self.torques.stop
+            for tree in trees:
+                self._add_torque_sensors(tree, self.torques.start)
 
     def stages(self) -> dict[str, Callable[[world.World], None]]:
         """Those that the instruments need, by their field of the world."""
@@ -124,7 +137,9 @@ class Devices:
 
     def _add_mounted(self, tree: TreeLayout, sensor: SensorSpec, readings: range) -> None:
         """After its channels. A filter needs the truth in every tick, whatever the sensor's rate."""
-        builder, member = self._builder, tree.members[sensor.link]
+        if isinstance(sensor, OdometrySpec) and sensor.object:
+            tree = self._trees[sensor.object]
+        builder, member = self._builder, tree.members[sensor.link or tree.model.mechanism.links[0].name]
         fields = tree.mount_fields(member, sensor, np.eye(3))
         if isinstance(sensor, HeightScanSpec):
             seen = self._targets.table(lambda other, _: other != tree.index)
@@ -192,6 +207,22 @@ class Devices:
                     smoothing=_share_in_one(timing["period"] * self._dt, encoder.velocity_filter),
                     sampling=timing,
                 )
+
+    def _add_torque_sensors(self, tree: TreeLayout, first: int) -> None:
+        model = tree.model
+        tables = getattr(model.spec, "torque_sensor", ())
+        for joint, sensor in by_joint(model.place, "torque_sensor", tables, model.joints).items():
+            index = first + tree.joints[joint]
+            self._add_filter(sensor.bandwidth, range(index, index + 1))
+            self._builder.add(
+                k.Channel,
+                stream=stream(self._seed, model.spec.name, "torque_sensor", joint),
+                size=1,
+                offset=sensor.offset or 0.0,
+                noise=sensor.noise or 0.0,
+                ceiling=math.inf,
+                sampling=self._sampling(index, 1, sensor.rate, sensor.delay),
+            )
 
     def _add_imu(self, imu: ImuSpec, first: int, robot: str) -> None:
         timing = self._sampling(first, IMU_WIDTH, imu.rate, imu.delay)
