@@ -53,7 +53,8 @@ def _write(stream: TextIO | None, text: str) -> None:
     if stream is None:
         return
     try:
-        stream.write(text.encode(stream.encoding, "replace").decode(stream.encoding) + "\n")
+        encoding = stream.encoding or "utf-8"  # a StringIO has none
+        stream.write(text.encode(encoding, "replace").decode(encoding) + "\n")
         stream.flush()
     except OSError:
         # After a hang-up or a closed pipe, Python's flush at exit would fail too and alter the status.

@@ -177,6 +177,7 @@ class Mechanism:
     angular_velocity: Array = field(default_factory=lambda: np.zeros(3))
     self_collision: bool | None = None  # if the file says, `never_collide` is all that it excludes
     actuators: tuple[Actuator, ...] = ()
+    keyframe: str | None = None  # of its file, at which it starts
     controls: Array | None = None  # of the file's actuators, if they are in force from the start
 
     @property

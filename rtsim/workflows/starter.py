@@ -31,7 +31,8 @@ CONTROLLER = '''\
 
 import rtsim
 
-# kp and kd, estimated from the model's masses. Tune them before they drive a real robot.
+# kp and kd: those of the file's servos, or else estimated from its masses.
+# Tune them before they drive a real robot.
 GAINS = {{
 {gains}}}
 
@@ -64,12 +65,17 @@ def init(
         "urdf" if model.spec.urdf else "mjcf": (_seen_from(folder, file.parent) / file.name).as_posix(),
         "packages": {name: _seen_from(folder, path).as_posix() for name, path in (packages or {}).items()},
         "xacro_args": dict(xacro_args or {}),
+        "keyframe": model.mechanism.keyframe,
     }
-    gains = _gains(model)
+    estimates = {name: (_rounded(kp), _rounded(kd)) for name, kp, kd in _estimated_gains(model)}
+    servos = {joint.name: joint.servo for joint in _driven(model) if joint.servo}
+    gains = estimates | {name: (_tidy(kp), _tidy(kd)) for name, (kp, kd) in servos.items()}
+    # A servo of speed would not hold a position, and one of position may leave all damping to the joint.
+    safe = {name: (gains[name][0] or kp, gains[name][1] or kd) for name, (kp, kd) in estimates.items()}
     lines = "".join(f"    {name!r}: {gains[name]},\n" for name in gains)
     _write_new(
         {
-            scene: "\n".join(_scene_lines(model, source, gains)) + "\n",
+            scene: "\n".join(_scene_lines(model, source, safe)) + "\n",
             controller: CONTROLLER.format(gains=lines),
         }
     )
@@ -111,6 +117,10 @@ def _rounded(gain: float) -> float:
     return float(f"{gain:.2g}")
 
 
+def _tidy(gain: float) -> float:
+    return float(f"{gain:.10g}")
+
+
 def _toml(value: object) -> str:
     if isinstance(value, dict):
         return "{ " + ", ".join(f"{_toml(key)} = {_toml(item)}" for key, item in value.items()) + " }"
@@ -125,7 +135,7 @@ def _driven(model: SceneModel) -> list[Joint]:
     ]
 
 
-def _scene_lines(model: SceneModel, source: Mapping[str, object], gains: Gains) -> Iterator[str]:
+def _scene_lines(model: SceneModel, source: Mapping[str, object], safe: Gains) -> Iterator[str]:
     spec, mechanism, driven = model.spec, model.mechanism, _driven(model)
     name = re.sub(r"[^\w-]+", "_", spec.name)  # it becomes part of dotted keys
     if _reaches_below_its_base(model):
@@ -153,8 +163,8 @@ def _scene_lines(model: SceneModel, source: Mapping[str, object], gains: Gains) 
             "",
             "# When the controller stops, these gains hold the robot where it is, so that it does not fall.",
         )
-        yield from ("[robot.safe_kp]", *(f"{_toml(joint)} = {kp}" for joint, (kp, _) in gains.items()), "")
-        yield from ("[robot.safe_kd]", *(f"{_toml(joint)} = {kd}" for joint, (_, kd) in gains.items()))
+        yield from ("[robot.safe_kp]", *(f"{_toml(joint)} = {kp}" for joint, (kp, _) in safe.items()), "")
+        yield from ("[robot.safe_kd]", *(f"{_toml(joint)} = {kd}" for joint, (_, kd) in safe.items()))
     if rated := [joint for joint in driven if math.isfinite(joint.velocity)]:
         yield from (
             "",
@@ -170,10 +180,6 @@ def _reaches_below_its_base(model: SceneModel) -> bool:
     still = model.mechanism.rigid_root()
     heights = [height for name, height in bottoms(model).items() if name not in still]
     return not model.mechanism.floats and min(heights, default=0.0) < -1e-9
-
-
-def _gains(model: SceneModel) -> Gains:
-    return {name: (_rounded(kp), _rounded(kd)) for name, kp, kd in _estimated_gains(model)}
 
 
 def _estimated_gains(model: SceneModel) -> Iterator[tuple[str, float, float]]:

@@ -139,6 +139,28 @@ def test_check_notes_what_an_ordinary_file_has_and_loading_leaves_unsaid(tmp_pat
     assert "<transmission>, <gazebo>" in notes and "velocity limits are not simulated (j)" in notes
 
 
+GRIPPER = """<mujoco><worldbody><body pos="0 0 1"><joint name="wrist"/><geom size=".03"/>
+    <body pos="0 .1 0"><joint name="left" type="slide" axis="0 1 0" range="0 .04"/><geom size=".01"/></body>
+    <body pos="0 -.1 0"><joint name="right" type="slide" axis="0 1 0" range="-.04 0"/>
+    <geom size=".01"/></body>
+    <body pos=".1 0 0"><joint name="loose"/><geom size=".01"/></body></body></worldbody>
+    <equality><joint joint1="left" joint2="right" polycoef="0 -1 0 0 0"/></equality>
+    <actuator><position joint="wrist" kp="123.4" kv="5.67"/>
+    <motor joint="left" ctrlrange="-35 35"/></actuator>
+    <keyframe><key qpos="0.5 0.02 -0.02 0.25" ctrl="0.5 0"/></keyframe></mujoco>"""
+
+
+def test_init_takes_the_files_pose_and_gains_and_drives_the_finger_that_has_the_motor(tmp_path):
+    (tmp_path / "r.xml").write_text(GRIPPER)
+    init(tmp_path / "r.xml", tmp_path, None)
+    model, _ = loaded(tmp_path / "scene.toml")
+    assert [joint.name for joint in model.joints] == ["wrist", "left", "loose", "right"]
+    assert (model.visible, model.joints[1].effort, model.pose.tolist()) == (2, 35, [0.5, 0.02, 0.25, -0.02])
+    program = {}
+    exec((tmp_path / "controller.py").read_text().partition("with rtsim")[0], program)
+    assert program["GAINS"]["wrist"] == (123.4, 5.67) and model.spec.safe_kp["wrist"] == 123.4
+
+
 def test_init_keeps_odd_names_as_text_and_unpowered_joints_passive(tmp_path):
     name = "a\"'{é}\\😀"
     quoted = name.replace('"', "&quot;")

@@ -42,6 +42,7 @@ def at_keyframe(file: Compiled, part: Part, mechanism: Mechanism, *, has_control
         orientation=orientation,
         velocity=twist[:3],
         angular_velocity=frame.rotation @ twist[3:],
+        keyframe=None if file.key is None else file.name("key", file.key),
         controls=file.data.ctrl.copy() if has_controls else None,
     )
 
