@@ -227,6 +227,10 @@ class MountedSensor:
     columns: int
     rows: int
     cell: float
+    # Of gauges, whose `range` is their cutoff
+    quantity: int
+    source: int  # in World.truth, or the joint whose torque it reads
+    sign: float
 
 
 class BroadPhasePair:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from rtsim.base.arrays import Array
 from rtsim.mechanism.actuators import Actuator
 from rtsim.mechanism.finishes import Finish
+from rtsim.mechanism.gauges import Gauge
 from rtsim.mechanism.transforms import Transform, rotation_from_quaternion
 
 
@@ -178,6 +179,7 @@ class Mechanism:
     self_collision: bool | None = None  # if the file says, `never_collide` is all that it excludes
     actuators: tuple[Actuator, ...] = ()
     keyframe: str | None = None  # of its file, at which it starts
+    gauges: tuple[Gauge, ...] = ()
     controls: Array | None = None  # of the file's actuators, if they are in force from the start
 
     @property

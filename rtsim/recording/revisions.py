@@ -3,7 +3,7 @@
 # What each revision changed. A release that changes any result adds one.
 CHANGES = {
     2: "spinning and swinging bodies, very stiff drives, overlap, closed loops, friction on lines, faces and "
-    "curved paths, and concave meshes",
+    "curved paths, concave meshes, and what is taken from MJCF files",
 }
 PHYSICS_REVISION = max(CHANGES)
 

@@ -18,6 +18,7 @@ from rtsim.mechanism.finishes import Finish
 from rtsim.mechanism.tree import Hull, Inertia, Joint, Link, Mechanism
 from rtsim.scene.drives import by_joint, with_drive
 from rtsim.scene.faults.base import Target, Targets
+from rtsim.scene.file_sensors import check_gauges, with_file_sensors
 from rtsim.scene.flex import with_flex
 from rtsim.scene.gantry import check_gantry
 from rtsim.scene.inertias import with_bodies
@@ -104,7 +105,12 @@ def _value(given: ByJoint, joint: Joint, default: float) -> float:
 
 def load_robot(place: Place, spec: RobotSpec) -> SceneModel:
     """Read a robot's model file, and apply its table to it."""
-    return robot_of(place, spec, _load_file(place, spec, _source(place, spec, MODEL_FILES)))
+    mechanism = _load_file(place, spec, _source(place, spec, MODEL_FILES))
+    if not (spec.imu or spec.force_sensor):  # else the file's would change the size of its packets' arrays
+        spec = with_file_sensors(spec, mechanism)
+    elif mechanism.gauges:
+        place.warn("it has an IMU or a force sensor of its own, so the sensors of its file are left out")
+    return robot_of(place, spec, mechanism)
 
 
 def robot_of(place: Place, spec: RobotSpec, mechanism: Mechanism) -> SceneModel:
@@ -112,6 +118,7 @@ def robot_of(place: Place, spec: RobotSpec, mechanism: Mechanism) -> SceneModel:
     floats = mechanism.floats if spec.base is None else spec.base == "floating"
     mechanism = _with_soles(place, _placed(place, spec, mechanism, floats), spec.sole)
     _check_sensors(place, spec, mechanism)
+    check_gauges(place, spec, mechanism)
     if spec.gantry:
         check_gantry(place / "gantry", spec.gantry, mechanism)
     mechanism = with_flex(place, mechanism, spec.flex)
@@ -131,6 +138,10 @@ def load_object(place: Place, spec: ObjectSpec) -> SceneModel:
 
 def object_of(place: Place, spec: ObjectSpec, mechanism: Mechanism, *, floats: bool) -> SceneModel:
     """Apply an object's table to a mechanism that is built already."""
+    if mechanism.gauges:
+        place.warn(
+            f"only a robot has sensors, so {some(each.name for each in mechanism.gauges)} are left out"
+        )
     if spec.urdf or spec.mjcf:
         mechanism = _with_mass(place, mechanism, spec.mass)
     return _with_joints(place, spec, _placed(place, spec, mechanism, floats), None)

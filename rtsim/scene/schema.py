@@ -22,6 +22,7 @@ from rtsim.scene.remote import RemoteSpec
 from rtsim.scene.sensors import (
     ContactSensorSpec,
     ForceSensorSpec,
+    GaugeSpec,
     HeightScanSpec,
     ImuSpec,
     OdometrySpec,
@@ -108,6 +109,7 @@ class RobotSpec(ModelSpec, kw_only=True):
     height_scan: list[HeightScanSpec] = []
     rays: list[RaysSpec] = []
     contact_sensor: list[ContactSensorSpec] = []
+    gauge: list[GaugeSpec] = []
     drive: list[DriveSpec] = []
     encoder: list[EncoderSpec] = []
     torque_sensor: list[TorqueSensorSpec] = []

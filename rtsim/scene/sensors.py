@@ -18,6 +18,7 @@ from rtsim.base.values import (
     Table,
     Vector,
 )
+from rtsim.mechanism.gauges import BORROWED, OF_JOINTS, Quantity
 from rtsim.protocol.sensors import IMU, QUATERNION, VECTOR, WRENCH, Channels, SensorFacts, SensorTable
 from rtsim.scene.drives import EncoderSpec, TorqueSensorSpec
 
@@ -149,6 +150,27 @@ class ContactSensorSpec(SensorSpec, kw_only=True):
     @property
     def channels(self) -> Channels:
         return {"force": VECTOR}
+
+
+class GaugeSpec(SensorSpec, kw_only=True):
+    kind = "gauge"
+
+    quantity: Quantity
+    of: str | None = None  # the joint, the IMU or the force sensor that it reads
+    cutoff: Positive | None = None
+    value_noise: NonNegative = 0.0
+
+    def __post_init__(self) -> None:
+        if (self.quantity in (*OF_JOINTS, *BORROWED)) != (self.of is not None):
+            raise ValueError(
+                f"a gauge of {self.quantity} {'takes no' if self.of is not None else 'needs'} `of`"
+            )
+
+    @property
+    def channels(self) -> Channels:
+        if self.quantity in OF_JOINTS:
+            return {"value": 1}
+        return {"value": QUATERNION if self.quantity == "framequat" else VECTOR}
 
 
 KINDS = tuple(spec.kind for spec in SensorSpec.__subclasses__())  # in the order of a robot's vector

@@ -12,6 +12,7 @@ from rtsim.base.settings import convert_settings
 from rtsim.importers.formats import MODEL_FILES, require_distinct_names
 from rtsim.importers.options import ImportOptions
 from rtsim.mechanism.tree import Mechanism
+from rtsim.scene.file_sensors import with_file_sensors
 from rtsim.scene.models import OBJECT_SOURCES, SceneModel, named_joints, object_of, robot_of
 from rtsim.scene.patterns import matching
 from rtsim.scene.schema import ModelSpec, ObjectSpec, RobotSpec, SceneSpec, SurfaceSpec
@@ -69,11 +70,11 @@ def _driven(mechanism: Mechanism) -> list[str]:
 
 
 def _robots(world: "World") -> set[str]:
-    """The models with actuators. In a file that has none, the one with the most joints."""
+    """The models with actuators. In a file that has none, the one with the most joints, or with sensors."""
     driven = [mechanism for mechanism in world.mechanisms if _driven(mechanism)]
     if not len(world.controls):
         driven = sorted(driven, key=lambda mechanism: -len(mechanism.joints))[:1]
-    return {mechanism.name for mechanism in driven}
+    return {each.name for each in driven or [each for each in world.mechanisms if each.gauges][:1]}
 
 
 def model_of_world(
@@ -102,4 +103,5 @@ def model_of_world(
     gains = {key: getattr(spec, key) for key in ("hold_kp", "hold_kd")}
     gains = {key: limp | value if isinstance(value, dict) else value for key, value in gains.items()}
     joints = _driven(mechanism) if spec.joints is None else spec.joints
-    return robot_of(place, structs.replace(spec, joints=joints, **gains), mechanism)
+    spec = with_file_sensors(structs.replace(spec, joints=joints, **gains), mechanism)
+    return robot_of(place, spec, mechanism)

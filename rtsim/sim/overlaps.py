@@ -1,5 +1,8 @@
 """The warning of shapes that overlap where a scene starts."""
 
+import numpy as np
+
+from rtsim.base.names import some
 from rtsim.kernels.world import NONE
 from rtsim.sim.engine import Engine
 
@@ -8,7 +11,21 @@ MIN_SINKING = 1e-3  # m; of a model that floats into the ground, which lifts it 
 MAX_WARNINGS = 5
 
 
+def _warn_of_exclusions(engine: Engine) -> None:
+    """Links that overlap at the start never collide, even if their file says that they do."""
+    for tree in engine.layout.trees:
+        model, links = tree.model, tree.model.mechanism.links
+        if model.self_collision and model.mechanism.self_collision is not None:
+            first = engine.arrays["trees"]["first_exclusion"][tree.index]
+            now = engine.arrays["excluded"][first:][: len(links) ** 2].reshape(len(links), -1)
+            if pairs := [
+                f"{links[a].name} and {links[b].name}" for a, b in np.argwhere(now & ~tree.exclusions())
+            ]:
+                model.place.warn(f"these links overlap at the start, so they never collide: {some(pairs)}")
+
+
 def warn_of_overlaps(engine: Engine) -> None:
+    _warn_of_exclusions(engine)
     layout, depths = engine.layout, dict[tuple[int, int], float]()
     for body, other, depth in engine.initial_overlaps(MIN_DEPTH):
         tree = engine.arrays["trees"][engine.arrays["bodies"][body]["tree"]]

@@ -49,7 +49,6 @@ class Simulation:
         address = engine.step_address
         self._physics = Physics(address, engine.worlds, engine.failure, self._events.replenish, {})
         self._guard: Guard | None = None  # a server has its own checks and limits
-
         self._actuators = Actuators(_scene, self._models)
 
     @classmethod

@@ -2,19 +2,20 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 from rtsim.base.console import say
-from rtsim.base.errors import UsageError
-from rtsim.base.notices import remarks
+from rtsim.base.errors import FileError, UsageError
+from rtsim.base.notices import merged, remarks
 from rtsim.importers.formats import MODEL_SUFFIXES
 from rtsim.mechanism.tree import Cylinder, Hull, Joint, Link, Mechanism
 from rtsim.scene.bodies import rigid_bodies
 from rtsim.scene.builtin import find_scene
 from rtsim.scene.loading import load_scene
-from rtsim.scene.models import SceneModel
+from rtsim.scene.models import Scene, SceneModel
 from rtsim.scene.pitfalls import warn_of_pitfalls
 from rtsim.scene.schema import RobotSpec
 from rtsim.scene.sensors import other_sensors
@@ -31,19 +32,34 @@ def check(
     """Describe a scene, URDF or MJCF file, and say what is wrong with it."""
     path = find_scene(file)
     with remarks() as remarked:
-        if path.suffix.lower() in MODEL_SUFFIXES:
+        if world := _world(path):
+            lines = list(_scene_lines(world))
+        elif path.suffix.lower() in MODEL_SUFFIXES:
             model = load_alone(path, None, packages, xacro_args)
             warn_of_pitfalls(model, has_ground=False)
             lines = list(_model_lines(model))
         elif packages or xacro_args:
             raise UsageError("--package and --xacro-arg are for a model's file; a scene has keys for them")
         else:
-            lines = list(_scene_lines(path))
+            lines = list(_scene_lines(load_scene(path)))
     say("\n".join([*lines, *(f"note: {remark}" for remark in remarked)]))
 
 
-def _scene_lines(path: Path) -> Iterator[str]:
-    scene = load_scene(path)
+def _world(path: Path) -> Scene | None:
+    """An MJCF file as a scene, if it has a floor or several models."""
+    with merged() as notices, suppress(FileError):
+        try:
+            scene = load_scene(path) if path.suffix.lower() in MODEL_SUFFIXES else None
+            said = notices.copy()
+        finally:
+            notices.clear()
+        if scene and (scene.spec.ground or len(scene.models) > 1):
+            notices += said
+            return scene
+    return None
+
+
+def _scene_lines(scene: Scene) -> Iterator[str]:
     spec = scene.spec
     ground = "ground at z = 0" if spec.ground else "no ground"
     yield f"scene: dt {spec.dt:g} s, gravity {list(spec.gravity)}, {spec.contact} contact, {ground}"

@@ -224,6 +224,7 @@ def sights(rng):
             "rays": [{"directions": rng.normal(size=(99, 3)), "delay": 0.002, **on_trunk}],
             "contact_sensor": [{"name": "belly", "link": "trunk"}],
             "torque_sensor": [{"noise": 0.1, "bandwidth": 100, "delay": 0.002}],
+            "gauge": [{"name": "up", "link": "trunk", "quantity": "framezaxis"}],
             "angular_velocity": [3, 4, 5],
         }
         sim = simulate(**scene)

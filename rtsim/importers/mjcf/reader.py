@@ -17,6 +17,7 @@ from rtsim.importers.mjcf.geoms import Contacts, geom_shapes
 from rtsim.importers.mjcf.keyframes import at_keyframe
 from rtsim.importers.mjcf.model import SHAPES, SURROUNDINGS, Compiled, frame_of
 from rtsim.importers.mjcf.parts import Part, all_parts, main_part
+from rtsim.importers.mjcf.sensors import gauges_of
 from rtsim.importers.mjcf.unsupported import warn_of_unsupported
 from rtsim.importers.options import ImportOptions
 from rtsim.mechanism.finishes import Finish
@@ -50,7 +51,7 @@ def load_world(path: Path, options: ImportOptions) -> World:
 def read_model(file: Compiled, options: ImportOptions, bare: set[int]) -> Mechanism:
     part = main_part(file)
     mechanism = _Reader(file, options, bare, Contacts(file, [part]), is_world=False).mechanism(part)
-    warn_of_unsupported(file, [part], is_world=False)
+    warn_of_unsupported(file, [part], [mechanism], is_world=False)
     return mechanism
 
 
@@ -65,7 +66,7 @@ def read_world(file: Compiled, options: ImportOptions, bare: set[int]) -> World:
     contacts = Contacts(file, parts)
     reader = _Reader(file, options, bare, contacts, is_world=True)
     mechanisms = tuple(reader.mechanism(part) for part in parts)
-    warn_of_unsupported(file, parts, is_world=True, floor=floor)
+    warn_of_unsupported(file, parts, mechanisms, is_world=True, floor=floor)
     gravity = (0.0, 0.0, 0.0) if file.disables("GRAVITY") else tuple(m.opt.gravity.tolist())
     finish = None if floor is None else contacts.finish(floor)
     return World(mechanisms, float(m.opt.timestep), gravity, finish, file.data.ctrl.copy())
@@ -111,6 +112,7 @@ class _Reader:
             floats=part.floats,
             self_collision=any(frozenset(pair) not in never for pair in itertools.combinations(solid, 2)),
             actuators=tuple(actuators),
+            gauges=tuple(gauges_of(file, part, joints)),
         ).with_joints({joint.name: joint for joint in coupled})
         return at_keyframe(file, part, mechanism, has_controls=self.is_world or file.key is not None)
 

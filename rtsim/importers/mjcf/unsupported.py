@@ -15,6 +15,7 @@ from rtsim.base.names import some
 from rtsim.importers.mjcf.drives import is_enabled, law_of, transmission
 from rtsim.importers.mjcf.model import SWITCHES, Compiled
 from rtsim.importers.mjcf.parts import Part
+from rtsim.mechanism.tree import Mechanism
 
 Finding = tuple[str, str, Iterable[int]]  # what is not simulated, and the kind and indices of its elements
 
@@ -37,6 +38,7 @@ _READ = {
         "castshadow fluid",
     ),
     "pair": ("pair", "geom1 geom2 signature dim friction"),
+    "sensor": ("sensor", "type objtype reftype datatype needstage dim cutoff noise intprm plugin"),
     "eq": ("equality", "type objtype active0 data"),
     "tendon": (
         "tendon",
@@ -63,7 +65,7 @@ _READ_OPTIONS = {
 _SOLVER = re.compile(r"iterations|tolerance|^(solver|jacobian|cone|impratio|solmix|sdf_initpoints)$|^o_")
 # Flags that are obeyed, or that change only how MuJoCo finds its result
 _READ_FLAGS = {*SWITCHES, "CONTACT", "FILTERPARENT", "ACTUATION"}
-_IDLE_FLAGS = {"WARMSTART", "MIDPHASE", "AUTORESET", "ISLAND", "ENERGY", "FWDINV", "INVDISCRETE", "SENSOR"}
+_IDLE_FLAGS = {"WARMSTART", "MIDPHASE", "AUTORESET", "ISLAND", "ENERGY", "FWDINV", "INVDISCRETE"}
 _SOLVER_FLAGS = {"REFSAFE", "EULERDAMP", "NATIVECCD", "MULTICCD"}
 
 
@@ -73,13 +75,21 @@ def _plain(mujoco: Any) -> Any:
 
 
 def warn_of_unsupported(
-    file: Compiled, parts: list[Part], *, is_world: bool, floor: int | None = None
+    file: Compiled,
+    parts: list[Part],
+    mechanisms: Iterable[Mechanism],
+    *,
+    is_world: bool,
+    floor: int | None = None,
 ) -> None:
     """`floor` is the geom that became the ground."""
     geoms = {geom for part in parts for own in part.geoms.values() for geom in own} | {floor} - {None}
     kept = {0, *(body for part in parts for body in part.bodies)}
     fields = list(_fields(file, geoms))
     findings = [*_left_out(file, kept, geoms), *_elements(file, parts, geoms), *_actuators(file)]
+    read = {gauge.name for mechanism in mechanisms for gauge in mechanism.gauges}
+    sensors = [index for index in range(file.model.nsensor) if file.name("sensor", index) not in read]
+    findings += [("sensors", "sensor", sensors)]
     findings += [finding for finding in fields if not _SOFTNESS.search(finding[0])]
     said, options = [], list(_options(file, is_world))
     for what, kind, indices in findings:
@@ -136,7 +146,6 @@ def _elements(file: Compiled, parts: list[Part], geoms: set[Any]) -> Iterator[Fi
     yield "the slack of a tendon's spring", "tendon", _rows(slack)
     yield "flexes", "flex", range(m.nflex)
     yield "plugins", "plugin", range(m.nplugin)
-    yield "sensors", "sensor", range(m.nsensor)
     known = file.equalities("connect", "weld", "joint", "tendon")
     yield "equalities of flexes", "equality", sorted(set(_rows(m.eq_active0)) - set(known))
     uneven = (m.pair_friction[:, 0] != m.pair_friction[:, 1]) & (m.pair_dim >= 3)

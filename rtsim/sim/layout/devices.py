@@ -8,13 +8,14 @@ import numpy as np
 
 from rtsim.compiler.records import numba_type, table
 from rtsim.kernels import devices as k
-from rtsim.kernels import world
+from rtsim.kernels import gauges, world
 from rtsim.kernels.collision.records import Vertex
 from rtsim.kernels.height_scan import measure_height_scan
 from rtsim.kernels.instruments import read_instruments
 from rtsim.kernels.links import measure_contact
 from rtsim.kernels.odometry import measure_odometry
 from rtsim.kernels.rays import measure_rays
+from rtsim.mechanism.gauges import BORROWED
 from rtsim.protocol.packets import IMU_WIDTH, WRENCH_WIDTH
 from rtsim.protocol.sensors import QUATERNION
 from rtsim.scene.drives import DriveSpec, EncoderSpec, by_joint
@@ -22,6 +23,7 @@ from rtsim.scene.models import Scene
 from rtsim.scene.schedule import stream
 from rtsim.scene.sensors import (
     ForceSensorSpec,
+    GaugeSpec,
     HeightScanSpec,
     ImuSpec,
     OdometrySpec,
@@ -43,6 +45,20 @@ MEASURES = {
     "height_scan": measure_height_scan,
     "rays": measure_rays,
     "contact_sensor": measure_contact,
+    "gauge": gauges.measure_gauge,
+}
+
+QUANTITIES = {
+    "framexaxis": gauges.X_AXIS,
+    "frameyaxis": gauges.Y_AXIS,
+    "framezaxis": gauges.Z_AXIS,
+    "framepos": gauges.POSITION,
+    "framequat": gauges.ORIENTATION,
+    "framelinvel": gauges.VELOCITY,
+    "frameangvel": gauges.SPIN,
+    "velocimeter": gauges.OWN_VELOCITY,
+    "gyro": gauges.OWN_SPIN,
+    "jointactuatorfrc": gauges.TORQUE,
 }
 
 
@@ -151,11 +167,22 @@ class Devices:
             directions["position"] = sensor.directions / np.linalg.norm(sensor.directions, axis=1)[:, None]
             fields |= {"targets": builder.pointer(seen), "range": sensor.range}
             fields["directions"] = builder.pointer(directions)
+        elif isinstance(sensor, GaugeSpec):
+            fields |= self._gauge_fields(tree, sensor)
         fields["channel"] = (
             builder.count(k.Channel) - 1 if sensor.rate and not sensor.bandwidth else world.NONE
         )
         builder.add(world.MountedSensor, first=readings.start, end=readings.stop, link=member.index, **fields)
         self._mounted_kinds.append(sensor.kind)
+
+    def _gauge_fields(self, tree: TreeLayout, gauge: GaugeSpec) -> dict[str, Any]:
+        source, sign = 0, 1.0
+        if gauge.of is not None:
+            of_joint = "joints", "dq" if gauge.quantity == "jointvel" else "q", 1.0
+            kind, channel, sign = BORROWED.get(gauge.quantity, of_joint)
+            source = self.readings_of(tree, kind, gauge.of, channel)[0]
+        quantity = QUANTITIES.get(gauge.quantity, gauges.READING)
+        return {"quantity": quantity, "source": source, "sign": sign, "range": gauge.cutoff or math.inf}
 
     def _add_filter(self, bandwidth: float | None, readings: range, *, is_quaternion: bool = False) -> None:
         if bandwidth is not None:

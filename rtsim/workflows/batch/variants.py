@@ -12,6 +12,7 @@ import tomli_w
 
 from rtsim.base import embedded
 from rtsim.base.errors import FileError, UsageError
+from rtsim.importers.formats import MODEL_SUFFIXES
 from rtsim.scene.loading import load_scene, read_tables, scene_of
 from rtsim.scene.models import Scene
 from rtsim.workflows.batch.keys import Tables, locate
@@ -38,6 +39,12 @@ class Variants:
             self.base = load_scene(path)
         with embedded.reading_from(self.files):
             self._tables = read_tables(path)
+        if path.suffix.lower() in MODEL_SUFFIXES:  # a variant's text must not take the place of its world
+            self.path = path.with_name(f"{path.name}.toml")
+        if self.base.world_models:  # a key may name any of them
+            for key, specs in (("robot", self.base.spec.robots), ("object", self.base.spec.objects)):
+                tables = self._tables.setdefault(key, [])
+                tables += ({"name": spec.name} for spec in specs[len(tables) :])
 
     def tables(self, changes: Changes) -> Tables:
         scene = copy.deepcopy(self._tables)
