@@ -4,7 +4,7 @@ import re
 
 _PROLOG = re.compile(rb"(\xef\xbb\xbf)?(\s*+)(?:(<\?xml\s[^>]*+>)|(?=<[^\0]))")
 _VALUE = rb"""(?:"[^"]*+"|'[^']*+')"""
-_ATTRIBUTE = re.compile(rb"""([^\s<>="']++\s*+=\s*+)(%b)""" % _VALUE)
+_ATTRIBUTE = re.compile(rb"""(=\s*+)(%b)""" % _VALUE)
 _PIECE = re.compile(
     rb"""<!\[CDATA\[.*?(?:]]>|\Z)|<!--.*?(?:-->|\Z)|<[\w:.-]++(?:\s*+[\w:.-]++\s*+=\s*+%b)++|&[#\w]*+;?"""
     % _VALUE,
