@@ -5,6 +5,7 @@ from rtsim.compiler.records import Array
 from rtsim.compiler.simd import Vec3, vec3
 from rtsim.kernels.algebra import apply3
 from rtsim.kernels.links import force_on_link, last_manifold
+from rtsim.kernels.relations import Relation, relate
 from rtsim.kernels.world import World
 
 POSITION, FORCE, CONTACTS = range(3)
@@ -23,6 +24,7 @@ class Observer:
 class Observers:
     worlds: Array[World]
     observers: Array[Observer]
+    relations: Array[Relation]
 
 
 @inline
@@ -37,6 +39,8 @@ def _contacts_of(w: World, first: int, end: int) -> int:
 
 def observe(watched: Observers) -> None:
     w = watched.worlds[0]
+    for relation in watched.relations:
+        relate(w, relation)
     for each in watched.observers:
         body = w.bodies[each.body]
         if each.quantity == POSITION:

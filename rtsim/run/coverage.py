@@ -12,13 +12,14 @@ from rtsim.scene.schema import SceneSpec
 from rtsim.scene.signals import ANGLES, Selection, Signal, first_verdict, select_signals
 
 _RANGES = {
+    "angle": (0.0, math.pi),
     "tilt": (0.0, math.pi),
     "roll": (-math.pi, math.pi),
     "pitch": (-math.pi / 2, math.pi / 2),
     "yaw": (-math.pi, math.pi),
     "command_success": (0.0, 1.0),
 }
-_OF_THE_ROOT = ("position", "velocity", "angular_velocity", *ANGLES)
+_OF_THE_ROOT = ("position", "velocity", "angular_velocity", "angle", *ANGLES)
 
 
 def require_testable(scene: Scene, duration: float | None, *, simulated: bool = True) -> None:
@@ -32,7 +33,7 @@ def require_testable(scene: Scene, duration: float | None, *, simulated: bool = 
         if (earliest := first_verdict(selection.spec, spec.dt)) > last_tick:
             raise here.error(
                 f"the check {title!r} could not fail before {earliest * spec.dt:g} s, and the run lasts "
-                f"{duration:g} s; make the run longer, or the check's start, window or for shorter"
+                f"{duration:g} s; make the run longer, or the check's start, window, for or by shorter"
             )
         if cause := _why_it_cannot_fail(selection, scene, simulated):
             raise here.error(f"the check {title!r} could never fail: {cause}")
@@ -55,7 +56,12 @@ def _why_it_cannot_fail(selection: Selection, scene: Scene, simulated: bool) -> 
     if all(low <= least and most <= high for least, most in map(_range_of, signals)):
         return f"its bounds admit every value that {spec.signal} can take"
     fixed = {model.spec.name for model in scene.models if not model.mechanism.floats}
-    if simulated and all(not s.group and s.quantity in _OF_THE_ROOT and s.owner in fixed for s in signals):
+    moves_by_others = any(signal.frame and signal.frame.owner for signal in signals)
+    if (
+        simulated
+        and not moves_by_others
+        and all(not s.group and s.quantity in _OF_THE_ROOT and s.owner in fixed for s in signals)
+    ):
         return f'the root of {signals[0].owner} is fixed to the world; to free a robot, set base = "floating"'
     return None
 

@@ -3,10 +3,11 @@
 import difflib
 import fnmatch
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from rtsim.base.place import Place
+from rtsim.base.values import ORIGIN, Vector
 from rtsim.protocol.sensors import QUATERNION, VECTOR, SensorRow, SensorTable
 from rtsim.scene.checks import CheckSpec
 from rtsim.scene.models import Scene, SceneModel
@@ -22,7 +23,20 @@ ANGLES = ("tilt", "roll", "pitch", "yaw")
 ROOT_VECTORS = ("position", "velocity", "angular_velocity", "contact_force")
 OF_THE_LOOP = ("lateness", "step", "overruns")
 OF_THE_EXCHANGE = ("round_trip", "command_success")
+_MAX_FRAME_NAME = 500  # longer than any model's and link's together
 _MAX_COMPARED = 3000  # names, in the search for the near ones
+
+
+class Frame(NamedTuple):
+    """A link of a model, or the world's axes at a point."""
+
+    words: str
+    owner: str = ""
+    link: str = ""
+    point: Vector = ORIGIN
+
+
+OWN_AXES = Frame("in its own axes")
 
 
 class Signal(NamedTuple):
@@ -36,10 +50,12 @@ class Signal(NamedTuple):
     item: str
     quantity: str
     part: str = ""
+    frame: Frame | None = None  # what it is measured in, if not in the world
 
     @property
     def name(self) -> str:
-        return ".".join(filter(None, self))
+        name = ".".join(filter(None, (self.owner, self.group, self.item, self.quantity, self.part)))
+        return name if self.frame is None else f"{name} {self.frame.words}"
 
     @property
     def is_timing(self) -> bool:
@@ -64,15 +80,16 @@ def select_signals(scene: "Scene") -> list[Selection]:
     (place / "check").require_distinct("name", [spec.name for spec in specs if spec.name])
     every = [Signal("timing", "", "", quantity) for quantity in OF_THE_LOOP]
     every += [signal for model in scene.models for signal in _signals_of(model)]
-    catalog: dict[str, list[Signal]] = {}
-    for signal in every:
-        catalog.setdefault(signal.name, []).append(signal)
+    catalog = _by_name(every)
 
     selections, watched, samples = [], 0, 0
     for index, spec in enumerate(specs):
         here = place / f"check[{index}]"
         _check_bounds(here, spec, dt)
-        signals = _matching(here / "signal", spec.signal, catalog)
+        if spec.relative_to is None and spec.axes is None:
+            signals = _matching(here / "signal", spec.signal, catalog)
+        else:
+            signals = _in_another_frame(here, spec, scene)
         watched += len(signals)
         samples += len(signals) * ticks(spec.window or 0.0, dt)
         if watched > MAX_SIGNALS:
@@ -83,8 +100,56 @@ def select_signals(scene: "Scene") -> list[Selection]:
     return selections
 
 
+def _by_name(signals: Iterable[Signal]) -> dict[str, list[Signal]]:
+    catalog: dict[str, list[Signal]] = {}
+    for signal in signals:
+        catalog.setdefault(signal.name, []).append(signal)
+    return catalog
+
+
+def _in_another_frame(place: Place, spec: CheckSpec, scene: Scene) -> list[Signal]:
+    roots = [Signal(model.spec.name, "", "", "") for model in scene.models]
+    links = [Signal(m.spec.name, "link", link.name, "") for m in scene.models for link in m.mechanism.links]
+    if spec.relative_to is None:
+        frame, key, holders = OWN_AXES, "axes", roots
+        quantities = [(each, part) for each in ROOT_VECTORS if each != "position" for part in VECTOR_PARTS]
+    elif spec.axes is not None:
+        raise place.error("give relative_to or axes, not both")
+    else:
+        frame, key, holders = (
+            _frame(place / "relative_to", spec.relative_to, roots + links),
+            "relative_to",
+            roots + links,
+        )
+        quantities = [("position", part) for part in VECTOR_PARTS] + [
+            (each, "") for each in ("angle", *ANGLES)
+        ]
+    catalog = _by_name(
+        each._replace(quantity=quantity, part=part) for each in holders for quantity, part in quantities
+    )
+    signals = _matching(place / "signal", spec.signal, catalog, f" that takes {key}")
+    if all((each.owner, each.item) == (frame.owner, frame.link) for each in signals):
+        raise (place / key).error(
+            'a frame does not move relative to itself; for its own axes, give axes = "body"'
+        )
+    return [each._replace(frame=frame) for each in signals]
+
+
+def _frame(place: Place, given: str | Vector, holders: list[Signal]) -> Frame:
+    if not isinstance(given, str):
+        return Frame(f"relative to {list(given)}", point=given)
+    found = _matching(place, given[:_MAX_FRAME_NAME], _by_name(holders), "", "model or link")
+    if len(found) > 1:
+        raise place.error(f"{given!r} matches {len(found)} frames, and must name one")
+    return Frame(f"relative to {found[0].name}", found[0].owner, found[0].item)
+
+
 def first_verdict(spec: CheckSpec, dt: float) -> int:
     """The first tick on which a check can fail."""
+    return _first_whole_span(spec, dt) if spec.by is None else ticks(spec.by, dt)
+
+
+def _first_whole_span(spec: CheckSpec, dt: float) -> int:
     window = max(ticks(spec.window or 0.0, dt) - 1, 0)
     return max(ticks(spec.start, dt), 1) + window + ticks(spec.lasting, dt)
 
@@ -94,18 +159,28 @@ def _check_bounds(place: Place, spec: CheckSpec, dt: float) -> None:
         raise place.error("give min, max or both")
     if spec.min is not None and spec.max is not None and spec.min > spec.max:
         raise (place / "min").error(f"cannot exceed max, {spec.max:g}")
-    earliest_failure = first_verdict(spec, dt)
+    if spec.at is not None and (spec.by or spec.start or spec.until is not None or spec.lasting):
+        raise (place / "at").error("it is judged once, so it takes none of by, start, until and for")
+    if spec.by is not None and spec.until is not None:
+        raise (place / "until").error("with by, the check ends at that time")
+    earliest_failure = _first_whole_span(spec, dt)
+    if spec.by is not None and ticks(spec.by, dt) < earliest_failure:
+        raise (place / "by").error(f"the check could not pass before {earliest_failure * dt:g} s")
     if spec.until is not None and ticks(spec.until, dt) < earliest_failure:
         raise (place / "until").error(f"the check could not fail before {earliest_failure * dt:g} s")
 
 
-def _matching(place: Place, pattern: str, catalog: dict[str, list[Signal]]) -> list[Signal]:
+def _matching(
+    place: Place, pattern: str, catalog: dict[str, list[Signal]], which: str = "", what: str = "signal"
+) -> list[Signal]:
     names = [pattern] if pattern in catalog else []
     if not names and "*" in pattern:
         expression = re.compile(fnmatch.translate(re.sub(r"[?[]", r"[\g<0>]", pattern)))
         names = list(filter(expression.match, catalog))
     if not names:
-        raise place.error(f"no signal {pattern!r}; the nearest are {', '.join(_near(pattern, catalog))}")
+        raise place.error(
+            f"no {what} {pattern!r}{which}; the nearest are {', '.join(_near(pattern, catalog))}"
+        )
     if twice := [name for name in names if len(catalog[name]) > 1]:
         raise place.error(f"the dots in the scene's names give {twice[0]!r} two meanings")
     signals = [catalog[name][0] for name in names]

@@ -360,3 +360,5 @@ class Loop:
             session.conclude(had_duration=self.timing.duration is not None, was_awaited=is_open)
         self.core.request(requests.CONCLUDE)
         self._take_events()
+        if is_open and (checks := self._backend.checks) and (failure := checks.conclude(self._t.booked)):
+            self.fail("check", failure, self._t.booked * self._dt)

@@ -4,9 +4,14 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
+import numpy as np
+
+from rtsim.base.values import ORIGIN, Vector
 from rtsim.compiler.loading import announcing_compilation, stage_address
-from rtsim.compiler.records import Table, numba_type, pointer_to
+from rtsim.compiler.records import Table, columns, numba_type, pointer_to
 from rtsim.kernels import observers
+from rtsim.kernels.relations import Relation
+from rtsim.kernels.world import NONE
 from rtsim.scene.models import Scene
 from rtsim.scene.signals import ANGLES, ROOT_VECTORS, Signal, select_signals
 from rtsim.sim.engine import Engine
@@ -22,14 +27,19 @@ def checks_of(scene: Scene, engine: Engine, models: Mapping[str, Model]) -> Chec
         return None
     selections, builder = select_signals(scene), engine.layout.builder
     checks = Checks(selections, engine.dt)
-    wanted = dict.fromkeys(
-        _whole(each) for chosen in selections for each in chosen.signals if _is_observed(each)
-    )
+    signals = [signal for selection in selections for signal in selection.signals]
+    wanted = dict.fromkeys(_whole(each) for each in signals if _is_observed(each))
+    pairs = dict.fromkeys(_pair(each) for each in signals if each.frame is not None)
     records = builder.table_of(observers.Observer, [_observer(engine, models, each) for each in wanted])
+    relations = builder.table_of(Relation, [_relation(engine, models, each) for each in pairs])
     checks.connect(partial(_probe, engine, models, dict(zip(wanted, records["value"], strict=True))))
-    if wanted:
-        fields = {"worlds": pointer_to(engine.worlds), "observers": pointer_to(records)}
-        checks.sources += [records, watched := builder.table_of(observers.Observers, [fields])]
+    checks.connect(partial(_relative, {pair: relations[index:] for index, pair in enumerate(pairs)}))
+    if wanted or pairs:
+        tables = {"worlds": engine.worlds, "observers": records, "relations": relations}
+        watched = builder.table_of(
+            observers.Observers, [{key: pointer_to(each) for key, each in tables.items()}]
+        )
+        checks.sources += records, relations, watched
         with announcing_compilation(engine.on_compile):
             stage = stage_address(observers.observe, numba_type(observers.Observers))
         fill(checks.record, observe=stage, observers=watched.ctypes.data)
@@ -37,7 +47,33 @@ def checks_of(scene: Scene, engine: Engine, models: Mapping[str, Model]) -> Chec
 
 
 def _is_observed(signal: Signal) -> bool:
-    return signal.group == "link" or (not signal.group and signal.quantity == "contacts")
+    is_of_contacts = not signal.group and signal.quantity == "contacts"
+    return signal.frame is None and (signal.group == "link" or is_of_contacts)
+
+
+def _pair(signal: Signal) -> Signal:
+    """What is left names its two frames."""
+    return signal._replace(quantity="", part="")
+
+
+def _relation(engine: Engine, models: Mapping[str, Model], pair: Signal) -> dict[str, Any]:
+    def mount(owner: str, link: str, point: Vector) -> dict[str, Any]:
+        if not owner:
+            return {"body": NONE, "origin": point, "rotation": columns(np.eye(3))}
+        tree = engine.layout.trees[models[owner]._index]
+        member = tree.members[link or tree.model.mechanism.links[0].name]
+        pose = {"origin": member.frame.position, "rotation": columns(member.frame.rotation)}
+        return {"body": tree.first_body + member.body, **pose}
+
+    assert pair.frame is not None
+    return {"subject": mount(pair.owner, pair.item, ORIGIN), "reference": mount(*pair.frame[1:])}
+
+
+def _relative(relations: Mapping[Signal, Table], signal: Signal) -> Probe | None:
+    if signal.frame is None:
+        return None
+    values = relations[_pair(signal)][signal.quantity]
+    return number(values, 0) if values.ndim == 1 else part_of(values[0], signal.part)
 
 
 def _whole(signal: Signal) -> Signal:
@@ -61,7 +97,7 @@ def _observer(engine: Engine, models: Mapping[str, Model], signal: Signal) -> di
 def _probe(
     engine: Engine, models: Mapping[str, Model], observed: Mapping[Signal, Table], signal: Signal
 ) -> Probe | None:
-    if signal.is_timing:
+    if signal.is_timing or signal.frame is not None:
         return None
     model = models[signal.owner]
     arrays, tree = engine.arrays, engine.layout.trees[model._index]

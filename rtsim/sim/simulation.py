@@ -61,7 +61,8 @@ class Simulation:
         warn_of_no_server(scene)
         sim = cls(scene)
         checks = checks_of(scene, sim._engine, sim._models)
-        if checks is not None and (signals := checks.unwatched()):
+        signals = [check.signal for check in scene.spec.check if check.at is not None]  # it has no end
+        if checks is not None and (signals := checks.unwatched() + signals):
             Place(scene.path).warn(f"not checked when stepped from Python: {some(signals)}; use `rtsim run`")
         robots = map(describe, scene.models[: len(scene.spec.robots)])
         if (limited := [robot for robot in robots if robot.limits]) or checks is not None:

@@ -46,6 +46,8 @@ class _State(msgspec.Struct):
     violation: _Violation | None = None
     out_since: dict[str, int] = {}
     means: list[tuple[int, float, float, bytes]] = []
+    is_met: bool = False
+    within_since: int = k.NONE
 
 
 class _Check:
@@ -60,7 +62,10 @@ class _Check:
         self._means = window if window > 1 else 0  # the ticks that they are taken over
         self._probes: dict[str, Probe] = {}
         self.watched: list[str] = []
-        last = NEVER if spec.until is None else ticks(spec.until, dt)
+        end = spec.until if spec.by is None else spec.by
+        last, record.when = NEVER if end is None else ticks(end, dt), k.ALWAYS
+        if spec.at is not None or spec.by is not None:
+            record.when = k.BY_A_TIME if spec.at is None else k.AT_THE_END
         fill(record, low=self._low, high=self._high, first=ticks(spec.start, dt), last=last)
         fill(record, patience=self._patience, span=max(window - 1, 0) + self._patience)
         self._make_room()
@@ -94,6 +99,14 @@ class _Check:
             return None
         return _Violation(self.watched[index], verdict.tick, verdict.value, int(memories["out_since"][index]))
 
+    def conclude(self, tick: int) -> None:
+        record = self._record
+        row = (record.traced - 1) % self._trace_length
+        if record.when == k.AT_THE_END and record.traced and self._ticks[row] == tick:
+            index, record.verdict.is_judged = k.first_outside(record, self._trace[row]), True
+            if index != k.NONE:
+                fill(record.verdict, failed=index, tick=tick, value=self._trace[row, index])
+
     def sentence(self) -> str:
         violation, spec = self.violation, self.spec
         assert violation is not None
@@ -104,11 +117,15 @@ class _Check:
         side, bound = ("below", self._low) if value < self._low else ("above", self._high)
         if not math.isfinite(value):
             found = f"{value}, not a finite number"
+        elif self._low <= value <= self._high:
+            found = f"{value:g}, but had not stayed within its bounds for {spec.lasting:g} s"
         elif f"{value:g}" == f"{bound:g}":  # a slow creep needs all its digits
             found = f"{value!r}, {side} {bound!r}"
         else:
             found = f"{value:g}, {side} {bound:g}"
         since = f", and out of bounds since {violation.began * self._dt:.9g} s" if self._patience else ""
+        if spec.by is not None:
+            return f"the check {spec.title!r} was not met by {spec.by:g} s: {subject} was {found}"
         return (
             f"the check {spec.title!r} failed at {violation.tick * self._dt:.9g} s: "
             f"{subject} was {found}{since}"
@@ -151,11 +168,20 @@ class _Check:
             for (_, old_sum, new_sum), values in zip(remembered, window.T, strict=True)
             if self._means
         ]
-        return _State(self.spec, verdict.is_judged, self._violation(verdict, memories), out, means)
+        return _State(
+            self.spec,
+            verdict.is_judged,
+            self._violation(verdict, memories),
+            out,
+            means,
+            verdict.is_met,
+            verdict.within_since,
+        )
 
     def restore(self, state: _State) -> None:
         verdict, memories = self._record.verdict, self._memories
         fill(verdict, is_judged=state.judged, failed=k.NONE, samples=0)
+        fill(verdict, is_met=state.is_met, within_since=state.within_since)
         memories[...], self._window[...], self._record.traced = (k.NONE, 0.0, 0.0), 0.0, 0
         memories["out_since"] = [state.out_since.get(name, k.NONE) for name in self.watched]
         if violation := state.violation:
@@ -201,6 +227,13 @@ class Checks:
         return "; ".join(
             each.sentence() for each in self._all if each.violation and each.violation.tick == tick
         )
+
+    def conclude(self, tick: int) -> str:
+        """Judge those that are for the last tick, which is this one. Return what has failed."""
+        final = [check for check in self._all if check.spec.at is not None]
+        for check in final:
+            check.conclude(tick)
+        return "; ".join(check.sentence() for check in final if check.violation)
 
     def report(self) -> list[dict[str, Any]]:
         """The entries of the report's `checks`."""

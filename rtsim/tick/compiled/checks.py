@@ -8,6 +8,7 @@ from rtsim.compiler.records import Array, Grid
 from rtsim.compiler.stages import run_stage
 
 NUMBER, INTEGER, LENGTH, TILT, ROLL, PITCH, YAW = range(7)
+ALWAYS, BY_A_TIME, AT_THE_END = range(3)  # when its signals must be within their bounds
 NONE = -1
 
 
@@ -34,9 +35,12 @@ class Verdict:
     tick: int
     value: float
     samples: int  # that have gone into the means
+    is_met: bool
+    within_since: int  # for BY_A_TIME: since when all its signals have been, or NONE
 
 
 class Check:
+    when: int
     low: float
     high: float
     first: int
@@ -83,40 +87,81 @@ def _read(probe: Probe) -> float:
 
 
 @exact
-def _fails(check: Check, tick: int, in_control_since: int) -> bool:
-    """It counts as judged once it could have failed on values that a controller answers for."""
-    verdict, length = check.verdict, len(check.window)
-    if not check.first <= tick <= check.last or verdict.failed != NONE:
-        return False
-    row, slot = check.traced % len(check.trace), 0
+def _sample(check: Check, tick: int) -> bool:
+    """Put the signals, or their means, in the trace's next row. Return false until a window is full."""
+    verdict, length, row = check.verdict, len(check.window), check.traced % len(check.trace)
+    values = check.trace[row]
+    for index, probe in enumerate(check.probes):
+        values[index] = load_float(probe.at) if probe.kind == NUMBER else _read(probe)
     if length:
         slot = verdict.samples % length
         verdict.samples += 1
-    is_due = verdict.samples >= length
-    if is_due:
-        verdict.is_judged |= tick >= max(check.first, in_control_since) + check.span
-        check.trace_ticks[row] = tick
-        check.traced += 1
-    memories, trace, low, high = check.memories, check.trace[row], check.low, check.high
-    for index, probe in enumerate(check.probes):
-        value, memory = load_float(probe.at) if probe.kind == NUMBER else _read(probe), memories[index]
-        if length:
+        for index, memory in enumerate(check.memories):
             memory.old_sum -= check.window[slot, index]
-            memory.new_sum += value
-            check.window[slot, index] = value
+            memory.new_sum += values[index]
+            check.window[slot, index] = values[index]
             if slot == length - 1:
                 memory.old_sum, memory.new_sum = memory.new_sum, 0.0
-            value = (memory.old_sum + memory.new_sum) / length
-        trace[index] = value
-        if low <= value <= high or not is_due:  # a NaN is not within
+            values[index] = (memory.old_sum + memory.new_sum) / length
+    check.trace_ticks[row] = tick
+    check.traced += verdict.samples >= length
+    return verdict.samples >= length
+
+
+@exact
+def _fail(verdict: Verdict, index: int, tick: int, value: float) -> bool:
+    verdict.failed, verdict.tick, verdict.value, verdict.is_judged = index, tick, value, True
+    return True
+
+
+@exact
+def _has_left(check: Check, values: Array[float], tick: int) -> bool:
+    memories, low, high = check.memories, check.low, check.high
+    for index, value in enumerate(values):
+        memory = memories[index]
+        if low <= value <= high:  # a NaN is not within
             memory.out_since = NONE
             continue
         if memory.out_since == NONE:
             memory.out_since = tick
         if tick - memory.out_since >= check.patience:
-            verdict.failed, verdict.tick, verdict.value, verdict.is_judged = index, tick, value, True
-            return True
+            return _fail(check.verdict, index, tick, value)
     return False
+
+
+@exact
+def first_outside(check: Check, values: Array[float]) -> int:
+    for index, value in enumerate(values):
+        if not check.low <= value <= check.high:
+            return index
+    return NONE
+
+
+@exact
+def _has_not_come(check: Check, values: Array[float], tick: int) -> bool:
+    verdict, outside = check.verdict, first_outside(check, values)
+    if outside != NONE or verdict.within_since == NONE:
+        verdict.within_since = tick if outside == NONE else NONE
+    if outside == NONE and tick - verdict.within_since >= check.patience:
+        verdict.is_met = verdict.is_judged = True
+    elif tick >= check.last:
+        return _fail(verdict, max(outside, 0), tick, values[max(outside, 0)])
+    return False
+
+
+@exact
+def _fails(check: Check, tick: int, in_control_since: int) -> bool:
+    verdict, values = check.verdict, check.trace[check.traced % len(check.trace)]
+    is_open = tick >= check.first and (
+        tick <= check.last or check.when == BY_A_TIME
+    )  # a real robot skips ticks
+    if not is_open or verdict.failed != NONE or verdict.is_met or not _sample(check, tick):
+        return False
+    if check.when != ALWAYS:
+        return check.when == BY_A_TIME and _has_not_come(check, values, tick)
+    # It counts as judged once it could have failed on values that a controller answers for.
+    verdict.is_judged |= tick >= max(check.first, in_control_since) + check.span
+    return _has_left(check, values, tick)
 
 
 @exact
