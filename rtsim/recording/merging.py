@@ -31,17 +31,17 @@ class Merger:
                         (index + (-0.5 if kind == Kind.SEGMENT else 0.5), kind, INDEX.pack(index) + payload)
                     )
         self._waiting = deque(sorted([*self._waiting, *found], key=lambda note: note[0]))
-        if self._ticks.head != self._head:
-            self._head, self._moved_at = self._ticks.head, time.monotonic()
+        if (
+            ticks_head := self._ticks.head
+        ) != self._head:  # after the notes, so it has every tick that they settle
+            self._head, self._moved_at = ticks_head, time.monotonic()
         is_still = has_ended or time.monotonic() - self._moved_at > _STILL_SECONDS
         self._settled = math.inf if is_still else self._told
 
     def take(self) -> list[tuple[int, bytes]]:
         """The next records in order, about 1 MiB of them; or none if there are no more for now."""
-        if self._ticks.head != self._head:  # it goes on
-            self._settled = self._told
         records, notes = [], self._waiting
-        for kind, index, payload in self._ticks.take(self._settled):
+        for kind, index, payload in self._ticks.take(self._settled, self._head):
             while notes and notes[0][0] < index:
                 records.append(notes.popleft()[1:])
             records.append((kind, payload))

@@ -232,9 +232,11 @@ class Loop:
     def _run_in_turns(self, surroundings: Callable[[], AbstractContextManager[object]]) -> None:
         with surroundings():
             while not self.core.run():
-                while self._keep_house():
+                while (has_more := self._keep_house()) and self._clock.now() < self._spare_until():
                     pass
-                self._t.calls_each_tick = self._channel is not None and bool(self._channel.peers)
+                self._t.calls_each_tick = has_more or (
+                    self._channel is not None and bool(self._channel.peers)
+                )
 
     def _run_beside(self, surroundings: Callable[[], AbstractContextManager[object]]) -> None:
         core, channel = self.core, self._channel
@@ -264,9 +266,14 @@ class Loop:
             self.recorder.wait_for_room()
         self._is_busy = False
         if channel is not None and (channel.peers or is_due or self._has_own_thread) and not t.end:
-            has_deadline = t.ticks_to_go and not (self.timing.lockstep or self._has_own_thread)
-            self._is_busy = channel.serve(t.pacer.deadline - t.spin if has_deadline else math.inf)
+            self._is_busy = channel.serve(self._spare_until())
         return has_more
+
+    def _spare_until(self) -> float:
+        """When a tick that shares this thread needs it back."""
+        t = self._t
+        has_deadline = t.ticks_to_go and not (self.timing.lockstep or self._has_own_thread)
+        return t.pacer.deadline - t.spin if has_deadline else math.inf
 
     def attend(self) -> bool:
         """Deal with the tick's events and the packets that it has handed over. Return whether more wait."""
@@ -330,6 +337,7 @@ class Loop:
                 self._backend.step()
         while self.attend():  # what came before the end
             pass
+        self._settle(self._t.booked)  # the recorder does not wait for notes once the ticks have stopped
         self._conclude()
         for session in self.sessions:
             session.say_bye()

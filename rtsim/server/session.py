@@ -13,6 +13,7 @@ from rtsim.server.validator import ErrorRateLimit, Validator, plain_command
 from rtsim.server.wire import Wire
 from rtsim.tick.clock import Clock
 from rtsim.tick.compiled import control, records, refusals, requests, system
+from rtsim.tick.compiled.codes import HAS_STOPPED
 from rtsim.tick.core import Core, Event
 from rtsim.tick.mirror import fill
 from rtsim.tick.robot import Robot
@@ -256,11 +257,16 @@ class Session(Exchange):
         if isinstance(request, packets.Stop):
             if is_controllers:
                 self._blame_controller(event, "own-stop", "stopped the robot itself")
-            self.safety.stop()
+            if not event.code & HAS_STOPPED:
+                self.safety.stop()
         elif isinstance(request, packets.Rearm):
             if self.port.connection_of(message) is None:
                 return  # its sender has given up, and believes that nothing was armed
-            cause = "a controller cannot re-arm its own robot" if is_controllers else self.safety.rearm()
+            cause = (
+                "a controller cannot re-arm its own robot"
+                if is_controllers
+                else self.safety.rearm(int(event.bound))
+            )
         if cause is None:
             self._send(message.peer, state(self._description, self._dt, self.safety, self._channel))
         else:

@@ -12,7 +12,7 @@ from rtsim.protocol import memory, packets
 from rtsim.protocol.robot import COMMAND_ROWS, Readings
 from rtsim.server.port import Message, Port
 from rtsim.tick.compiled import records
-from rtsim.tick.compiled.codes import DONE, DONE_BYTES
+from rtsim.tick.compiled.codes import DONE, DONE_BYTES, HAS_MORE_FRAMES, IS_ORDERED, ORDERED_DONE
 from rtsim.tick.compiled.encoding import SCALARS_BYTES
 from rtsim.tick.compiled.refusals import CODES
 from rtsim.tick.compiled.sockets import MESSAGE_BYTES
@@ -87,11 +87,15 @@ class Wire:
             self._waiting[peer] = queue
         try:
             data = (ctypes.c_char * event.size).from_address(LIBZMQ.zmq_msg_data(message) or 0)
-            yield Message(peer, memoryview(data).cast("B"), not event.code, event.number), event
+            yield (
+                Message(peer, memoryview(data).cast("B"), not event.code & HAS_MORE_FRAMES, event.number),
+                event,
+            )
         finally:
             LIBZMQ.zmq_msg_close(message)
             account = self._port.connections.account_of(event.number)
             account[DONE], account[DONE_BYTES] = account[DONE] + 1, account[DONE_BYTES] + event.size
+            account[ORDERED_DONE] += bool(event.code & IS_ORDERED)
 
     def close(self) -> None:
         while self._waiting:

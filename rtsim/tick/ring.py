@@ -1,5 +1,6 @@
 """A queue in shared memory, from one thread or process to another. Neither ever waits for the other."""
 
+import math
 import mmap
 import os
 import resource
@@ -89,13 +90,13 @@ class Ring:
         self._words[_HEAD] = head + padding + length
         return True
 
-    def take(self, last_index: float = float("inf")) -> Iterator[tuple[int, int, bytes]]:
-        """Yield the kind, index and bytes of the oldest records, up to that index and about 1 MiB.
+    def take(self, last_index: float = math.inf, head: int | None = None) -> Iterator[tuple[int, int, bytes]]:
+        """Yield the kind, index and bytes of the oldest records, up to that index, that head and about 1 MiB.
 
         Their room is freed after the last.
         """
         tail, data, ring_size = self.tail, self._bytes, self.size
-        end = min(self.head, tail + _MAX_TAKEN)
+        end = min(self.head if head is None else head, tail + _MAX_TAKEN)
         if tail == end:
             return
         fence()

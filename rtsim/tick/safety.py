@@ -58,9 +58,18 @@ class Safety:
         """The operator's stop: enter safe mode, and latch it."""
         self._core.request(requests.STOP, self._number)
 
-    def rearm(self) -> str | None:
-        """Let a new hello and a command end safe mode. Return the cause if that is refused."""
-        match self._core.request(requests.REARM, self._number):
+    @property
+    def stops(self) -> int:
+        return self._robot.stops
+
+    def rearm(self, stops: int | None = None) -> str | None:
+        """Let a new hello and a command end safe mode. Return the cause if that is refused.
+
+        If the request may have waited, give the `stops` from when it came.
+        """
+        match self._core.request(requests.REARM, self._number, number=self.stops if stops is None else stops):
+            case safety.STOPPED_SINCE:
+                return "the robot was stopped again after this re-arm was sent"
             case safety.STILL_TROUBLED:
                 return f"the robot still has the trouble {self._core.reason(self._robot.trouble)}"
             case safety.STOP_IS_HELD:

@@ -48,7 +48,7 @@ class Wire(Port):
         self._socket, self._connection = zmq.Context.instance().socket(zmq.ROUTER), PeerConnection()
         self._socket.bind(address := f"inproc://{next(NUMBERS)}")
         self.handle, self.descriptor, self.is_mid_message = self._socket.underlying, -1, np.zeros(1, int)
-        accounts = np.zeros((1, 5), int)
+        accounts = np.zeros((1, 7), int)
         self.connections = SimpleNamespace(accounts=accounts, account_of=lambda descriptor: accounts[0])
         self._peers = {name: zmq.Context.instance().socket(zmq.DEALER) for name in ("controller", "operator")}
         for peer in self._peers.values():

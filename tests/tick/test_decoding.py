@@ -26,6 +26,8 @@ SEEDS = [
     {"type": "command", "seq": 2**63 - 1},
     {"type": "ping", "id": -200, "padding": bytes(5)},
     {"type": "stop"},
+    {"type": "bye", "error": "ZeroDivisionError: division by zero"},
+    {"error": None, "type": "bye"},
     {"type": "hello", "protocol": 1, "extra": [1, {"a": None}]},
 ]
 HEADS = np.array(
@@ -41,7 +43,7 @@ def decode_all(decoders, data, sizes, places, found):
         for at in (places[0], places[1] - size):
             copy(at, data.ctypes.data + index * ROOM, size)
             found[index, 0] = decoding.decode(d, at, size)
-            found[index, 1], found[index, 2] = d.seq, d.id
+            found[index, 1], found[index, 2] = d.seq, d.has_error if found[index, 0] == decoding.BYE else d.id
             for number, row in enumerate(d.rows):
                 found[index, 3 + 2 * number], found[index, 4 + 2 * number] = row.at - at, row.size
 
@@ -78,6 +80,8 @@ def mutated(draw):
 
 def plain(packet, found):
     kind, seq, number, *rows = found
+    if kind == decoding.BYE:  # the tick needs to know only whether there is an error
+        return packets.Bye(str(msgpack.unpackb(packet)["error"]) if number else None)
     if kind != decoding.COMMAND:
         return packets.Stop() if kind == decoding.STOP else packets.Ping(number)
     spans = zip(rows[::2], rows[1::2], strict=True)

@@ -30,6 +30,7 @@ class Dispatcher:
         """Whatever an action may need is compiled now."""
         self.log = ActionLog()
         self._names = [robot.description.name for robot in backend.robots]
+        self.stops = [0] * len(self._names)  # those that came before any action that is still unread
         self._backend = cast(Any, backend)  # only a SimulatedBackend is ever acted on
         self._is_simulated = backend.plant is not None
         self.actions = list(packets.WATCHING)
@@ -121,12 +122,16 @@ class Dispatcher:
                 name = action.robot = one_of("robot", action.robot, self._names)
                 index = self._names.index(name)
                 if writes := self._backend.robots[index].hold_remote(action.axes, action.buttons):
+                    stops = loop.sessions[index].safety.stops
                     loop.core.request(requests.SHOW_REMOTE, index, writes=writes)
+                    self.stops[index] += loop.sessions[index].safety.stops != stops
                 (holdings.remotes.add if action.axes or action.buttons else holdings.remotes.discard)(name)
             case packets.Stop() | packets.Rearm():
                 names = self._names if action.robot is None else [one_of("robot", action.robot, self._names)]
-                for safety in (loop.sessions[self._names.index(name)].safety for name in names):
+                for index in map(self._names.index, names):
+                    safety = loop.sessions[index].safety
                     if isinstance(action, packets.Stop):
                         safety.stop()
-                    elif refusal := safety.rearm():
+                        self.stops[index] += 1
+                    elif refusal := safety.rearm(self.stops[index]):
                         raise UsageError(refusal)

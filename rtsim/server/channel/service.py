@@ -17,6 +17,7 @@ from rtsim.server.recorder import Recorder
 from rtsim.server.validator import ErrorRateLimit
 from rtsim.tick.clock import Clock
 from rtsim.tick.copying import Gather
+from rtsim.tick.safety import Safety
 
 MAX_PEERS = 32
 BACKLOG = 256  # packets for a peer that does not read
@@ -55,13 +56,14 @@ class Channel:
         self._dispatcher = Dispatcher(backend, interactive=interactive, lockstep=lockstep)
         self._publisher = Publisher(backend, files, scene, self._dispatcher)
         self.peers: dict[bytes, _Peer] = {}
-        self._is_felt = False
+        self._is_felt, self._safeties = False, list[Safety]()
         self._plant = backend.plant
         self._errors = ErrorRateLimit(clock)
         self._credit, self._credited_at = 0.0, clock.now()
 
     def join(self, loop: Loop) -> None:
         self.loop, loop.statistics.interactions = loop, self._dispatcher.log.counts
+        self._safeties = [session.safety for session in loop.sessions]
         self._publisher.join(loop)
 
     def hand_actions_to(self, recorder: Recorder | None, before: float) -> None:
@@ -73,7 +75,9 @@ class Channel:
         self._credit = min(self._credit + _SHARE * (now - self._credited_at), _MAX_SAVED_SECONDS)
         self._credited_at = now
         for _ in range(_PACKETS_PER_TURN):
+            stops = [each.stops for each in self._safeties]
             if not self._port.readable():
+                self._dispatcher.stops = stops
                 return False
             if self._credit < 0:
                 break

@@ -26,6 +26,7 @@ def _reject(t: Tick, r: Robot, cause: int) -> None:
     if c.errors[cause >> 4] <= ERRORS_PER_SECOND:
         t.event.number, t.event.size = r.refusal.number, r.refusal.size
         tell_of(t, r, REFUSED, cause)
+        c.refused_until = t.events.head
 
 
 @exact

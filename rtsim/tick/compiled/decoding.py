@@ -1,16 +1,16 @@
 """Reading the packets that a tick acts on itself, in a time that does not depend on their size.
 
-It takes only plain ones: a small map with short ASCII keys and no nesting. Python reads whatever else comes.
+It takes only plain ones: a small map with short ASCII texts and no nesting. Python reads whatever else comes.
 """
 
 from rtsim.compiler.jit import exact
 from rtsim.compiler.machine import load_byte
 from rtsim.compiler.records import Array
 
-OTHER, COMMAND, STOP, PING = range(4)
+OTHER, COMMAND, STOP, PING, BYE = range(5)
 ABSENT = -1
 _MAX_KEYS = 32
-_NIL, _BOOLEAN, _INTEGER, _FLOAT, _TEXT, _BYTES, _UNREAD = range(7)
+_NIL, _BOOLEAN, _INTEGER, _FLOAT, _TEXT, _LONG_TEXT, _BYTES, _UNREAD = range(8)
 
 
 def text(word: str) -> int:
@@ -18,9 +18,9 @@ def text(word: str) -> int:
     return int.from_bytes(bytes([0xA0 + len(word)]) + word.encode(), "little", signed=True)
 
 
-_TYPE, _SEQ, _ID = text("type"), text("seq"), text("id")
-_COMMAND, _STOP, _PING = text("command"), text("stop"), text("ping")
-_KEYS = (*map(text, ("tau", "q", "dq", "kp", "kd")), _TYPE, _SEQ, _ID)
+_TYPE, _SEQ, _ID, _ERROR = map(text, ("type", "seq", "id", "error"))
+_COMMAND, _STOP, _PING, _BYE = map(text, ("command", "stop", "ping", "bye"))
+_KEYS = (*map(text, ("tau", "q", "dq", "kp", "kd")), _TYPE, _SEQ, _ID, _ERROR)
 _ROWS, _HAS_SEQ, _HAS_ID = 5, 1 << _KEYS.index(_SEQ), 1 << _KEYS.index(_ID)
 
 
@@ -36,6 +36,7 @@ class Decoder:
 
     seq: int
     id: int
+    has_error: bool
     rows: Array[Row]
 
 
@@ -58,8 +59,7 @@ def _read_unsigned(d: Decoder, size: int) -> bool:
 
 
 @exact
-def _read_text(d: Decoder, head: int) -> bool:
-    size = head - 0xA0
+def _read_text(d: Decoder, head: int, size: int) -> bool:
     if not _skip(d, size):
         return False
     d.value = head
@@ -81,7 +81,9 @@ def _read_item(d: Decoder) -> int:
         d.value = head if head <= 0x7F else head - 0x100
         return _INTEGER
     if 0xA0 <= head <= 0xBF:
-        return _TEXT if _read_text(d, head) else _UNREAD
+        return _TEXT if _read_text(d, head, head - 0xA0) else _UNREAD
+    if head == 0xD9:
+        return _LONG_TEXT if _read_unsigned(d, 1) and _read_text(d, head, d.value) else _UNREAD
     if 0xC4 <= head <= 0xC6:
         return _BYTES if _read_unsigned(d, 1 << head - 0xC4) and _skip(d, d.value) else _UNREAD
     if 0xCC <= head <= 0xCF:
@@ -111,7 +113,7 @@ def decode(d: Decoder, data: int, size: int) -> int:
     d.at, d.end = data, data + size
     for row in d.rows:
         row.size = ABSENT
-    seen = name = 0
+    seen, name, d.has_error = 0, 0, False
     for _ in range(_read_key_count(d)):
         if _read_item(d) != _TEXT:
             return OTHER
@@ -132,10 +134,14 @@ def decode(d: Decoder, data: int, size: int) -> int:
             d.seq = d.value
         elif key == _ID and kind == _INTEGER:
             d.id = d.value
-        elif place >= _ROWS or kind != _NIL:
+        elif key == _ERROR and _TEXT <= kind <= _LONG_TEXT:
+            d.has_error = True
+        elif kind != _NIL or not (place < _ROWS or key == _ERROR):
             return OTHER
     if d.at != d.end:
         return OTHER
     if name == _COMMAND and seen & _HAS_SEQ:
         return COMMAND
-    return STOP if name == _STOP else PING if name == _PING and seen & _HAS_ID else OTHER
+    if name == _PING and seen & _HAS_ID:
+        return PING
+    return STOP if name == _STOP else BYE if name == _BYE else OTHER

@@ -1,14 +1,15 @@
-"""Reading a robot's wire. Commands, stops and pings are dealt with here, and the rest goes to Python."""
+"""Reading a robot's wire. Commands, stops, byes and pings act here, and the rest goes to Python."""
 
 from rtsim.compiler.jit import exact
+from rtsim.compiler.machine import acquire
 from rtsim.tick.compiled import decoding, sockets
-from rtsim.tick.compiled.codes import DONE, HANDED
+from rtsim.tick.compiled.codes import DONE, HANDED, HAS_STOPPED, IS_ORDERED, ORDERED, ORDERED_DONE
 from rtsim.tick.compiled.commands import take_command
+from rtsim.tick.compiled.control import take_bye
 from rtsim.tick.compiled.encoding import encode_pong
-from rtsim.tick.compiled.records import CALLER, FOREIGN, Robot, Tick
+from rtsim.tick.compiled.records import BYE, CALLER, CRASH, FOREIGN, Robot, Tick
 from rtsim.tick.compiled.safety import stop
 from rtsim.tick.compiled.shared import read_frame
-from rtsim.tick.compiled.spans import backlog
 from rtsim.tick.compiled.system import READ, call_python, clock
 
 MAX_PACKET_BYTES = 1 << 20
@@ -33,18 +34,25 @@ def _take_packet(t: Tick, r: Robot) -> None:
     is_plain = size <= MAX_PACKET_BYTES and not wire.is_mid_message[0]
     kind = decoding.decode(wire.decoder, data, size) if is_plain else decoding.OTHER
     account = wire.accounts[sockets.account_of(t, wire)]
-    is_next = account[HANDED] == account[DONE]  # a peer's packets act in their order
+    is_next = account[ORDERED] == account[ORDERED_DONE]  # a peer's packets act in their order
     if kind == decoding.COMMAND and is_controller and is_next:
         take_command(t, r, read_at)
-    elif kind == decoding.PING and is_next and not backlog(t.events) and not t.is_closed:
-        sockets.send(
-            t, r, peer, peer_size, wire.scratch, encode_pong(wire.scratch, wire.decoder.id, r.newest)
-        )
-    else:
-        if not sockets.hand_over(t, r, read_at, is_controller):
-            r.counts.rejected += t.has_begun
-        if kind == decoding.STOP and not t.is_closed:
-            stop(t, r)  # at once. Python answers it, and repeats it in its turn, after any earlier re-arm.
+        return
+    # A pong follows the errors that its peer has earned.
+    owes_error = is_controller and acquire(t.events.tail_at) < r.controller.refused_until
+    if kind == decoding.PING and account[HANDED] == account[DONE] and not (owes_error or t.is_closed):
+        size = encode_pong(wire.scratch, wire.decoder.id, r.newest)
+        sockets.send(t, r, peer, peer_size, wire.scratch, size)
+        return
+    stops = kind == decoding.STOP and not t.is_closed
+    marks = IS_ORDERED * (kind != decoding.PING) | HAS_STOPPED * stops
+    if not sockets.hand_over(t, r, read_at, marks, is_controller):
+        r.counts.rejected += t.has_begun
+    # What damps the robot does so at once. Python answers it, and notes the blame.
+    if stops:
+        stop(t, r)
+    elif kind == decoding.BYE and is_controller and is_next:
+        take_bye(t, r, CRASH if wire.decoder.has_error else BYE)
 
 
 @exact

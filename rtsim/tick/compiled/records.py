@@ -111,6 +111,7 @@ class Controller:
     unanswered: int  # sensor packets since its last command
     max_unanswered: int  # of those that a command has ended: what is usual for this controller
     lost_at: int  # the tick on which its connection was seen to be closed while it drove, or NONE
+    refused_until: int  # the end of its last refusal in the ring of events
     errors_since: float
     errors: Array[int]  # by code, in the present second
 
@@ -198,6 +199,7 @@ class Robot:
 
     buttons: int
     trouble: int  # a reason
+    stops: int  # also those that found it latched. No re-arm counts that was read before the last.
     safety: Safety
     command: Grid[float]  # the one in force
     limits: Array[LimitCheck]

@@ -86,8 +86,8 @@ def _serve_robot(t: Tick, r: Robot, request: Request) -> int:
         return control.admit(t, r, request)
     if kind == OFFER:
         return commands.offer(t, r, request.number, request.flag)
-    if kind == REARM:
-        return safety.rearm(t, r)
+    if kind == REARM:  # `number` is the count of stops from when it was asked for
+        return safety.rearm(t, r) if request.number == r.stops else safety.STOPPED_SINCE
     if kind == DECODE:
         return decoding.decode(r.wire.decoder, request.data, request.size)
     if kind == UNPACK:  # what was decoded last

@@ -35,7 +35,7 @@ from rtsim.tick.compiled.system import (
     tell_of,
 )
 
-ARMED, STILL_TROUBLED, STOP_IS_HELD, STILL_TILTED = range(4)
+ARMED, STILL_TROUBLED, STOP_IS_HELD, STILL_TILTED, STOPPED_SINCE = range(5)
 
 # What safety is told between two steps. A recording keeps the latest few, so that a replay can decide again.
 GOT_COMMAND, GOT_PASSIVE_COMMAND, GOT_BYE, GOT_CRASH, GOT_STOP, GOT_REARM = range(1, 7)
@@ -124,6 +124,7 @@ def let_go(t: Tick, r: Robot, reason: int) -> None:
 @exact
 def stop(t: Tick, r: Robot) -> None:
     """The operator's stop: enter safe mode, and latch it."""
+    r.stops += 1
     if not r.safety.is_latched:
         _note_input(r, GOT_STOP)
         _enter_safe_mode(t, r, STOP, True, ENTERED_SAFE_MODE)

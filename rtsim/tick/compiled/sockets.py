@@ -11,6 +11,9 @@ from rtsim.tick.compiled.codes import (
     FRAMING_BYTES,
     HANDED,
     HANDED_BYTES,
+    HAS_MORE_FRAMES,
+    IS_ORDERED,
+    ORDERED,
     TAKEN_BYTES,
 )
 from rtsim.tick.compiled.records import Robot, Tick, Wire
@@ -94,7 +97,7 @@ def receive(t: Tick, wire: Wire) -> int:
 
 
 @exact
-def hand_over(t: Tick, r: Robot, read_at: float, may_fill: bool) -> bool:
+def hand_over(t: Tick, r: Robot, read_at: float, marks: int, may_fill: bool) -> bool:
     """Give Python the last message, without a copy of its bytes. Return false if too many wait for it."""
     wire, event = r.wire, t.event
     account, size = wire.accounts[account_of(t, wire)], data_of(t, wire.message)[1]
@@ -106,7 +109,8 @@ def hand_over(t: Tick, r: Robot, read_at: float, may_fill: bool) -> bool:
     if is_half_full(t.events) and not may_fill:
         return False
     peer, peer_size = data_of(t, wire.sender)
-    describe(t, r, wire.is_mid_message[0])
+    describe(t, r, marks | HAS_MORE_FRAMES * wire.is_mid_message[0])
+    event.bound = r.stops
     event.number, event.size, event.value = _descriptor(t, wire), size, read_at
     target = begin_event(t, PACKET, MESSAGE_BYTES + peer_size)
     if target:
@@ -114,6 +118,7 @@ def hand_over(t: Tick, r: Robot, read_at: float, may_fill: bool) -> bool:
         copy(target + MESSAGE_BYTES, peer, peer_size)
         call(t.system.zmq_msg_init, (wire.message,))  # Python closes it
         account[HANDED] += 1
+        account[ORDERED] += marks & IS_ORDERED != 0
         account[HANDED_BYTES] += size
         commit(t.events)
     return True
