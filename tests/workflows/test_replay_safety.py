@@ -11,7 +11,7 @@ from rtsim.recording.arrays import commands_of
 from rtsim.recording.reader import Reader
 
 REMOTE = {"event": [{"time": 1.15, "press": "stop"}, {"time": 1.3, "press": "rearm"}]}
-ROBOT = {"watchdog": 0.05, "limits": {"torque": 90.0}, "remote": REMOTE}
+ROBOT = {"watchdog": 0.051, "limits": {"torque": 90.0}, "remote": REMOTE}
 
 
 def erratic(seq, joints):
@@ -46,7 +46,7 @@ def test_the_command_that_breached_is_recorded_although_it_never_acted(run):
 @pytest.mark.parametrize(
     ("old", "new", "tick", "words"),
     [
-        (b"0.05\n", b"0.06\n", 1021, "the mode of sled was safe and is now active"),
+        (b"0.051", b"0.06", 1022, "the mode of sled was safe and is now active"),
         (b"90.0", b"900.0", 1501, "the mode of sled was safe and is now active"),
         (b"90.0", b"1.0", 1, "the mode of sled was active and is now safe (limit)"),
     ],

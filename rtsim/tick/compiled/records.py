@@ -356,6 +356,7 @@ class Tick:
     pace: Pace
     has_lost_pace: bool
     restarts_clock: bool
+    next_yield: float
     is_waiting: bool
     was_behind: bool
     is_paused: bool

@@ -21,6 +21,7 @@ _PAUSED_SECONDS = 0.002  # between two looks at the channel
 # What a flood can take from a tick that is due. ZeroMQ serves peers in turn, so a few rounds reach each.
 _DUE_READ_ROUNDS = 32
 _DUE_READ_SECONDS = 200e-6
+_TIME_SLICE, _BACK_OFF, _MAX_BACK_OFF = 700e-6, 30, 0.1  # s, times, s
 _JUST_READ = 2e-6  # a tick that is no later than this has been reading all along
 
 
@@ -76,9 +77,14 @@ def must_leave(t: Tick, now: float, may_tend: bool) -> bool:
 @exact
 def _yield_for_answer(t: Tick, now: float) -> bool:
     """Stay awake for an answer that is near, but let the controller and ZeroMQ's threads have the core."""
+    if t.has_python_clock or now < t.next_yield:
+        return False
     for r in t.robots:
-        if r.controller.owes_answer and now - r.sent_at < t.spin and not t.has_python_clock:
+        if r.controller.owes_answer and now - r.sent_at < t.spin:
             call(t.system.sched_yield, (0,))
+            lost = clock(t) - now
+            if lost > _TIME_SLICE:  # other programs want the core, and only a sleeper gets it back early
+                t.next_yield = now + min(_BACK_OFF * lost, _MAX_BACK_OFF)
             return True
     return False
 

@@ -80,8 +80,10 @@ class Rerun:
             self.core.request(
                 requests.BYE, number, number=records.BYE if code == safety.GOT_BYE else records.CRASH
             )
+        elif code == safety.GOT_STOP:
+            self._safeties[number].stop()
         else:
-            self.core.request(requests.STOP if code == safety.GOT_STOP else requests.REARM, number)
+            self._safeties[number].rearm()
 
     def _compare(self, number: int, inputs: int) -> str | None:
         robot, own = self._backend.robots[number], self._safeties[number]
