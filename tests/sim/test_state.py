@@ -135,7 +135,7 @@ def test_raw_copies_become_a_snapshot_in_a_process_without_numba():
     views = state_views(sim._engine)
     sim.step(250)
     state, contacts = b"".join(views), b"".join(part.view(np.uint8).tobytes() for part in contacts_of(sim))
-    copies = sim._state.layout, state, contacts, sim._state.facts() | {"checks": ""}
+    copies = sim._state.layout, state, contacts, sim._state.facts(sim._events.state()) | {"checks": ""}
     program = (
         "import pickle, sys; layout, *rest = pickle.load(sys.stdin.buffer)\n"
         "sys.stdout.buffer.write(layout.snapshot(*rest).to_bytes()); assert 'numba' not in sys.modules"
