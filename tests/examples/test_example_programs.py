@@ -42,6 +42,19 @@ def test_read_a_recording(numbers_from):
     assert left == pytest.approx(right, rel=0.05)
 
 
+def test_pick_up_a_cube(numbers_from):
+    (squeeze,), (miss, checks) = numbers_from("pick_up_a_cube.py")
+    assert squeeze == pytest.approx(1000 * (0.025 - 0.01) / 2, rel=0.1)  # two fingers share the drive
+    assert miss < 3
+    assert checks == 4
+
+
+def test_an_arm_that_leaves_the_cube_fails_that_scene():
+    pose = {"q": [0, 0.4, 0, 1.6, 0, 1.14, 0, 0.04], "kp": 1000.0, "kd": 30.0}
+    report = rtsim.run_scene(EXAMPLES / "pick_up_a_cube.toml", lambda *_: pose, duration=8.5, period=0.05)
+    assert "the cube lies on the shelf" in report["failures"][0]
+
+
 def test_swing_a_joint(rtsim_run):
     report = rtsim_run("arm", [sys.executable, EXAMPLES / "swing_a_joint.py"], duration=1)
     start = rtsim.Simulation.from_file("arm")["arm"].q[0]
