@@ -28,7 +28,8 @@ def exact(function: F) -> F:
 
 def kernel(function: F) -> F:
     """Make a function callable from compiled code. It is compiled only if an entry point reaches it."""
-    return cast(F, register_jitable(pipeline_class=CalleeCompiler, **OPTIONS)(function))
+    # Unless it is set, Numba would pass an inlined caller's `forceinline` on to this function.
+    return cast(F, register_jitable(pipeline_class=CalleeCompiler, forceinline=False, **OPTIONS)(function))
 
 
 def inline(function: F) -> F:
