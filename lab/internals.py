@@ -20,7 +20,7 @@ class Delassus(NamedTuple):
 
 
 def _path(sim, constraint):
-    responses = sim._engine.arrays["responses"]
+    responses = sim._engine.arrays["responses" if "contacts" in constraint.dtype.names else "row_responses"]
     _, _, length, size, address, *_ = constraint["path"]
     return responses[(address - responses.ctypes.data) // size :][:length]
 

@@ -40,7 +40,7 @@ def _keep_couplings(w: World, index: int, tree: Tree) -> None:
         for k in range(3):
             row = problem.rows[len(tree.mimics) + 3 * n + k]
             row.target = dot(row.first.wrench.linear, wanted)
-    assemble(w, w.island[:1])
+    assemble(w, w.island[:1])  # couplings always have room
     for row in problem.rows:
         row.impulse, row.held = 0.0, row.lower < row.upper
         row.stiffness = row.held * STIFFNESS / row.mobility

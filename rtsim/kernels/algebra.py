@@ -107,6 +107,57 @@ def plus_outer(m: Mat6, column: Spatial, row: Spatial) -> Mat6:
 
 
 @inline
+def product6(a: Mat6, b: Mat6) -> Mat6:
+    return (
+        apply6(a, b[0]),
+        apply6(a, b[1]),
+        apply6(a, b[2]),
+        apply6(a, b[3]),
+        apply6(a, b[4]),
+        apply6(a, b[5]),
+    )
+
+
+@inline
+def minus_product6(m: Mat6, a: Mat6, b: Mat6) -> Mat6:
+    """m - a b"""
+    p = product6(a, b)
+    return m[0] - p[0], m[1] - p[1], m[2] - p[2], m[3] - p[3], m[4] - p[4], m[5] - p[5]
+
+
+@inline
+def component(v: Spatial, k: int) -> float:
+    a, b = v.angular, v.linear
+    return (a.x, a.y, a.z, b.x, b.y, b.z)[k]
+
+
+@inline
+def _replaced3(v: Vec3, k: int, value: float) -> Vec3:
+    return vec3(value if k == 0 else v.x, value if k == 1 else v.y, value if k == 2 else v.z)
+
+
+@inline
+def replaced(v: Spatial, k: int, value: float) -> Spatial:
+    """With another component k. It is quick where k is a constant."""
+    if k < 3:
+        return spatial(_replaced3(v.angular, k, value), v.linear)
+    return spatial(v.angular, _replaced3(v.linear, k - 3, value))
+
+
+@inline
+def diagonal6(v: Spatial) -> Mat6:
+    a, b, z = v.angular, v.linear, zero3()
+    return (
+        spatial(vec3(a.x, 0.0, 0.0), z),
+        spatial(vec3(0.0, a.y, 0.0), z),
+        spatial(vec3(0.0, 0.0, a.z), z),
+        spatial(z, vec3(b.x, 0.0, 0.0)),
+        spatial(z, vec3(0.0, b.y, 0.0)),
+        spatial(z, vec3(0.0, 0.0, b.z)),
+    )
+
+
+@inline
 def velocity_at(twist: Spatial, point: Vec3) -> Vec3:
     return twist.linear + cross(twist.angular, point)
 
@@ -134,6 +185,14 @@ def cross_motion(twist: Spatial, motion: Spatial) -> Spatial:
     return spatial(
         cross(twist.angular, motion.angular),
         cross(twist.angular, motion.linear) + cross(twist.linear, motion.angular),
+    )
+
+
+@inline
+def cross_force(twist: Spatial, wrench: Spatial) -> Spatial:
+    return spatial(
+        cross(twist.angular, wrench.angular) + cross(twist.linear, wrench.linear),
+        cross(twist.angular, wrench.linear),
     )
 
 

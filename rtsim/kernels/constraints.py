@@ -14,6 +14,7 @@ from rtsim.kernels.islands import gather_island, link_manifolds
 from rtsim.kernels.joint_rows import add_couplings, add_joint_rows
 from rtsim.kernels.patches import load_patch, store_patch
 from rtsim.kernels.shifts import plan_shifts
+from rtsim.kernels.wedges import yield_wedges
 from rtsim.kernels.world import NONE, World
 
 
@@ -48,10 +49,11 @@ def apply_solution(w: World, island: Array[int]) -> None:
 
 
 @inline
-def _solve(w: World, problem: Problem) -> None:
+def _solve(w: World, problem: Problem, island: Array[int]) -> None:
     problem.outcome, problem.residual = KEPT, 0.0
     release_self_stress(problem)
     run_contact_model(w.contact_model, problem, w.contact_workspace[0])
+    yield_wedges(w, island)
     w.tick_solves[problem.outcome if problem.residual <= MAX_RESIDUAL else UNCONVERGED] += 1
     w.tick_repaired |= problem.outcome == REPAIRED
     w.tick_residual = max(w.tick_residual, problem.residual)
@@ -69,9 +71,8 @@ def solve_constraints(w: World) -> None:
             continue
         island = w.island[: gather_island(w, index)]
         _gather_constraints(w, island)
-        if len(problem.patches) or len(problem.rows):
-            assemble(w, island)
-            _solve(w, problem)
+        if (len(problem.patches) or len(problem.rows)) and assemble(w, island):
+            _solve(w, problem, island)
             for patch in problem.patches:
                 store_patch(w, patch)
             for row in problem.rows:

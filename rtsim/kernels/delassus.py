@@ -9,7 +9,7 @@ from rtsim.compiler.jit import inline, kernel
 from rtsim.compiler.records import Array
 from rtsim.compiler.simd import Mat3, Vec3, cross, dot, spatial
 from rtsim.kernels.algebra import apply3, apply6, identity3, plus_outer, transposed3, zero3, zero_matrix6
-from rtsim.kernels.contact.problem import Patch, Problem, Response, Row, RowEnd
+from rtsim.kernels.contact.problem import Patch, Problem, Response, Row, RowEnd, RowResponse
 from rtsim.kernels.footprint import as_felt
 from rtsim.kernels.patches import origins
 from rtsim.kernels.world import NONE, World
@@ -68,7 +68,7 @@ def _trace_side(w: World, d: int, to_patch: Mat3, origin: Vec3, path: Array[Resp
 
 
 @kernel
-def _trace_end(w: World, end: RowEnd, path: Array[Response]) -> int:
+def _trace_end(w: World, end: RowEnd, path: Array[RowResponse]) -> int:
     d, wrench, direct, length = end.dof, end.wrench, end.direct, 0
     while d != NONE:
         dof = w.dofs[d]
@@ -79,19 +79,16 @@ def _trace_end(w: World, end: RowEnd, path: Array[Response]) -> int:
     return length
 
 
-@kernel
-def _join(path: Array[Response], first: int, second: int) -> int:
-    """Two paths lie one after the other. Within one tree they end alike, and those ends become one."""
+@inline
+def _common_steps(path: Array[Response] | Array[RowResponse], first: int, second: int) -> int:
+    """Two paths lie one after the other. Within one tree they end alike, and those ends are to become one."""
     shared = 0
     while (
         shared < min(first, second)
         and path[first - 1 - shared].slot == path[first + second - 1 - shared].slot
     ):
-        kept, doubled = path[first - 1 - shared], path[first + second - 1 - shared]
-        kept.impulses += doubled.impulses
-        kept.impulse += doubled.impulse
         shared += 1
-    return first + second - shared
+    return shared
 
 
 @inline
@@ -101,7 +98,10 @@ def _trace_patch(w: World, patch: Patch, room: Array[Response]) -> None:
     length = _trace_side(w, w.bodies[manifold.body].last_dof, (x, y, z), origin, room)
     if manifold.other != NONE:
         second = _trace_side(w, w.bodies[manifold.other].last_dof, (-x, -y, -z), other_origin, room[length:])
-        length = _join(room, length, second)
+        common = _common_steps(room, length, second)
+        for n in range(length - common, length):
+            room[n].impulses += room[n + second].impulses
+        length += second - common
     patch.path, block = room[:length], zero_matrix6()
     for step in patch.path:
         if patch.twist_scale < 1.0:
@@ -112,9 +112,13 @@ def _trace_patch(w: World, patch: Patch, room: Array[Response]) -> None:
 
 
 @inline
-def _trace_row(w: World, problem: Problem, row: Row, room: Array[Response]) -> None:
+def _trace_row(w: World, problem: Problem, row: Row, room: Array[RowResponse]) -> None:
     length = _trace_end(w, row.first, room)
-    row.path, mobility = room[: _join(room, length, _trace_end(w, row.second, room[length:]))], 0.0
+    second = _trace_end(w, row.second, room[length:])
+    common = _common_steps(room, length, second)
+    for n in range(length - common, length):
+        room[n].impulse += room[n + second].impulse
+    row.path, mobility = room[: length + second - common], 0.0
     for step in row.path:
         mobility += step.impulse**2 * problem.inverse_inertia[step.slot]
     if mobility < 1e-14:  # no motion can break this constraint, or mend it
@@ -124,15 +128,28 @@ def _trace_row(w: World, problem: Problem, row: Row, room: Array[Response]) -> N
 
 
 @kernel
-def assemble(w: World, island: Array[int]) -> None:
-    """Trace the paths of the problem's patches and rows, and sum each one's own block."""
-    problem, room = w.problem, w.responses
+def _overflow(w: World, body: int) -> bool:
+    for dof in w.dofs:
+        dof.slot = NONE
+    w.collider.overflowed = body
+    return False
+
+
+@kernel
+def assemble(w: World, island: Array[int]) -> bool:
+    """Trace the paths of the problem's patches and rows, and sum each one's own block, if there is room."""
+    problem, room, row_room = w.problem, w.responses, w.problem.row_responses
     _number_dofs(w, island)
     for patch in problem.patches:
+        if len(room) < 2 * problem.size:
+            return _overflow(w, w.collider.manifolds[patch.manifold].body)
         _trace_patch(w, patch, room)
         room = room[len(patch.path) :]
     for row in problem.rows:
-        _trace_row(w, problem, row, room)
-        room = room[len(row.path) :]
+        if len(row_room) < 2 * problem.size:
+            return _overflow(w, w.dofs[row.first.dof].body)
+        _trace_row(w, problem, row, row_room)
+        row_room = row_room[len(row.path) :]
     problem.work = problem.max_work = 0
     problem.is_simple = len(island) == 1 and len(problem.patches) <= 2
+    return True

@@ -47,7 +47,7 @@ def unfelt_torque(patch: Patch) -> float:
     return (1.0 - patch.twist_scale) * (at_corners - cross(patch.pivot, patch.wrench.linear).z)
 
 
-@inline
+@kernel
 def _outline(patch: Patch, level: float, corners: Array[Vertex]) -> tuple[Vec3, Vec3, float]:
     """Set the furthest corner in each direction. Returns the ends of the longest chord, and the width."""
     for k in range(len(COMPASS)):
@@ -106,7 +106,7 @@ def _mean_lever(corners: Array[Vertex], center: Vec3, size: float) -> float:
 
 
 @inline
-def _is_jointed(w: World, manifold: Manifold) -> bool:
+def is_jointed(w: World, manifold: Manifold) -> bool:
     is_other_jointed = manifold.other != NONE and w.bodies[manifold.other].parent != NONE
     return w.bodies[manifold.body].parent != NONE or is_other_jointed
 
@@ -154,12 +154,14 @@ def spread_friction(w: World, manifold: Manifold, patch: Patch) -> None:
     twists = twist_speed > TWIST_SLIP
     is_strained = twists or abs(torque - cross(center, force).z) > SAFE_TORQUE * grip * spread
     is_strained &= sliding < 1.0
-    may_be_line = _is_jointed(w, manifold) and (len(patch.contacts) == 2 or patch.clamped_count <= 2)
+    may_be_line = is_jointed(w, manifold) and (len(patch.contacts) == 2 or patch.clamped_count <= 2)
     if grip == 0.0 or not (is_strained or may_be_line):
         return
 
     corners = w.collider.footprint
-    start, end, width = _outline(patch, manifold.min_gap + INDENTATION, corners)
+    level, first, last = manifold.min_gap + INDENTATION, patch.contacts[0], patch.contacts[1]
+    is_pair = len(patch.contacts) == 2 and max(first.gap, last.gap) < level
+    start, end, width = (first.lever, last.lever, 0.0) if is_pair else _outline(patch, level, corners)
     length = norm(end - start)
     if length == 0.0:
         return
@@ -172,6 +174,8 @@ def spread_friction(w: World, manifold: Manifold, patch: Patch) -> None:
         at_corners = 0.0
         for contact in patch.contacts:
             at_corners += contact.impulse.z * norm(contact.lever - center) / force.z
+        if is_pair:
+            _outline(patch, level, corners)
         lever = _mean_lever(corners, center, length)
         if 0.0 < lever < at_corners:
             scale = max(lever / at_corners, MIN_SCALE)

@@ -8,9 +8,9 @@ from rtsim.kernels.algebra import apply3, apply3_transposed, transposed3, veloci
 from rtsim.kernels.collision.manifolds import recall_manifold, recall_point
 from rtsim.kernels.collision.records import Manifold
 from rtsim.kernels.contact.cone import tangential
-from rtsim.kernels.contact.problem import Patch
+from rtsim.kernels.contact.problem import PRELOAD, Patch
 from rtsim.kernels.contact.recovery import SLOP
-from rtsim.kernels.footprint import unfelt_torque
+from rtsim.kernels.footprint import is_jointed, unfelt_torque
 from rtsim.kernels.redundancy import MISALIGNMENT
 from rtsim.kernels.world import NONE, World
 
@@ -22,15 +22,21 @@ MIN_DRIFT = 1e-6  # m/s or rad/s; less is left, since a point with few joints ma
 OUT_OF_REACH = 1.0  # m; the gap that stands for a point that can take no load
 ROUNDED_ANGLE = 1e-5  # rad; as where a file gives a right angle as 1.5708
 TOUCHING = 2e-6  # m; shapes that start this near were placed in contact
-PRELOAD = 50.0  # m/s²; enough for a friction of 0.1 to hold the weight of a body that is jammed
+MAX_SINKING = 5e-4  # m; a misalignment excuses no more than this beyond the overlap that they were placed in
+GRIP_GIVE = 1e-5  # m; pads give enough to lie flat on what they hold, if its tilt across them is less
+STEADY = 1e-8  # of a force: its change in a tick
+TRACE = 1e-6  # of the preload: too little to matter, but it shows where the load will be
 
 
 @inline
-def _approach_law(manifold: Manifold, dt: float) -> tuple[float, float]:
+def _approach_law(manifold: Manifold, is_gripped: bool, dt: float) -> tuple[float, float]:
     """A point may approach at (gap - level) x rate, so that it lands on the surface.
 
     Within the slop, the surface yields to the deepest point as a whole, so that a flat sole stays flat.
+    A grip that closed the last micrometre of a tilt would rest on two opposite corners, and let a body pivot.
     """
+    if is_gripped and manifold.max_gap < GRIP_GIVE:
+        return 0.0, 0.0
     level = manifold.min_gap if -SLOP <= manifold.min_gap <= MIN_GAP else 0.0
     return level, 1.0 / dt if manifold.max_gap - level > MIN_GAP else 0.0
 
@@ -136,25 +142,37 @@ def load_patch(w: World, manifold: Manifold, patch: Patch) -> None:
     center = manifold.center = manifold.total * (1.0 / len(points))
     is_still = _set_twists(w, manifold, patch)
     patch.restitution, patch.depth, patch.allowed_depth = manifold.restitution, -manifold.min_gap, 0.0
-    patch.max_depth = math.inf if manifold.other == NONE else MAX_DEPTH
+    patch.max_depth, patch.max_load = math.inf if manifold.other == NONE else MAX_DEPTH, math.inf
     patch.twisting.length, patch.rolling.length = manifold.twisting, manifold.rolling
     patch.twisting.impulse = patch.rolling.impulse = zero3()
     old_points, t = c.old_points[:0], recall_manifold(c, body, manifold)
     manifold.came_together = manifold.min_gap > (TOUCHING if w.tick == 0 else -TOUCHING)
+    manifold.placed_gap, manifold.force, patch.was_steady, is_gripped = (
+        manifold.min_gap,
+        zero3(),
+        False,
+        False,
+    )
     if t != NONE:
         old = c.old_manifolds[t]
         manifold.came_together = old.came_together or manifold.min_gap > TOUCHING
+        manifold.came_together |= manifold.min_gap < old.placed_gap - MAX_SINKING
+        manifold.placed_gap, manifold.force, patch.was_steady = old.placed_gap, old.force, old.is_steady
+        if is_still and manifold.other != NONE:
+            is_gripped = is_jointed(w, manifold) and dot(old.force, old.force) > 0.0
         old_points = c.old_points[old.first_point : old.end_point]
         patch.twisting.impulse = old.twisting_impulse if manifold.twisting > 0.0 else zero3()
         patch.rolling.impulse = old.rolling_impulse if manifold.rolling > 0.0 else zero3()
     patch.twisting.saved, patch.rolling.saved = patch.twisting.impulse, patch.rolling.impulse
-    patch.link_mass, preload = _lighter_mass(w, manifold), 0.0
+    patch.link_mass, patch.is_placed, preload = _lighter_mass(w, manifold), not manifold.came_together, 0.0
     if t == NONE and is_still and patch.depth > SLOP:
         # Rigid mechanics leaves the force of a jam open, and with none a press fit would drop out. So a new
         # overlap starts under a load, which the solve takes away again unless the body is jammed.
         preload = patch.link_mass * PRELOAD * w.dt / len(points)
+    elif t == NONE and patch.depth <= SLOP and patch.approach.angular.z != 0.0:
+        preload = TRACE * patch.link_mass * PRELOAD * w.dt  # so that a face has its footprint from the first
 
-    level, rate = _approach_law(manifold, w.dt)
+    level, rate = _approach_law(manifold, is_gripped, w.dt)
     to_plane, cursor, travel = transposed3((manifold.frame[0], manifold.frame[1], zero3())), 0, body.travel
     load, count, sticks = 0.0, 0, manifold.twisting == 0.0 and manifold.rolling == 0.0
     for i, contact in enumerate(patch.contacts):
@@ -163,7 +181,7 @@ def load_patch(w: World, manifold: Manifold, patch: Patch) -> None:
         contact.gap, contact.target = point.gap, vec3(0.0, 0.0, min(level - point.gap, 0.0) * rate)
         match, cursor = recall_point(old_points, point, cursor, travel)
         if match == NONE:
-            impulse, anchor = vec3(0.0, 0.0, preload if point.gap < 0.0 else 0.0), zero3()
+            impulse, anchor = vec3(0.0, 0.0, preload if point.gap < MIN_GAP else 0.0), zero3()
             velocity = velocity_at(patch.approach, lever)
         else:
             before = old_points[match]
@@ -182,7 +200,9 @@ def load_patch(w: World, manifold: Manifold, patch: Patch) -> None:
 @kernel
 def store_patch(w: World, patch: Patch) -> None:
     manifold = w.collider.manifolds[patch.manifold]
-    manifold.force = apply3(manifold.frame, patch.wrench.linear)
+    force = apply3(manifold.frame, patch.wrench.linear)
+    change, manifold.force = force - manifold.force, force
+    manifold.is_steady = dot(change, change) <= STEADY**2 * dot(force, force)
     manifold.twisting_impulse = patch.twisting.impulse * patch.twist_scale
     manifold.rolling_impulse, manifold.unfelt_torque = patch.rolling.impulse, unfelt_torque(patch)
     points = w.collider.points[manifold.first_point : manifold.end_point]

@@ -10,7 +10,7 @@ from rtsim.kernels.algebra import norm, zero3
 
 # Of cos(x) and sin(x) / x in powers of x², highest first. The next terms are below 1e-17 at π/2.
 SERIES = tuple(
-    ((-1) ** n / math.factorial(2 * n), (-1) ** n / math.factorial(2 * n + 1)) for n in range(10, -1, -1)
+    ((-1) ** n / math.factorial(2 * n), (-1) ** n / math.factorial(2 * n + 1)) for n in range(11, -1, -1)
 )
 
 
@@ -18,9 +18,11 @@ SERIES = tuple(
 def cosine_and_sine(angle: float) -> tuple[float, float]:
     """With no branch or call, so that it overlaps with other work. Good to the angle's last bit."""
     half = 0.5 * angle - math.pi * np.rint(angle / math.tau)
-    square, sums = half * half, zero3()
-    for n in range(len(SERIES)):
-        sums = sums * square + vec3(SERIES[n][0], SERIES[n][1], 0.0)
+    square, odd, even = half * half, zero3(), zero3()
+    for n in range(0, len(SERIES), 2):  # two short chains of products take less time than one long one
+        odd = odd * (square * square) + vec3(SERIES[n][0], SERIES[n][1], 0.0)
+        even = even * (square * square) + vec3(SERIES[n + 1][0], SERIES[n + 1][1], 0.0)
+    sums = even + odd * square
     cosine, sine = sums.x, sums.y * half
     return 1.0 - 2.0 * sine * sine, 2.0 * sine * cosine
 

@@ -15,9 +15,13 @@ from scenes import (
     contacts_of,
     each_model,
     each_rigid_model,
+    joint,
+    link,
     random_orientation,
+    robot_of,
     simulate,
     slope,
+    with_robot,
 )
 from stock_scenes import boxes_over_a_bin
 
@@ -294,12 +298,41 @@ def test_twelve_boxes_come_to_rest_in_a_bin(seed):
     assert sim.contact_repairs == repairs
 
 
+@pytest.mark.parametrize(
+    "peg", [{"cylinder": [0.01, 0.08]}, {"sphere": 0.01}, {"capsule": [0.01, 0.06]}], ids=str
+)
+@pytest.mark.parametrize("side", [{"box": [0.04] * 3}, {"cylinder": [0.02, 0.04]}, {"sphere": 0.02}], ids=str)
+def test_a_fast_peg_drops_through_a_narrow_slot_untouched(peg, side):
+    sides = [{"name": str(x), **side, "fixed": True, "position": [x * 0.03025, 0, 0]} for x in (-1, 1)]
+    for speed in (0.5, 1, 2, 4, 8):
+        sim = simulate(
+            object=[*sides, {"name": "it", **peg, "position": [0, 0, 0.1], "velocity": [0, 0, -speed]}]
+        )
+        while sim["it"].position[2] > -0.1:
+            sim.step()
+            assert not sim["1"].contact_force.any(), speed
+
+
 def test_a_far_body_changes_nothing():
     pair = [cube("low", [0, 0, 0.06]), cube("high", [0.07, 0, 0.3], orientation=yaw(1))]
     alone, together = (simulate(object=pair + others, ground={}) for others in ([], [cube("far", [5, 0, 1])]))
     alone.step(1000)
     together.step(1000)
     assert (positions(alone) == positions(together)[:2]).all()
+
+
+def test_a_long_chain_with_friction_in_every_joint_needs_max_contacts_for_its_paths():
+    hinge = {"axis": (0, 1, 0), "xyz": (0.1, 0, 0), "extra": '<dynamics friction="1e-6"/>'}
+    parts = [link(f"l{i}") + joint(f"j{i}", f"l{i - 1}", f"l{i}", **hinge) for i in range(1, 451)]
+    urdf = robot_of(link("l0"), *parts)
+    sim, chain = with_robot(urdf)
+    chain.dq = 1e-4
+    with pytest.raises(rtsim.Error, match="set max_contacts = 2 or more"):
+        sim.step()
+    sim, chain = with_robot(urdf, max_contacts=2)
+    chain.dq = 1e-4
+    sim.step()
+    assert np.isfinite(chain.dq).all()
 
 
 def test_running_out_of_room_is_an_error_that_keeps_the_state():

@@ -27,6 +27,7 @@ from scenes import (
 
 import rtsim
 from rtsim.interaction.packets import Move, Probe
+from rtsim.kernels.collision.mesh_search import FULL_DETAIL
 from rtsim.scene.loading import load_scene
 from rtsim.server.channel.physical import PhysicalActions
 from rtsim.server.simulated import SimulatedBackend
@@ -121,6 +122,24 @@ def test_round_bodies_roll_over_them(tray, solid, share):
     sim = simulate(object=[tray, body], gravity=slope(20))
     assert max((sim.step(), abs(sim["it"].velocity[2]))[1] for _ in range(700)) < 1e-3
     assert sim["it"].velocity[0] == approx(share * G * math.sin(math.radians(20)) * 0.7, rel=0.005)
+
+
+def test_a_box_rests_on_more_triangles_than_a_search_may_visit(tmp_path):
+    floor = blocks([[-0.1, -0.1, -0.05], [0.1, 0.1, 0]])
+    for _ in range(7):
+        floor = floor.subdivide()
+    floor.update_faces(floor.face_normals[:, 2] > 0.5)
+    mesh = saved(floor + blocks([[0.1, -0.1, -0.05], [0.15, 0.1, 0.1]]), tmp_path)
+    box = {"name": "it", "box": [0.18, 0.18, 0.02], "mass": 1.0, "position": [0, 0, 0.0105]}
+    sim = simulate(object=[{"name": "tray", "mesh": mesh, "fixed": True}, box], gravity=slope(10))
+    sim.step(20)
+    landed = sim["it"].position
+    sim.step(30)
+    assert sim["it"].position == approx([*landed[:2], 0.01], abs=1e-6)
+    assert sim["it"].contact_force == approx(-np.array(slope(10)), abs=1e-3)
+    assert (
+        FULL_DETAIL < sim._engine.world["collider"]["search"]["opened"] < 6 * FULL_DETAIL
+    )  # of 16 times as many
 
 
 def test_a_fast_ball_does_not_pass_through(tray):

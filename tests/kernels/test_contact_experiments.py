@@ -78,13 +78,9 @@ def test_a_spinning_brick_stops(contact):
     sim, brick = with_object({**BRICK, "angular_velocity": [0, 0, 10]}, {"friction": 0.5}, contact=contact)
     sim.step(500)
     w, _, _, z = brick.orientation
-    # The first tick knows no load yet, and brakes at the corners. From then on the load is even. Speeds are
-    # those at the end of each tick, which costs half a tick.
-    at_corners, even = (
-        0.5 * G / (0.08 / 12) * np.array([math.sqrt(2), (math.sqrt(2) + math.asinh(1)) / 3]) * 0.1
-    )
-    speed = 10 - at_corners * DT
-    assert 2 * math.atan2(z, w) == approx(speed**2 / (2 * even) + speed * DT / 2, rel=0.01)
+    # The load is even. Speeds are those at the end of each tick, which costs half a tick.
+    deceleration = 0.5 * G * 0.1 * (math.sqrt(2) + math.asinh(1)) / 3 / (0.08 / 12)
+    assert 2 * math.atan2(z, w) == approx(50 / deceleration - 5 * DT, rel=0.001)
     assert 0.47 <= 2 * math.atan2(z, w) <= 0.90
     assert brick.angular_velocity == approx(0, abs=1e-6)
     assert brick.position == approx(BRICK["position"], abs=1e-5)

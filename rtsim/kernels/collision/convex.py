@@ -4,7 +4,15 @@ from rtsim.compiler.jit import inline, kernel
 from rtsim.compiler.simd import Vec3, cross, dot
 from rtsim.kernels.algebra import apply3, apply3_transposed, norm, velocity_at
 from rtsim.kernels.collision.contact_points import find_contact_points, has_point
-from rtsim.kernels.collision.distance import between_middles, clearance, find_approach, impose_normal, nearest
+from rtsim.kernels.collision.distance import (
+    between_middles,
+    clearance,
+    find_approach,
+    impose_normal,
+    keep_witness,
+    nearest,
+    reuse_witness,
+)
 from rtsim.kernels.collision.manifolds import (
     add_point,
     close_manifold,
@@ -13,20 +21,21 @@ from rtsim.kernels.collision.manifolds import (
     meet,
     open_manifold,
 )
-from rtsim.kernels.collision.records import CYLINDER, KEYS_PER_PAIR, NONE, Collider, Manifold, Shape
+from rtsim.kernels.collision.records import BAND, CYLINDER, KEYS_PER_PAIR, NONE, Collider, Manifold, Shape
 from rtsim.kernels.world import Body, BroadPhasePair, World
 
 GRAZE = 5e-5  # m; a step this low is a seam between two surfaces
 MIN_CLOSING_SPEED = 1e-6  # m/s
 SWEEP_STEPS = 6
+NEAR_MISS = 1e-5  # m
 SAME_NORMAL = 1.0 - 1e-10  # cosine
 SAME_FLOOR = 0.9999  # cosine
 SAME_PLANE = 2e-4  # m
 
 
 @kernel
-def passes_by(c: Collider, pair: BroadPhasePair, a: Shape, b: Shape, room: float) -> bool:
-    """Whether fast shapes miss each other by `room`. The plane between them would stop them all the same."""
+def _misses(c: Collider, pair: BroadPhasePair, a: Shape, b: Shape, room: float) -> bool:
+    """Whether the shapes stay `room` apart along the pair's straight path."""
     found = c.approach
     normal, gap, on_a, on_b = found.normal, found.gap, found.on_a, found.on_b
     time, misses, rounding = 0.0, False, a.rounding + b.rounding
@@ -40,6 +49,17 @@ def passes_by(c: Collider, pair: BroadPhasePair, a: Shape, b: Shape, room: float
         found.gap -= rounding
     found.normal, found.gap, found.on_a, found.on_b = normal, gap, on_a, on_b
     return misses
+
+
+@inline
+def passes_by(c: Collider, pair: BroadPhasePair, a: Shape, b: Shape) -> bool:
+    """Whether fast shapes miss each other. The plane between them would stop them all the same.
+
+    If it would, the band of contacts that are kept in reserve is left out: it would hide a narrow hole.
+    """
+    would_stop = c.approach.gap + 0.5 * dot(pair.motion, c.approach.normal) < 0.0
+    room = pair.uncertainty - BAND + NEAR_MISS if would_stop else pair.uncertainty
+    return c.approach.gap > room and _misses(c, pair, a, b, room)
 
 
 @inline
@@ -97,16 +117,20 @@ def slide_over_seam(w: World, pair: BroadPhasePair, a: Shape, b: Shape) -> None:
 def approach(w: World, pair: BroadPhasePair, a: Shape, b: Shape, key: int) -> bool:
     """Set the collider's approach, and say whether the shapes may touch in this tick."""
     c = w.collider
-    guess, trusted, loaded, t = between_middles(a, b), False, False, w.bodies[pair.body].last_manifold
-    while t != NONE and not trusted:
+    guess, loaded, is_known, t = between_middles(a, b), False, False, w.bodies[pair.body].last_manifold
+    while t != NONE and not loaded:
         old = c.old_manifolds[t]
         if old.other == pair.other:
-            guess, loaded = old.frame[2], old.key == key and dot(old.force, old.force) > 0.0
-            trusted = loaded
+            guess = old.frame[2]
+            if old.key == key:
+                loaded, is_known = (
+                    dot(old.force, old.force) > 0.0,
+                    reuse_witness(c.approach, a, b, old.witness),
+                )
         t = old.next_of_body
-    if not find_approach(c, a, b, guess, trusted, pair.margin):
+    if not (c.approach.gap < pair.margin if is_known else find_approach(c, a, b, guess, loaded, pair.margin)):
         return False
-    if c.approach.gap > pair.uncertainty and passes_by(c, pair, a, b, pair.uncertainty):
+    if passes_by(c, pair, a, b):
         return False
     if not loaded and not c.is_probing:
         slide_over_seam(w, pair, a, b)
@@ -139,6 +163,8 @@ def record_manifold(w: World, pair: BroadPhasePair, a: Shape, b: Shape, key: int
         manifold = c.manifolds[c.manifold_count]
     else:
         manifold = open_manifold(c, pair.body, pair.other, key, c.approach.normal)
+        if count > 1 and not a.kind == b.kind == CYLINDER:  # else it could roll, and leave its witness behind
+            keep_witness(c.approach, a, b, manifold.witness)
     meeting, normal = meet(c, a.surface, b.surface), c.approach.normal
     if manifold.pieces == 0 or manifold.key // KEYS_PER_PAIR != key // KEYS_PER_PAIR:  # terrain is one piece
         manifold.pieces += 1 + (is_hollow(a, a.rotation, -normal) or is_hollow(b, b.rotation, normal))

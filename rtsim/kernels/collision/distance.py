@@ -10,12 +10,13 @@ from rtsim.compiler.jit import inline, kernel
 from rtsim.compiler.records import Array
 from rtsim.compiler.simd import Vec3, cross, dot, vec3
 from rtsim.kernels.algebra import apply3, apply3_transposed, norm, zero3
-from rtsim.kernels.collision.records import CYLINDER, Approach, Collider, Corner, Shape
+from rtsim.kernels.collision.records import CYLINDER, Approach, Collider, Corner, Shape, Witness
 
 PULL = 1e-4  # m; the clearance at which a normal is well defined
 PRECISION = 1e-11  # m
 MAX_STEPS = 40
 MAX_PULLS = 8
+STILL_OPPOSITE, STILL_NEAREST = 1e-7, 1e-10  # m
 
 
 @inline
@@ -166,6 +167,32 @@ def find_approach(c: Collider, a: Shape, b: Shape, guess: Vec3, trusted: bool, m
     found.gap -= rounding
     found.is_nearest = True
     return found.gap < margin
+
+
+@inline
+def keep_witness(found: Approach, a: Shape, b: Shape, witness: Witness) -> None:
+    if found.is_nearest:
+        witness.on_a = apply3_transposed(a.rotation, found.on_a - a.position)
+        witness.on_b = apply3_transposed(b.rotation, found.on_b - b.position)
+        witness.normal = apply3_transposed(b.rotation, found.normal)
+
+
+@kernel
+def reuse_witness(found: Approach, a: Shape, b: Shape, witness: Witness) -> bool:
+    """Set the approach without a search, if the last tick's nearest points still are the nearest."""
+    on_a, on_b, normal = (
+        in_world(a, witness.on_a),
+        in_world(b, witness.on_b),
+        apply3(b.rotation, witness.normal),
+    )
+    across = cross(on_a - on_b, normal)
+    if dot(normal, normal) == 0.0 or dot(across, across) > STILL_OPPOSITE**2:
+        return False
+    normal = normal * (1.0 / norm(normal))
+    gap = clearance(a, b, normal)
+    found.normal, found.on_a, found.on_b, found.is_nearest = normal, on_a, on_b, True
+    found.gap = gap - a.rounding - b.rounding
+    return dot(on_a - on_b, normal) - gap < STILL_NEAREST
 
 
 @kernel

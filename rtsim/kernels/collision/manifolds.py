@@ -83,6 +83,8 @@ def open_manifold(c: Collider, body: int, other: int, key: int, normal: Vec3) ->
     manifold.body, manifold.other, manifold.key, manifold.frame = body, other, key, frame_around(normal)
     manifold.first_point, manifold.total = c.point_count, vec3(0.0, 0.0, 0.0)
     manifold.min_gap, manifold.max_gap, manifold.pieces = math.inf, -math.inf, 0
+    witness = manifold.witness
+    witness.on_a = witness.on_b = witness.normal = vec3(0.0, 0.0, 0.0)
     return manifold
 
 

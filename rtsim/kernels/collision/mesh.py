@@ -13,12 +13,11 @@ from rtsim.kernels.collision.contact_points import find_contact_points
 from rtsim.kernels.collision.convex import GRAZE, approach, passes_by, record_manifold, slide_over_seam
 from rtsim.kernels.collision.distance import PULL, clearance, find_approach, impose_normal, in_world, support
 from rtsim.kernels.collision.mesh_search import add_bounding_plane, next_triangle, start_search
-from rtsim.kernels.collision.records import BAND, FAST, NONE, Collider, Face, Shape
+from rtsim.kernels.collision.records import FAST, NONE, Collider, Face, Shape
 from rtsim.kernels.world import BroadPhasePair, World
 
 ROCKING = 0.02  # rad; the turn in a tick that is allowed for beyond the free motion, and the least crease
 ON_EDGE = 1e-7  # m
-NEAR_MISS = 1e-5  # m
 SHALLOW = 2e-3  # m; the overlap of a soft contact
 SIDEWAYS = 0.85  # the cosine between a contact's normal and a triangle's, below which it meets the rim
 
@@ -105,10 +104,7 @@ def _collide_triangle(
     if not _approach_triangle(w, pair, a, b, normal, max(front, back)):
         add_bounding_plane(c, convex, found.normal * -sign, triangle.middle, math.inf)
         return
-    # The band of contacts that are kept in reserve would hide a narrow hole from a fast peg.
-    would_stop = found.gap + 0.5 * dot(pair.motion, found.normal) < 0.0
-    room = pair.uncertainty - BAND + NEAR_MISS if would_stop else pair.uncertainty
-    if found.gap > room and passes_by(c, pair, a, b, room):
+    if passes_by(c, pair, a, b):
         return
     # A rim that it passes at a distance, as a peg passes that of its hole, is no floor.
     reaches = found.gap + min(dot(pair.motion, found.normal), 0.0) < GRAZE

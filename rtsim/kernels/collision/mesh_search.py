@@ -2,6 +2,9 @@
 
 All is in the mesh's own frame. A box of the mesh's tree is passed over if it is far from the convex shape's
 bounding box, or well behind one of the planes that are known to bound that shape.
+
+The work is bounded: after each FULL_DETAIL leaves, the search sees the mesh half as finely, by opening only
+the nearer half of the boxes on one more of the tree's lowest levels.
 """
 
 import math
@@ -13,6 +16,7 @@ from rtsim.kernels.collision.distance import in_world, support
 from rtsim.kernels.collision.records import NONE, BoundingBox, Collider, MeshSearch, Shape
 
 SAME_NORMAL = 0.999  # cosine
+FULL_DETAIL = 512  # leaves
 
 
 @kernel
@@ -27,7 +31,7 @@ def start_search(c: Collider, concave: Shape, convex: Shape, margin: float, slop
     search.axes = product3(transposed3(triangle.rotation), convex.rotation)
     search.center = apply3_transposed(triangle.rotation, convex.middle - triangle.position)
     search.extent = convex.extent
-    search.plane_count = search.next_triangle = search.end_triangle = 0
+    search.plane_count = search.opened = search.next_triangle = search.end_triangle = 0
     search.stack[0], search.depth = 1, int(_box_distance(search, mesh.boxes[1]) < margin)
     far = search.planes[0]
     far.normal, far.offset, far.point, far.gap = zero3(), 0.0, zero3(), math.inf
@@ -108,6 +112,7 @@ def _open_box(c: Collider, index: int) -> None:
     search, mesh = c.search, c.meshes[c.search.mesh]
     leaves = len(mesh.boxes) // 2
     if index >= leaves:
+        search.opened += 1
         search.next_triangle = (index - leaves) * mesh.triangle_count // leaves
         search.end_triangle = (index - leaves + 1) * mesh.triangle_count // leaves
         return
@@ -115,6 +120,8 @@ def _open_box(c: Collider, index: int) -> None:
     far = _box_distance(search, mesh.boxes[2 * index + 1]), 2 * index + 1
     if far[0] < near[0]:
         near, far = far, near
+    if index << (search.opened // FULL_DETAIL) >= leaves:
+        far = math.inf, far[1]
     for distance, child in (far, near):
         if distance < search.margin:
             search.stack[search.depth] = child

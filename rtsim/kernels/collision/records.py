@@ -137,6 +137,14 @@ class Point:
     anchor: Vec3
 
 
+class Witness:
+    """The nearest points of two shapes, each in its own frame, and their normal in the second's."""
+
+    on_a: Vec3
+    on_b: Vec3
+    normal: Vec3  # zero if there is none
+
+
 class Manifold:
     """The near-touching points of one pair of bodies that have a common normal and plane."""
 
@@ -149,6 +157,7 @@ class Manifold:
     total: Vec3  # of its points' positions
     min_gap: float
     max_gap: float
+    witness: Witness  # of the shapes that began it
     pieces: int  # with more than one, the space between its points does not touch
     restitution: float
     twisting: float
@@ -163,6 +172,8 @@ class Manifold:
     center: Vec3  # from the body's origin
     force: Vec3  # the sum of its impulses, in world axes
     came_together: bool  # its bodies were apart, and were not placed in contact
+    is_steady: bool  # its force has hardly changed since the last tick
+    placed_gap: float  # its least gap when it began
     twisting_impulse: Vec3  # in its frame
     rolling_impulse: Vec3
     unfelt_torque: float  # about the normal: the part of its points' impulses that the bodies did not feel
@@ -216,6 +227,7 @@ class MeshSearch:
     plane_count: int
     stack: Array[int]  # the boxes that are still to be opened
     depth: int
+    opened: int  # leaves, so far
     next_triangle: int  # of the open leaf
     end_triangle: int
 

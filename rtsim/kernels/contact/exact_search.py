@@ -12,7 +12,7 @@ from rtsim.compiler.jit import inline, kernel
 from rtsim.compiler.records import Array, Grid, Table, table
 from rtsim.kernels.contact.impacts import bounce
 from rtsim.kernels.contact.impulses import count_points, restore
-from rtsim.kernels.contact.pressure import even_out_pivots
+from rtsim.kernels.contact.pressure import even_out_pivots, pivots
 from rtsim.kernels.contact.problem import SELECTED, Problem, Workspace
 from rtsim.kernels.contact.repair import repair
 from rtsim.kernels.contact.rules import is_valid, judge, lets_go, make_wishes, sinks
@@ -80,6 +80,7 @@ def _test(problem: Problem, search: ExactSearch, index: int) -> bool:
                     corrections[i] = abs(contact.wish)
                     candidate.batch_pending |= _in_batch(problem.is_simple, contact.clamped)
             i += 1
+        valid &= index == 0 or problem.is_simple or not pivots(patch)
         if violated:
             valid = False
             candidate.cost += (len(problem.patches) + 1.0) ** worst  # outweighs all patches of a lower rank

@@ -26,7 +26,7 @@ from rtsim.kernels.algebra import (
     zero_matrix6,
 )
 from rtsim.kernels.contact.cone import tangential
-from rtsim.kernels.contact.impulses import patch_twist, row_speed
+from rtsim.kernels.contact.impulses import row_speed
 from rtsim.kernels.contact.problem import Contact, Friction, Patch, Problem, Resistance
 from rtsim.kernels.contact.rules import lets_go, sinks
 from rtsim.kernels.contact.system import LIGHT_LOAD, add_patch, add_row, solve_system, start_system
@@ -88,9 +88,9 @@ def _add_resistance(patch: Patch, stiffness: Mat6, wrench: Spatial) -> tuple[Mat
 
 
 @inline
-def _patch_law(patch: Patch) -> tuple[Mat6, Spatial]:
-    """K and p of: the patch's impulse = p - K twist."""
-    slipping, wrench = zero_matrix6(), zero6()
+def _patch_law(patch: Patch) -> tuple[Mat6, Spatial, bool]:
+    """K and p of: the patch's impulse = p - K twist; and whether K is symmetric."""
+    slipping, wrench, is_symmetric = zero_matrix6(), zero6(), True
     pull, pull_x, pull_y = zero3(), zero3(), zero3()
     even, by_load = patch.even_stiffness, patch.stiffness_by_load
     total, moment, by_x, by_y = 0.0, zero3(), zero3(), zero3()
@@ -104,6 +104,7 @@ def _patch_law(patch: Patch) -> tuple[Mat6, Spatial]:
             slipping = plus_outer(slipping, force * k, wrench_of(vec3(0.0, 0.0, 1.0), lever))
             slipping = plus_outer(slipping, across * contact.law.turning, across)
             wrench += force * (contact.impulse.z + k * contact.target.z)
+            is_symmetric = False
         else:
             weighted = lever * k
             total, moment = total + k, moment + weighted
@@ -115,8 +116,8 @@ def _patch_law(patch: Patch) -> tuple[Mat6, Spatial]:
     second_moments = vec3(by_y.y, -by_x.y, 0.0), vec3(-by_x.y, by_x.x, 0.0), vec3(0.0, 0.0, by_x.x + by_y.y)
     stiffness = sum6(slipping, spatial_inertia(total, moment, second_moments))
     if patch.twisting.length > 0.0 or patch.rolling.length > 0.0:
-        return _add_resistance(patch, stiffness, wrench)
-    return stiffness, wrench
+        stiffness, wrench = _add_resistance(patch, stiffness, wrench)
+    return stiffness, wrench, is_symmetric
 
 
 @inline
@@ -158,16 +159,16 @@ def solve_states(problem: Problem, compliance: float) -> bool:
         _weigh(patch, compliance)
     if not start_system(problem):
         return False
-    for patch in problem.patches:
-        if patch.is_engaged:
-            stiffness, wrench = _patch_law(patch)
-            add_patch(problem, patch, stiffness, wrench - apply6(stiffness, patch.free))
     for row in problem.rows:
         k = row.stiffness = (abs(row.impulse) + LIGHT_LOAD / row.mobility) / compliance if row.held else 0.0
         add_row(problem, row, k, row.impulse + k * (row.target - row.free))
+    for patch in problem.patches:
+        if patch.is_engaged:
+            stiffness, wrench, is_symmetric = _patch_law(patch)
+            add_patch(problem, patch, stiffness, wrench - apply6(stiffness, patch.free), is_symmetric)
     solve_system(problem)
     for patch in problem.patches:
-        patch.twist = patch_twist(problem, patch)
+        patch.twist = patch.free + patch.step
         _read_patch(patch, patch.twist)
     for row in problem.rows:
         row.speed = row_speed(problem, row)

@@ -15,6 +15,7 @@ from rtsim.kernels.contact.cone import tangential
 from rtsim.kernels.contact.impulses import save, sum_impulses, work_terms
 from rtsim.kernels.contact.linear import solve_states
 from rtsim.kernels.contact.problem import UNREACHABLE, Contact, Patch, Problem, Workspace
+from rtsim.kernels.contact.recovery import SLOP
 from rtsim.kernels.contact.sweeps import solve_by_sweeps
 
 SWEEPS = 100
@@ -40,7 +41,10 @@ def _aim_sunken(contact: Contact, patch: Patch, settings: LinearizedPenalty, dt:
     contact.anchor = vec3(0.0, 0.0, max(contact.anchor.z, -rise if rise < -AT_REST else 0.0))
     if norm(slip) < AT_REST:
         slip = zero3()
-    return slip * (1.0 - settings.kv * dt) + vec3(0.0, 0.0, min(rise + wanted * dt, contact.anchor.z))
+    speed = min(rise + wanted * dt, contact.anchor.z)
+    if patch.is_placed and contact.anchor.z == 0.0 and contact.gap < -SLOP:
+        speed = 0.0  # it may be in a press fit, which would let go if both sides yielded
+    return slip * (1.0 - settings.kv * dt) + vec3(0.0, 0.0, speed)
 
 
 @inline

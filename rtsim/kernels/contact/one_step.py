@@ -13,6 +13,7 @@ from rtsim.kernels.contact.problem import SELECTED, Patch, Problem, Workspace
 from rtsim.kernels.contact.repair import repair
 from rtsim.kernels.contact.rules import all_valid, is_valid, make_wishes
 from rtsim.kernels.contact.states import COMPLIANCE, clamp, linearize_point, states_from_impulses, try_states
+from rtsim.kernels.contact.steady import is_steady
 from rtsim.kernels.contact.sweeps import prepare_points, sweep_patch
 
 WORK_PER_SECOND = 5e8  # so that an island's hardest solve takes most of a tick
@@ -89,6 +90,9 @@ def _select_states(problem: Problem) -> bool:
 
 
 def solve(problem: Problem, workspace: Workspace) -> None:
+    if is_steady(problem):
+        problem.tested += 1
+        return
     budget = max(int(WORK_PER_SECOND * problem.dt), MIN_BUDGET)
     problem.max_work = int(SELECTING_SHARE * budget)
     even_out_pivots(problem)

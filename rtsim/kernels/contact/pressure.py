@@ -80,6 +80,19 @@ def redistribute(patch: Patch) -> bool:
     return True
 
 
+@inline
+def pivots(patch: Patch) -> bool:
+    """Whether one sticking point bears all the load, while others that touch slip past."""
+    loaded, holds, idles = 0, False, False
+    for contact in patch.contacts:
+        slips = contact.velocity.x**2 + contact.velocity.y**2 > SPEED_TOLERANCE**2
+        if contact.impulse.z > 0.0:
+            loaded, holds = loaded + 1, not slips
+        else:
+            idles |= slips and contact.gap < TOUCHING
+    return loaded == 1 and holds and idles
+
+
 @kernel
 def even_out_pivots(problem: Problem) -> None:
     """Spread a patch's load evenly, if it sticks at some points while lightly loaded ones slip.

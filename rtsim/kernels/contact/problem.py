@@ -22,15 +22,22 @@ from rtsim.compiler.simd import Mat3, Mat6, Spatial, Vec3
 KEPT, SELECTED, REPAIRED, UNCONVERGED = range(4)
 MAX_RESIDUAL = 1e-3  # m/s or rad/s; past it, a point sinks or slips by over a micrometre in a millisecond
 UNREACHABLE = 1e9  # m
+PRELOAD = 50.0  # m/s²; enough for a friction of 0.1 to hold the weight of a body that is jammed
 
 
 class Response:
-    """What the unit impulses of one constraint ask of one degree of freedom on their way to the root."""
+    """What the unit impulses of one patch ask of one degree of freedom on their way to the root."""
 
     slot: int
-    impulses: Spatial  # for a patch
+    impulses: Spatial
     reaction: Spatial  # scratch of the linear system
-    impulse: float  # for a row
+
+
+class RowResponse:
+    """The same for a row."""
+
+    slot: int
+    impulse: float
 
 
 class Friction:
@@ -49,7 +56,7 @@ class Contact:
     mu: float
     impulse: Vec3
     velocity: Vec3  # at the end of the tick; before any solve, that of the last tick
-    anchor: Vec3  # the stretch of a soft contact's tangential spring
+    anchor: Vec3  # what a soft model remembers of it, such as the stretch of its springs
     saved: Vec3
 
     clamped: bool
@@ -85,7 +92,10 @@ class Patch:
     restitution: float
     max_depth: float  # how far a soft contact may sink in
     depth: float  # of its deepest point that a joint can lift
+    is_placed: bool  # its bodies were placed in contact, and did not come together
+    was_steady: bool  # its force hardly changed in the last tick
     allowed_depth: float  # deeper overlap is recovered from; a soft model raises it
+    max_load: float  # the normal impulse at which it yields in a sweep; see wedges.py
     twisting: Resistance
     rolling: Resistance
     twist_scale: float  # below 1, friction acts on the points drawn in toward `pivot`; see footprint.py
@@ -99,7 +109,7 @@ class Patch:
     link_mass: float  # of the lighter of its bodies that move
 
     twist: Spatial
-    step: Spatial  # of the twist, in a relaxation
+    step: Spatial  # of the twist, by the last linear solve
     wrench: Spatial  # the sum of its impulses
     load: float  # the scale of the normal impulse that its stiffness was made for
     even_stiffness: float
@@ -130,7 +140,7 @@ class Row:
     lower: float
     upper: float
     free: float
-    path: Array[Response]
+    path: Array[RowResponse]
     mobility: float
 
     impulse: float
@@ -157,14 +167,46 @@ class Workspace:
         return {}
 
 
+class Tile:
+    entries: Mat6
+
+
+class TileRow:
+    first: int
+    start: int  # tile (i, k) is at start + 2 k, and tile (k, i) follows it
+    values: Spatial
+    inertia: Spatial
+
+
+class Panel:
+    """The steps of a path that fall into one row of tiles."""
+
+    tile: int
+    entries: Mat6  # of a patch
+    values: Spatial  # of a row
+
+
+class Unit:
+    values: Spatial
+
+
 class Skyline:
     """A sparse matrix. See skyline.py."""
 
-    first: Array[int]
-    start: Array[int]  # entry (i, k) of either triangle is at start[i] + k
-    diagonal: Array[float]
-    lower: Array[float]
-    upper: Array[float]
+    tiles: Array[Tile]
+    tile_rows: Array[TileRow]
+    height: int  # in tiles
+    last_lanes: int  # how many of the last row's are in use
+    units: Array[Unit]  # one for each lane
+    panels: Array[Panel]
+
+
+class Unknown:
+    """Where a degree of freedom is in the linear system."""
+
+    users: int
+    tile: int
+    lane: int
 
 
 class Problem:
@@ -172,11 +214,12 @@ class Problem:
     patches: Array[Patch]
     rows: Array[Row]
     size: int
+    row_responses: Array[RowResponse]  # the room for the rows' paths
     inverse_inertia: Array[float]  # by slot
     changes: Array[float]  # by slot: of the dof's speed by the impulses, were its parent held
     estimate: Array[float]  # of those changes, in a relaxation
     shifts: Array[float]  # by slot: like `changes`, but of position, in a recovery from overlap
-    users: Array[int]  # by slot: scratch to find the private steps
+    unknowns: Array[Unknown]  # by slot
     skyline: Skyline
     is_simple: bool  # one tree with two patches at most, such as a robot on its feet
 
@@ -184,6 +227,7 @@ class Problem:
     max_work: int  # past it, no more of them begin
 
     # What the contact model reports
+    is_elastic: bool  # its own stiffness bounds the force of a wedge
     outcome: int  # KEPT, SELECTED or REPAIRED
     residual: (
         float  # m/s or rad/s; the largest change of a speed in the last sweep, if sweeps ended the solve

@@ -28,7 +28,7 @@ from rtsim.kernels.algebra import (
     zero_matrix6,
 )
 from rtsim.kernels.contact.cone import tangential, within_disc
-from rtsim.kernels.contact.impulses import gather_changes, patch_twist, restore, row_speed, save
+from rtsim.kernels.contact.impulses import gather_changes, restore, row_speed, save
 from rtsim.kernels.contact.problem import Contact, Patch, Problem
 from rtsim.kernels.contact.system import LIGHT_LOAD, add_patch, add_row, solve_system, start_system
 
@@ -146,14 +146,12 @@ def _newton_step(problem: Problem, tolerance: float) -> bool:
     """Improve the estimate, and say whether it is now in balance with the impulses."""
     for slot in range(problem.size):
         problem.changes[slot] -= problem.estimate[slot] / problem.inverse_inertia[slot]
-    for patch in problem.patches:
-        if patch.is_engaged:
-            add_patch(problem, patch, _stiffness(patch), patch.wrench)
     for row in problem.rows:
         add_row(problem, row, row.held * row.stiffness, row.impulse)
-    solve_system(problem)
     for patch in problem.patches:
-        patch.step = patch_twist(problem, patch) - patch.free
+        if patch.is_engaged:
+            add_patch(problem, patch, _stiffness(patch), patch.wrench, True)
+    solve_system(problem)
     for row in problem.rows:
         row.step = row_speed(problem, row) - row.free
 

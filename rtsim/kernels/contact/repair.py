@@ -24,7 +24,7 @@ SHARE_OF_SPEED = 1e-3  # the tolerance, as a share of the fastest speed at a loa
 TIGHTEST, LOOSEST = 1e-7, 1e-4  # m/s; between these. The second is 0.1 µm in a millisecond.
 NEARLY_AT_REST = 2e-2  # m/s; what gravity adds in two milliseconds
 DOFS_PER_PATCH = 4  # an island with fewer has many more constraints than it needs
-SETTLING_WORK = 60  # for each pair of a heap's dofs: about twenty Newton steps
+SETTLING_WORK = 25  # for each pair of a heap's dofs: about twenty Newton steps
 FINISHING_WORK = 30_000  # a full solve of friction for a robot, and a step or two for a heap
 
 

@@ -13,7 +13,7 @@ from rtsim.kernels.contact.impulses import (
     update_velocities,
     work_terms,
 )
-from rtsim.kernels.contact.problem import SELECTED, Patch, Problem, Resistance
+from rtsim.kernels.contact.problem import SELECTED, Contact, Patch, Problem, Resistance
 
 NO_ENERGY = 1e-18  # J; impulses that do less work balance each other, as in a jam, and cannot overshoot
 
@@ -42,6 +42,15 @@ def _resist(resistance: Resistance, spin: Vec3, mobility: float, load: float) ->
     return resistance.impulse - before
 
 
+@inline
+def _yielding(contact: Contact, excess: Vec3, load: float) -> Vec3:
+    """The impulse of a point that bears no more than this load."""
+    x, y, z = contact.mobility
+    slip = tangential(excess + z * (load - contact.impulse.z))
+    friction = tangential(contact.impulse) - slip * (1.0 / max(x.x + y.y, 1e-12))
+    return within_disc(friction, contact.mu * load) + vec3(0.0, 0.0, load)
+
+
 @kernel
 def sweep_patch(patch: Patch, twist: Spatial, inverse_damping: float) -> float:
     """Returns the largest change of a point's velocity."""
@@ -53,6 +62,9 @@ def sweep_patch(patch: Patch, twist: Spatial, inverse_damping: float) -> float:
         impulse = solve_point(
             contact.mobility, excess - apply3(contact.mobility, contact.impulse), contact.mu
         )
+        room = patch.max_load - patch.wrench.linear.z + contact.impulse.z
+        if impulse.z > room:
+            impulse = _yielding(contact, excess, max(room, 0.0))
         change, contact.impulse = impulse - contact.impulse, impulse
         wrench = wrench_of(change, contact.lever)
         patch.wrench += wrench

@@ -71,7 +71,7 @@ class Layout:
         self.room = contact_room(builder, shapes, spec)
         self.arrays = self._state(scene) | self._collision_tables(shapes)
         self.arrays |= collision_buffers(builder, shapes, self.room) | solver_buffers(
-            builder, shapes, self.room
+            builder, shapes, self.room, spec
         )
         self.contact_solver = ContactSolver(builder, spec, self.room.points)
         self.arrays["contact_workspace"] = self.contact_solver.workspace

@@ -8,6 +8,7 @@ from rtsim.compiler.records import Table, table
 from rtsim.kernels import world as k
 from rtsim.kernels.collision import records as collision
 from rtsim.kernels.contact import problem
+from rtsim.kernels.contact.skyline import TILE
 from rtsim.scene.schema import SceneSpec
 from rtsim.sim.layout.builder import Builder
 from rtsim.sim.layout.meshes import mesh_buffers
@@ -17,7 +18,8 @@ MANIFOLDS_PER_SHAPE = 8
 POINTS_PER_MANIFOLD = 8
 SPARE_MANIFOLDS = 64
 MAX_TERRAIN_MANIFOLDS = 20_000
-SKYLINE_WIDTH = 128  # on average over the dofs; a wider island is solved by sweeps
+SKYLINE_WIDTH = 22  # tiles, on average over its rows; a wider island is solved by sweeps
+MEAN_PATH = 64  # dofs from a constraint to its root, on average; `max_contacts` lifts this limit
 
 
 class Room(NamedTuple):
@@ -30,7 +32,7 @@ def contact_room(builder: Builder, shapes: Shapes, spec: SceneSpec) -> Room:
     if spec.max_contacts is not None:
         return Room(spec.max_contacts, spec.max_contacts)
     moving = [body["shapes"] for body in builder[k.Body] if body["last_dof"] != k.NONE]
-    ground = Room(len(moving) + 1, shapes.feature_count)
+    ground = Room(sum(span.stop > span.start for span in moving) + 1, shapes.feature_count + 1)
     if not shapes.can_meet:
         return ground
     reaches = np.array(
@@ -74,19 +76,24 @@ def _coupling_basis(builder: Builder) -> Table:
     return np.zeros((rows, columns))
 
 
-def solver_buffers(builder: Builder, shapes: Shapes, room: Room) -> dict[str, Table]:
+def solver_buffers(builder: Builder, shapes: Shapes, room: Room, spec: SceneSpec) -> dict[str, Table]:
     depths: list[int] = []
     for dof in builder[k.Dof]:
         depths.append(1 if dof["parent"] == k.NONE else depths[dof["parent"]] + 1)
     dofs, joints = len(depths), builder.count(k.Joint)
     couplings = builder.count(k.Mimic) + 3 * builder.count(k.LoopClosure)
-    sides = (1 + shapes.can_meet) * room.manifolds + 2 * couplings + 1
-    entries = sum(depths) + (dofs * min(dofs // 2, SKYLINE_WIDTH) if shapes.can_meet or couplings else 0)
+    mean_path = MEAN_PATH if spec.max_contacts is None else dofs
+    deepest, paths = max(depths, default=0), min(sum(depths), dofs * mean_path)
+    patch_steps = (1 + shapes.can_meet) * room.manifolds * min(deepest, mean_path)
+    row_steps = 3 * paths + 2 * couplings * deepest
+    height = -(-dofs // TILE)
+    spare = 2 * dofs  # a path is traced only where the longest would fit
     return {
         "contacts": table(problem.Contact, room.points),
         "patches": table(problem.Patch, room.manifolds),
         "rows": table(problem.Row, 3 * joints + couplings),
-        "responses": table(problem.Response, sides * max(depths, default=0) + 3 * sum(depths)),
+        "responses": table(problem.Response, patch_steps + spare),
+        "row_responses": table(problem.RowResponse, row_steps + spare),
         "solves": np.zeros(problem.UNCONVERGED + 1, np.int64),
         "tick_solves": np.zeros(problem.UNCONVERGED + 1, np.int64),
         "island": np.zeros(builder.count(k.Tree), np.int64),
@@ -95,10 +102,9 @@ def solver_buffers(builder: Builder, shapes: Shapes, room: Room) -> dict[str, Ta
         "changes": np.zeros(dofs),
         "shifts": np.zeros(dofs),
         "coupling_basis": _coupling_basis(builder),
-        "users": np.zeros(dofs, np.int64),
-        "first": np.zeros(dofs, np.int64),
-        "start": np.zeros(dofs, np.int64),
-        "diagonal": np.zeros(dofs),
-        "lower": np.zeros(entries),
-        "upper": np.zeros(entries),
+        "unknowns": table(problem.Unknown, dofs),
+        "tiles": table(problem.Tile, height * min(height, 2 * SKYLINE_WIDTH + 1)),
+        "tile_rows": table(problem.TileRow, height),
+        "units": table(problem.Unit, TILE),
+        "panels": table(problem.Panel, 2 * min(deepest, height)),
     }
