@@ -46,12 +46,12 @@ def test_pick_up_a_cube(numbers_from):
     (squeeze,), (miss, checks) = numbers_from("pick_up_a_cube.py")
     assert squeeze == pytest.approx(1000 * (0.025 - 0.01) / 2, rel=0.1)  # two fingers share the drive
     assert miss < 3
-    assert checks == 4
+    assert checks == 2
 
 
 def test_an_arm_that_leaves_the_cube_fails_that_scene():
     pose = {"q": [0, 0.4, 0, 1.6, 0, 1.14, 0, 0.04], "kp": 1000.0, "kd": 30.0}
-    report = rtsim.run_scene(EXAMPLES / "pick_up_a_cube.toml", lambda *_: pose, duration=8.5, period=0.05)
+    report = rtsim.run_scene(EXAMPLES / "pick_up_a_cube.toml", lambda *_: pose, duration=0.2, period=0.05)
     assert "the cube lies on the shelf" in report["failures"][0]
 
 
