@@ -57,7 +57,7 @@ class Loop:
         self.sim = Simulation.from_file(scene) if isinstance(scene, str | os.PathLike) else scene
         self.model = model = next(self.sim[name] for name in self.sim if self.sim[name].joint_names)
         names = model.joint_names, model.imu_names, model.force_sensor_names
-        kinds = {name: row.kind for name, row in model._sensors.by_name().items()}
+        kinds = {name: model._sensors.by_name()[name].kind for name in model.sensor_names}
         self.robot = Robot(model.name, *names, model.lower, model.upper, model.effort, kinds)
         self.controller = build(self.robot)
         self.ticks_in_period = max(round(period / self.sim.dt), 1)

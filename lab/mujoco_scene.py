@@ -87,6 +87,7 @@ class _Robot(_Root):
         self._own_damping = model.dof_damping[self._dofs]
         (self.lower, self.upper), self.effort = model.jnt_range[ids].T, model.jnt_actfrcrange[ids, 1]
         self.imu_names, self.force_sensor_names = [imu["name"] for imu in keys.get("imu", [])], []
+        self.sensor_names: list[str] = []
         for name, angle in keys["pose"].items():
             data.joint(name).qpos = angle
 
