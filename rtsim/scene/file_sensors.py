@@ -4,6 +4,7 @@ from typing import Any
 
 from msgspec import structs
 
+from rtsim.base.names import some
 from rtsim.base.place import Place
 from rtsim.mechanism.gauges import BORROWED, OF_JOINTS
 from rtsim.mechanism.tree import Mechanism
@@ -11,11 +12,18 @@ from rtsim.scene.schema import RobotSpec
 from rtsim.scene.sensors import ForceSensorSpec, GaugeSpec, ImuSpec, sensors_in
 
 
-def with_file_sensors(spec: RobotSpec, mechanism: Mechanism) -> RobotSpec:
+def with_file_sensors(
+    place: Place, spec: RobotSpec, mechanism: Mechanism, *, is_of_world: bool = False
+) -> RobotSpec:
     """The table with a gauge for each sensor of the file, after its own, which win by name.
 
     A site with a gyro or an accelerometer also gets an IMU, and one with a force or a torque a force sensor.
+    Outside a world, a table that lists such sensors has fixed the size of their array in its packets.
     """
+    closed, left_out = (
+        {kind for kind in ("imu", "force_sensor") if getattr(spec, kind) and not is_of_world},
+        [],
+    )
     added: dict[str, list[Any]] = {
         kind: list(getattr(spec, kind)) for kind in ("imu", "force_sensor", "gauge")
     }
@@ -28,12 +36,18 @@ def with_file_sensors(spec: RobotSpec, mechanism: Mechanism) -> RobotSpec:
         if gauge.quantity in (*BORROWED, "gyro"):
             table = ImuSpec if gauge.quantity in ("gyro", "accelerometer") else ForceSensorSpec
             name = f"{gauge.of}:{table.kind}" if gauge.of in in_file else gauge.of
-            if all(each.name != name for each in added[table.kind]):
+            is_missing = all(each.name != name for each in added[table.kind])
+            if is_missing and table.kind not in closed:
                 added[table.kind].append(table(name=name, **mount))
+            elif is_missing and gauge.quantity in BORROWED:
+                left_out.append(gauge.name)
+                continue
             of = name if gauge.quantity in BORROWED else None
         added["gauge"].append(
             GaugeSpec(name=gauge.name, quantity=gauge.quantity, of=of, cutoff=gauge.cutoff, **mount)
         )
+    if left_out:
+        place.warn(f"its own IMUs or force sensors replace the file's, so {some(left_out)} are left out")
     return structs.replace(spec, **added)
 
 

@@ -106,11 +106,7 @@ def _value(given: ByJoint, joint: Joint, default: float) -> float:
 def load_robot(place: Place, spec: RobotSpec) -> SceneModel:
     """Read a robot's model file, and apply its table to it."""
     mechanism = _load_file(place, spec, _source(place, spec, MODEL_FILES))
-    if not (spec.imu or spec.force_sensor):  # else the file's would change the size of its packets' arrays
-        spec = with_file_sensors(spec, mechanism)
-    elif mechanism.gauges:
-        place.warn("it has an IMU or a force sensor of its own, so the sensors of its file are left out")
-    return robot_of(place, spec, mechanism)
+    return robot_of(place, with_file_sensors(place, spec, mechanism), mechanism)
 
 
 def robot_of(place: Place, spec: RobotSpec, mechanism: Mechanism) -> SceneModel:

@@ -103,5 +103,7 @@ def model_of_world(
     gains = {key: getattr(spec, key) for key in ("hold_kp", "hold_kd")}
     gains = {key: limp | value if isinstance(value, dict) else value for key, value in gains.items()}
     joints = _driven(mechanism) if spec.joints is None else spec.joints
-    spec = with_file_sensors(structs.replace(spec, joints=joints, **gains), mechanism)
+    spec = with_file_sensors(
+        place, structs.replace(spec, joints=joints, **gains), mechanism, is_of_world=True
+    )
     return robot_of(place, spec, mechanism)

@@ -196,6 +196,16 @@ def test_check_describes_a_file_with_a_floor_as_a_scene(tmp_path, capsys):
         assert capsys.readouterr().out.startswith(first)
 
 
+def test_a_robots_own_imus_stay_the_only_ones(tmp_path):
+    written(tmp_path, ARM, '<sensor><gyro name="g" site="tip"/><accelerometer name="a" site="tip"/></sensor>')
+    robot = {"name": "it", "mjcf": "scene.xml", "imu": [{"name": "own", "link": "arm"}]}
+    model, said = loaded(write_scene(tmp_path, robot=[robot]))
+    assert [each.name for each in (*model.spec.imu, *model.spec.gauge)] == [
+        "own",
+        "g",
+    ] and "a are left out" in said
+
+
 def test_a_world_is_embedded_and_swept(tmp_path):
     variants = Variants(written(tmp_path, FLOOR + ARM, SERVOS + KEYS))
     (tmp_path / "scene.xml").unlink()
