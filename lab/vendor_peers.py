@@ -44,6 +44,14 @@ class PinocchioPeer:
         return np.linalg.solve(coupling.T @ inertia @ coupling, tau - coupling.T @ bias)
 
 
+def _add_slides(model: mujoco.MjModel, tendon: int) -> None:
+    """Give a fixed tendon the small inertia of the slides that rtsim builds it of, as the manual says."""
+    wraps = slice(model.tendon_adr[tendon], model.tendon_adr[tendon] + model.tendon_num[tendon])
+    inertia = 1e-3 / model.tendon_invweight0[tendon] / (model.tendon_num[tendon] + 1)
+    model.tendon_armature[tendon] += inertia
+    model.dof_armature[model.jnt_dofadr[model.wrap_objid[wraps]]] += inertia * model.wrap_prm[wraps] ** 2
+
+
 class MujocoPeer:
     """Of the file's first tree, with no forces but gravity and the joints' springs."""
 
@@ -52,6 +60,8 @@ class MujocoPeer:
         model = self._model = mujoco.MjModel.from_xml_path(str(file))
         model.opt.gravity = 0.0, 0.0, -9.81  # in rtsim it is the scene's
         model.tendon_stiffness = 0.0
+        for tendon in set(model.eq_obj1id[model.eq_type == mujoco.mjtEq.mjEQ_TENDON.value]):
+            _add_slides(model, tendon)
         self.mass = float(model.body_subtreemass[model.body_rootid[model.dof_bodyid[0]]])
 
     def accelerations(self, names: list[str], q: np.ndarray, dq: np.ndarray, tau: np.ndarray) -> np.ndarray:

@@ -124,6 +124,7 @@ class Joint:
     kd_scale: float = 1.0
     home: float = 0.0  # where it starts unless the scene says otherwise
     virtual: bool = False  # one degree of freedom of a planar, ball or floating joint
+    terms: tuple[Mimic, ...] = ()  # of a tendon, whose position is their sum
     speed: float = 0.0  # at the start
     servo: tuple[float, float] | None = None  # the kp and kd of the file's actuators
 

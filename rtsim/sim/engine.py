@@ -158,11 +158,7 @@ class Engine:
     def state_was_assigned(self, index: int) -> None:
         """Followers go where their leaders are, and the tree forgets its contacts and its forces."""
         tree, q, dq = self.layout.trees[index], self.arrays["q"], self.arrays["dq"]
-        for joint in tree.model.joints:
-            if mimic := joint.mimic:
-                follower, leader = tree.joints[joint.name], tree.joints[mimic.leader]
-                q[follower] = mimic.multiplier * q[leader] + mimic.offset
-                dq[follower] = mimic.multiplier * dq[leader]
+        tree.follow(q, dq)
         joints, motors = list(tree.joints.values()), self.arrays["motors"]
         motors["speed"][joints] = self.arrays["joints"]["last_speed"][joints] = dq[joints]
         motors["link_change"][joints] = 0.0

@@ -115,6 +115,8 @@ def test_an_actuator_pulls_a_fixed_tendon(tmp_path, equality):
         assert max(peer.differences()).size < 5e-3
     peer.step(3000)
     assert peer.q()["b"] - 2 * peer.q()["c"] == pytest.approx(0.1 * 255 / 20, abs=1e-3)
+    peer.sim["arm"].q = [0.0, 0.6]
+    assert peer.q()["b"] - 2 * peer.q()["c"] == pytest.approx(-1.8 if equality else 0.6)
     with pytest.raises(rtsim.Error, match="2 numbers"):
         peer.sim.actuate([1.0])
 

@@ -96,6 +96,7 @@ def tendon_links(
         armature=inertia + float(m.tendon_armature[tendon]),
         home=float(m.tendon_length0[tendon]),
         virtual=not is_driven,
+        terms=tuple(Mimic(joint, factor) for joint, factor in terms.items()),
     )
     links.append(Link(f"{name}:link", Inertia(), joint=own))
     return links, Loop((links[-1].name, parent), (np.zeros(3), np.zeros(3)))

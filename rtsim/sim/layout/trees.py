@@ -205,6 +205,26 @@ class TreeLayout:
             "position": frame.position,
         }
 
+    def follow(self, q: Array, dq: Array) -> None:
+        """Followers go to their leaders. A driven tendon moves its joints; any other follows them."""
+        self._follow_leaders(q, dq)
+        for tendon in (joint for joint in self.model.joints if joint.terms):
+            own, joints = self.joints[tendon.name], [self.joints[term.leader] for term in tendon.terms]
+            factors = np.array([term.multiplier for term in tendon.terms])
+            for values in (q, dq):
+                if tendon.virtual:
+                    values[own] = factors @ values[joints]
+                else:
+                    values[joints] += factors * (values[own] - factors @ values[joints]) / (factors @ factors)
+            self._follow_leaders(q, dq)
+
+    def _follow_leaders(self, q: Array, dq: Array) -> None:
+        for joint in self.model.joints:
+            if mimic := joint.mimic:
+                follower, leader = self.joints[joint.name], self.joints[mimic.leader]
+                q[follower] = mimic.multiplier * q[leader] + mimic.offset
+                dq[follower] = mimic.multiplier * dq[leader]
+
     def place_fields(self, link: str) -> dict[str, Any]:
         member = self.members[link]
         return {"tree": self.index, "body": self.first_body + member.body, "link": member.index}
