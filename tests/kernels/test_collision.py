@@ -289,9 +289,9 @@ def test_a_heap_settles_without_overlap(seed):
     assert creep < 1e-6
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_twelve_boxes_come_to_rest_in_a_bin(seed):
-    sim = simulate(**boxes_over_a_bin(12, seed))
+@pytest.mark.parametrize(("count", "seed"), [(12, 0), (12, 1), (12, 2), (12, 3), (20, 9), (20, 10)])
+def test_boxes_come_to_rest_in_a_bin(count, seed):
+    sim = simulate(**boxes_over_a_bin(count, seed))
     sim.step(5000)
     repairs = sim.contact_repairs
     assert drift(sim, 500) < 1e-6
