@@ -1,9 +1,10 @@
 """From the ring's records to the messages of a recording."""
 
+import itertools
 import pickle
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import msgspec
@@ -17,13 +18,14 @@ from rtsim.recording.codec import Codec, Columns, identifiers
 from rtsim.recording.frames import Kind
 from rtsim.recording.plan import RecorderSetup
 from rtsim.recording.topics import depth_of, topics_of
+from rtsim.recording.writer import Messages, lay_out
 from rtsim.sim.sampling import SampleLayout
 
 
-class McapMessage(NamedTuple):
-    tick: int  # counted over all episodes
+class _OfTopic(NamedTuple):
     topic: str
-    data: bytes
+    ticks: Sequence[int] | NDArray[np.int64]  # counted over all episodes
+    payloads: Sequence[bytes]
 
 
 @dataclass
@@ -31,9 +33,10 @@ class MessageBatch:
     """The messages of consecutive records, all within one segment: the span from one snapshot to the next."""
 
     begins_segment: bool
-    messages: list[McapMessage]
-    ticks: int = 0
-    failures: dict[int, int] = field(default_factory=dict)  # the tick of each, by its number
+    messages: Messages
+    first_tick: int
+    ticks: int
+    failures: dict[int, int]  # the tick of each, by its number
 
 
 def _columns(records: NDArray[Any]) -> Columns:
@@ -43,6 +46,7 @@ def _columns(records: NDArray[Any]) -> Columns:
 class MessageEncoder:
     def __init__(self, plan: RecorderSetup) -> None:
         self._manifest, self._world = plan.manifest, plan.world
+        self._channels = {name: number for number, name in enumerate(topics_of(plan.manifest), 1)}
         self._codecs = {
             name: Codec(topic.schema, depth_of(name))
             for name, topic in topics_of(plan.manifest).items()
@@ -65,14 +69,13 @@ class MessageEncoder:
             yield self._batch(by_kind)
 
     def _batch(self, records: defaultdict[int, list[bytes]]) -> MessageBatch:
-        batch = MessageBatch(bool(records[Kind.SEGMENT]), [], len(records[Kind.TICK]))
-        messages, cut = batch.messages, frames.INDEX.size
+        messages, failures, cut = list[_OfTopic](), {}, frames.INDEX.size
         for record in records[Kind.SEGMENT]:
             if self._world is not None:
                 (tick,) = frames.INDEX.unpack_from(record)
                 snapshot, copied = pickle.loads(record[cut:])
                 snapshot.data = self._world.state.snapshot(*copied).to_bytes() if copied else b""
-                messages.append(McapMessage(tick, SNAPSHOTS, msgspec.json.encode(snapshot)))
+                messages.append(_OfTopic(SNAPSHOTS, [tick], [msgspec.json.encode(snapshot)]))
         if records[Kind.TICK]:
             messages += self._ticks(records[Kind.TICK])
         for number, robot in enumerate(self._manifest.robots):
@@ -86,24 +89,30 @@ class MessageEncoder:
                 table = np.frombuffer(b"".join(r for r in records[kind] if r.startswith(own)), fields)
                 messages += self._encoded(robot.topic(topic), table["index"], _columns(table))
         for record in records[Kind.INTERACTION]:
-            messages.append(McapMessage(frames.INDEX.unpack_from(record)[0], INTERACTIONS, record[cut:]))
+            messages.append(_OfTopic(INTERACTIONS, frames.INDEX.unpack_from(record), [record[cut:]]))
         for record in records[Kind.EVENT]:
             (tick,), event = frames.INDEX.unpack_from(record), msgspec.json.decode(record[cut:])
-            messages.append(McapMessage(tick, EVENTS, record[cut:]))
+            messages.append(_OfTopic(EVENTS, [tick], [record[cut:]]))
             if event["event"] == "failure":
-                batch.failures[event["number"]] = tick
-        messages.sort(key=lambda message: message.tick)
-        return batch
+                failures[event["number"]] = tick
+        ticks = np.concatenate([np.zeros(0, np.int64), *(each.ticks for each in messages)])
+        channels = np.repeat(
+            [self._channels[each.topic] for each in messages], [len(each.ticks) for each in messages]
+        )
+        payloads = [payload for each in messages for payload in each.payloads]
+        laid_out = lay_out(channels, ticks * self._manifest.nanoseconds_per_tick, payloads)
+        first = int(ticks.min()) if len(ticks) else 0
+        return MessageBatch(bool(records[Kind.SEGMENT]), laid_out, first, len(records[Kind.TICK]), failures)
 
-    def _encoded(self, topic: str, ticks: NDArray[np.int64], columns: Columns) -> list[McapMessage]:
+    def _encoded(self, topic: str, ticks: NDArray[np.int64], columns: Columns) -> list[_OfTopic]:
         if not len(ticks):
             return []
         data, size = self._codecs[topic].encode(columns, len(ticks)), self._codecs[topic].size
         return [
-            McapMessage(tick, topic, data[i * size : (i + 1) * size]) for i, tick in enumerate(ticks.tolist())
+            _OfTopic(topic, ticks, np.frombuffer(data, f"V{size}").tolist() if size else [b""] * len(ticks))
         ]
 
-    def _ticks(self, records: Sequence[bytes]) -> list[McapMessage]:
+    def _ticks(self, records: Sequence[bytes]) -> list[_OfTopic]:
         size = self._frame.itemsize
         table = np.frombuffer(b"".join(record[:size] for record in records), self._frame)
         ticks, timing = table["timing"]["index"], _columns(table["timing"])
@@ -123,11 +132,9 @@ class MessageEncoder:
 
     def _contacts(
         self, world: SampleLayout, ticks: NDArray[np.int64], table: NDArray[Any], tails: list[bytes]
-    ) -> list[McapMessage]:
+    ) -> list[_OfTopic]:
         frame, points = world.contacts(table, tails, self._manifest.dt)
         codec = self._codecs[CONTACTS]
         data = codec.encode({("points", key): values for key, values in points.items()}, len(frame))
         ends = (np.searchsorted(frame, np.arange(len(ticks) + 1)) * codec.size).tolist()
-        return [
-            McapMessage(tick, CONTACTS, data[ends[i] : ends[i + 1]]) for i, tick in enumerate(ticks.tolist())
-        ]
+        return [_OfTopic(CONTACTS, ticks, [data[start:end] for start, end in itertools.pairwise(ends)])]

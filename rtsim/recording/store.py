@@ -5,21 +5,19 @@ import io
 import math
 import os
 from collections import deque
-from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import IO, Any, cast
 
 import msgspec
-from mcap.writer import Writer
 
 from rtsim.protocol.manifest import FILES, FORMAT, MANIFEST, METADATA
 from rtsim.recording.archive import Embedding
 from rtsim.recording.claim import Claim
-from rtsim.recording.encoder import McapMessage, MessageBatch
+from rtsim.recording.encoder import MessageBatch
 from rtsim.recording.plan import Outcome, RecorderSetup
 from rtsim.recording.settings import SECONDS_AROUND_FAILURE
 from rtsim.recording.topics import topics_of
+from rtsim.recording.writer import Messages, Writer
 
 PARTS = 8  # that the cap is divided into
 _CHUNK_BYTES = 4 << 20
@@ -44,68 +42,36 @@ class Disk:
         self.used += size
 
 
-class _Output:
-    def __init__(self, path: Path, disk: Disk) -> None:
-        self._file, self._disk, self._size = io.FileIO(path, "w"), disk, 0
-
-    def write(self, data: bytes) -> None:
-        self._disk.reserve(len(data))
-        self._size += len(data)
-        while data:
-            data = data[os.write(self._file.fileno(), data) :]
-
-    def tell(self) -> int:
-        return self._size
-
-    def flush(self) -> None:
-        pass
-
-    def close(self) -> None:
-        self._file.close()
-
-
 class File:
     """One MCAP file, complete in itself. A chunk holds whole batches, so a file cut short still replays."""
 
     def __init__(self, path: Path, plan: RecorderSetup, packed_files: bytes, disk: Disk) -> None:
-        self.path, self._output = path, _Output(path, disk)
-        manifest = plan.manifest
-        self._nanoseconds, self._unflushed = manifest.nanoseconds_per_tick, 0
-        self._writer: Any = Writer(cast(IO[Any], self._output), chunk_size=1 << 62)
-        writer = self._writer
-        writer.start(library=f"rtsim {manifest.version}")
+        self.path, self._file, self._disk, manifest = path, io.FileIO(path, "w"), disk, plan.manifest
+        writer = self._writer = Writer(self._write, f"rtsim {manifest.version}", topics_of(manifest))
         writer.add_metadata(METADATA, {"format": str(FORMAT)})
-        writer.add_attachment(0, 0, MANIFEST, "application/json", msgspec.json.encode(manifest))
-        writer.add_attachment(0, 0, FILES, "application/zip", packed_files)
-        self._channels = {
-            name: writer.register_channel(
-                name,
-                topic.encoding,
-                writer.register_schema(topic.schema_name, topic.schema_encoding, topic.schema),
-            )
-            for name, topic in topics_of(manifest).items()
-        }
+        writer.add_attachment(MANIFEST, "application/json", msgspec.json.encode(manifest))
+        writer.add_attachment(FILES, "application/zip", packed_files)
+
+    def _write(self, data: bytes) -> None:
+        self._disk.reserve(len(data))
+        while data:
+            data = data[os.write(self._file.fileno(), data) :]
 
     @property
     def size(self) -> int:
-        return self._output.tell()
+        return self._writer.size
 
-    def add(self, messages: Iterable[McapMessage]) -> None:
-        add, channels = self._writer.add_message, self._channels
-        for tick, topic, data in messages:
-            time = tick * self._nanoseconds
-            add(channels[topic], time, data, time)
-            self._unflushed += len(data)
-        if self._unflushed > _CHUNK_BYTES:
+    def add(self, messages: Messages) -> None:
+        self._writer.add(messages)
+        if self._writer.unflushed > _CHUNK_BYTES:
             self.flush()
 
     def flush(self) -> None:
         self._writer.flush()
-        self._unflushed = 0
 
     def close(self) -> None:
         self._writer.finish()
-        self._output.close()
+        self._file.close()
 
 
 class Store:
@@ -143,7 +109,7 @@ class Store:
                 self._rotate_if_due()
             self._main.add(batch.messages)
             self._take_name()
-        if not self._settings.keeps_everything and batch.messages and self._has_ticks:
+        if not self._settings.keeps_everything and batch.messages.data and self._has_ticks:
             self._keep_evidence(batch)
 
     def _take_name(self) -> None:
@@ -162,11 +128,11 @@ class Store:
             self._main = self._open(self._settings.path)
 
     def _keep_evidence(self, batch: MessageBatch) -> None:
-        first, recent = batch.messages[0].tick, self._recent
+        first, recent = batch.first_tick, self._recent
         if batch.begins_segment or not recent:
             recent.append([])
         recent[-1].append(batch)
-        while len(recent) > 1 and recent[1][0].messages[0].tick <= first - self._window:
+        while len(recent) > 1 and recent[1][0].first_tick <= first - self._window:
             recent.popleft()
         if self._evidence is not None and first > self._evidence_until:
             self._evidence.close()

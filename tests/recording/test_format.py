@@ -1,5 +1,6 @@
 """What is in a recording, as other tools and later versions see it."""
 
+import io
 import json
 import shutil
 from pathlib import Path
@@ -10,12 +11,16 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from mcap.reader import make_reader
+from mcap.records import Footer, SummaryOffset
+from mcap.stream_reader import StreamReader
+from mcap.writer import Writer
 from recording_support import record, replayed, rewrite, sled_scene, swing
 from scenes import BRICK, G, write_scene
 
 import rtsim
-from rtsim.recording import read
+from rtsim.recording import read, writer
 from rtsim.recording.codec import Codec, identifiers, schema
+from rtsim.recording.topics import Topic
 from rtsim.tick.ring import Ring, shared_memory
 
 KEPT = Path(__file__).parents[1] / "released" / "format-1.mcap"
@@ -171,3 +176,38 @@ def test_a_damaged_recording_raises_only_rtsims_errors(tmp_path, place, byte, cu
         assert "bad.mcap" in str(error)
     else:
         assert run.timing["tick"].tolist() in ([], list(range(21)))
+
+
+def test_the_file_has_the_records_that_the_mcap_library_would_write(monkeypatch):
+    topics, draw = {name: Topic("json", name, "jsonschema", b"{}") for name in "ab"}, np.random.default_rng(0)
+    monkeypatch.setattr(writer, "_LEVEL", 3)
+    ours, theirs = io.BytesIO(), io.BytesIO()
+    own, library = writer.Writer(ours.write, "it", topics), Writer(theirs, chunk_size=1 << 40)
+    library.start(library="it")
+    library.add_metadata("m", {"k": "v"}), own.add_metadata("m", {"k": "v"})
+    library.add_attachment(0, 0, "f", "text/plain", b"x"), own.add_attachment("f", "text/plain", b"x")
+    for number in [library.register_schema(name, "jsonschema", b"{}") for name in topics]:
+        library.register_channel("ab"[number - 1], "json", number)
+    for chunk in range(3):
+        for batch in range(2):
+            channels, times = (
+                np.array([1, 2, *draw.integers(1, 3, 20)]),
+                np.arange(22) + 100 * chunk + 30 * batch,
+            )
+            payloads, order = (
+                [draw.bytes(size) + b"\0" for size in draw.integers(0, 9, 22)],
+                draw.permutation(22),
+            )
+            own.add(writer.lay_out(channels[order], times[order], [payloads[each] for each in order]))
+            for channel, time, payload in zip(channels.tolist(), times.tolist(), payloads, strict=True):
+                library.add_message(channel, time, payload, time)
+        own.flush(), library.flush()
+    own.finish(), library.finish()
+
+    def records_of(file):
+        found = StreamReader(io.BytesIO(file.getvalue()), emit_chunks=True, validate_crcs=True).records
+        return sorted(repr(each) for each in found if not isinstance(each, Footer | SummaryOffset))
+
+    assert records_of(ours) == records_of(theirs)
+    summary = make_reader(io.BytesIO(ours.getvalue()), validate_crcs=True).get_summary()
+    assert (summary.statistics.message_count, len(summary.chunk_indexes)) == (132, 3)
