@@ -19,10 +19,6 @@ class Rows(NamedTuple):
     used: Table
     tick: Table | None = None
 
-    def now(self) -> Table:
-        row: Table = self.store if self.tick is None else self.store[~self.tick[0] & 1]
-        return row[: self.used[0]]
-
 
 Part = Table | Rows  # a table may be strided along its first axis
 
@@ -68,8 +64,3 @@ class Gather:
             copies.append(np.frombuffer(data, kind, count, offset).reshape(shape))
             offset += count * kind.itemsize
         return copies
-
-
-def as_they_are(parts: Sequence[Part]) -> list[Table]:
-    """In place of a copy, where nothing is stepping."""
-    return [part.now() if isinstance(part, Rows) else part for part in parts]

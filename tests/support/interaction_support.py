@@ -20,7 +20,8 @@ from rtsim.server.recorder import Recorder
 from rtsim.server.simulated import SimulatedBackend
 from rtsim.sim.capture import Capture
 from rtsim.tick.clock import SystemClock
-from rtsim.tick.copying import as_they_are
+from rtsim.tick.copying import Gather
+from rtsim.tick.core import Core
 from rtsim.tick.timing import End, Timing
 
 WALL = {"name": "wall", "box": [20, 0.1, 0.3], "position": [0, 0.15, 0.15], "fixed": True, "friction": 0.3}
@@ -93,8 +94,9 @@ def served(source, *, interactive=True, paused=False, record=None, access=None, 
 def world_of(sim, manifest):
     """A function that gives what a frame would say of a simulation in this process."""
     capture = Capture(sim._engine, sim._events.hands)
+    core, gather = Core(sim.dt, [], None, None), Gather(capture.sources)
     decode = WorldDecoder(capture.layout, manifest)
-    return lambda: decode([bytes(part) for part in capture.parts(as_they_are(capture.sources))])
+    return lambda: decode([bytes(part) for part in capture.parts(core.copy(gather))])
 
 
 def stepped(run, ticks):

@@ -2,7 +2,9 @@
 
     python tools/benchmark.py soak real-time --duration 1800
     python tools/benchmark.py soak lockstep --duration 7200
+    python tools/benchmark.py soak 10khz --duration 1800
 
+The last is of the G1, held by a controller in C through shared memory, and needs RTSIM_UNITREE.
 Options after `--` go to `rtsim soak`.
 """
 
@@ -19,6 +21,7 @@ from pathlib import Path
 
 import numpy as np
 from measuring import RTSIM, parse_with_rest, print_table
+from wire_parts import c_holder, guarded_g1
 
 from benchmarks.loop import measure_empty
 from rtsim.protocol.endpoints import ANY_FREE_PORT
@@ -37,6 +40,7 @@ with rtsim.connect(period=0.02) as robot:
 """
 # In lockstep the round trips take most of the time, so that controller answers only at 50 Hz.
 CONTROLLERS = {"real-time": [*RTSIM, "control", "squat"], "lockstep": [sys.executable, "-c", HOLD]}
+FAST = "--transport", "memory", "--push", "10"  # the G1 only holds its pose
 CHECKS = """
 [[check]]
 signal = "humanoid.position.z"
@@ -55,10 +59,15 @@ def empty_loop(duration: float) -> int:
     return measure_empty(round(duration / DT), DT)["overruns"]
 
 
-def soak(folder: Path, controller: str, duration: float, options: list[str]) -> tuple[dict, np.ndarray]:
-    built_in, scene, out = find_scene("humanoid"), folder / "scene.toml", folder / "soak"
+def checked_humanoid(folder: Path) -> Path:
+    built_in, scene = find_scene("humanoid"), folder / "scene.toml"
     shutil.copy(built_in.with_suffix(".urdf"), folder)
     scene.write_text(built_in.read_text() + CHECKS)
+    return scene
+
+
+def soak(scene: Path, controller: str, duration: float, options: list[str]) -> tuple[dict, np.ndarray]:
+    out = scene.parent / "soak"
     command = [*RTSIM, "soak", str(scene), f"--duration={duration}", f"--out={out}"]
     command += [f"--endpoint={ANY_FREE_PORT}", "--controller", controller]
     subprocess.run([*command, f"--record={out / 'soak.mcap'}", "--record-cap=500", *options], check=False)
@@ -74,7 +83,7 @@ def growth(log: np.ndarray, column: int) -> float:
 
 
 def main(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("pace", choices=CONTROLLERS)
+    parser.add_argument("pace", choices=[*CONTROLLERS, "10khz"])
     parser.add_argument("--duration", type=float, required=True, help="simulated seconds")
     parser.add_argument(
         "--controller", help="a command, in place of squatting in real time and standing in lockstep"
@@ -90,9 +99,15 @@ def main(parser: argparse.ArgumentParser) -> None:
         folder = arguments.keep or Path(scratch)
         folder.mkdir(exist_ok=True)
         beside = pool.submit(empty_loop, duration) if arguments.together and not lockstep else None
-        controller = arguments.controller or shlex.join(CONTROLLERS[arguments.pace])
-        report, log = soak(folder, controller, duration, options + ["--lockstep"] * lockstep)
-        floor = 0 if lockstep else beside.result() if beside else empty_loop(duration)
+        if arguments.pace == "10khz":  # no empty loop, which would take a core or as long again
+            scene, controller = guarded_g1(folder, 10_000), arguments.controller or c_holder(folder)
+            (report, log), floor = soak(scene, controller, duration, [*FAST, *options]), None
+        else:
+            controller = arguments.controller or shlex.join(CONTROLLERS[arguments.pace])
+            report, log = soak(
+                checked_humanoid(folder), controller, duration, options + ["--lockstep"] * lockstep
+            )
+            floor = 0 if lockstep else beside.result() if beside else empty_loop(duration)
 
     state = [value for model in report["models"].values() for part in model.values() for value in part]
     figures = [
@@ -108,8 +123,9 @@ def main(parser: argparse.ArgumentParser) -> None:
     if not lockstep:
         figures += [
             ("off the wall clock, ms", abs(report["wall_time"] - report["sim_time"]) * 1e3, 20),
-            ("overruns of the empty loop", floor, None),
-            ("overruns", report["overruns"], floor + report["ticks"] // 1000),
+            *[("overruns of the empty loop", floor, None)] * (floor is not None),
+            ("overruns", report["overruns"], None if floor is None else floor + report["ticks"] // 1000),
+            ("late commands", report["commands"]["late"], None),
         ]
     rows = [
         [
