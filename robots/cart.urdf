@@ -23,7 +23,7 @@
 
   <joint name="front_left_axle" type="continuous">
     <parent link="frame"/><child link="front_left_wheel"/><origin xyz="0.82 0.25 0.08"/><axis xyz="0 1 0"/>
-    <dynamics damping="0.02" friction="0.08"/>
+    <dynamics damping="0.02" friction="0.3"/>
   </joint>
   <link name="front_left_wheel">
     <inertial><origin xyz="0 0 0"/><mass value="0.5"/><inertia ixx="0.0008667" iyy="0.0016" izz="0.0008667" ixy="0" ixz="0" iyz="0"/></inertial>
@@ -33,7 +33,7 @@
 
   <joint name="front_right_axle" type="continuous">
     <parent link="frame"/><child link="front_right_wheel"/><origin xyz="0.82 -0.25 0.08"/><axis xyz="0 1 0"/>
-    <dynamics damping="0.02" friction="0.08"/>
+    <dynamics damping="0.02" friction="0.3"/>
   </joint>
   <link name="front_right_wheel">
     <inertial><origin xyz="0 0 0"/><mass value="0.5"/><inertia ixx="0.0008667" iyy="0.0016" izz="0.0008667" ixy="0" ixz="0" iyz="0"/></inertial>
@@ -43,7 +43,7 @@
 
   <joint name="rear_left_axle" type="continuous">
     <parent link="frame"/><child link="rear_left_wheel"/><origin xyz="0.27 0.25 0.08"/><axis xyz="0 1 0"/>
-    <dynamics damping="0.02" friction="0.08"/>
+    <dynamics damping="0.02" friction="0.3"/>
   </joint>
   <link name="rear_left_wheel">
     <inertial><origin xyz="0 0 0"/><mass value="0.5"/><inertia ixx="0.0008667" iyy="0.0016" izz="0.0008667" ixy="0" ixz="0" iyz="0"/></inertial>
@@ -53,7 +53,7 @@
 
   <joint name="rear_right_axle" type="continuous">
     <parent link="frame"/><child link="rear_right_wheel"/><origin xyz="0.27 -0.25 0.08"/><axis xyz="0 1 0"/>
-    <dynamics damping="0.02" friction="0.08"/>
+    <dynamics damping="0.02" friction="0.3"/>
   </joint>
   <link name="rear_right_wheel">
     <inertial><origin xyz="0 0 0"/><mass value="0.5"/><inertia ixx="0.0008667" iyy="0.0016" izz="0.0008667" ixy="0" ixz="0" iyz="0"/></inertial>

@@ -83,7 +83,7 @@ def test_the_cart_is_pushed_tipped_and_dropped():
     loop.run(3.0)
     assert box.position - cart.position == pytest.approx([0.78, 0, 0.3], abs=1e-3)
     loop.run(4.0)
-    assert cart.position[0] - 0.42 == pytest.approx(0.43, abs=0.04)
+    assert cart.position[0] - 0.42 == pytest.approx(0.42, abs=0.02)  # as far as the hands go
     assert box.position - cart.position == pytest.approx([0.78, 0, 0.3], abs=0.02)
     assert (box.position - cart.position)[2] == pytest.approx(0.3, abs=1e-3)
     slope = max(pitch(cart) for _ in loop.ticks(3.5))

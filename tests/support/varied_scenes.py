@@ -80,6 +80,7 @@ def watch_stages():
             if function.__name__ == "step" and number > 0:
                 fields = (worlds[0][name] for name in worlds.dtype.names)
                 ran.update(by_address.get(each) for each in fields if isinstance(each, np.integer))
+                ran.add(by_address.get(worlds[0]["faults"]["stage"]))
             return compiled(worlds, number, *rest)
 
         return call
