@@ -56,7 +56,9 @@ def _why_it_cannot_fail(selection: Selection, scene: Scene, simulated: bool) -> 
     if all(low <= least and most <= high for least, most in map(_range_of, signals)):
         return f"its bounds admit every value that {spec.signal} can take"
     fixed = {model.spec.name for model in scene.models if not model.mechanism.floats}
-    moves_by_others = any(signal.frame and signal.frame.owner for signal in signals)
+    moves_by_others = any(
+        s.frame and s.frame.owner and (s.frame.link or s.frame.owner not in fixed) for s in signals
+    )
     if (
         simulated
         and not moves_by_others

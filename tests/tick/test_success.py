@@ -150,3 +150,11 @@ def test_a_check_that_makes_no_sense_is_refused(tmp_path, keys, words):
         require_testable(
             load_scene(sled_scene(tmp_path, check=[{"signal": "sled.position", "max": 1} | keys])), 1.0
         )
+
+
+def test_a_check_between_two_fixed_roots_is_refused(tmp_path):
+    goal = '[[object]]\nname = "goal"\nsphere = 0.1\nfixed = true\nposition = [1, 0, 0]\n'
+    check = '[[check]]\nsignal = "{}.position"\nrelative_to = "{}"\nmax = 2\nat = "end"'
+    require_testable(load_scene(wheel_scene(tmp_path, goal + check.format("goal", "wheel.link.disc"))), 1.0)
+    with pytest.raises(rtsim.Error, match="could never fail: the root of wheel is fixed"):
+        require_testable(load_scene(wheel_scene(tmp_path, goal + check.format("wheel", "goal"))), 1.0)

@@ -229,6 +229,11 @@ def test_a_controllers_argument_fills_its_place_alone():
     ]
 
 
+def test_a_controller_gets_each_word_as_it_was_typed():
+    words = ["0500", "1.10", "2024_01", "1e3", "inf", "1.0", "[1,2]", "0.5", "7", "true"]
+    assert [arguments_of(run)["v"] for run in grid(f"controller.v={','.join(words)}")] == words
+
+
 def test_an_argument_needs_a_place_and_the_file_that_it_names_is_the_controllers(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(signal, "signal", lambda *arguments: None)

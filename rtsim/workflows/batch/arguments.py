@@ -16,10 +16,10 @@ def is_argument(key: str) -> bool:
 
 
 def arguments_of(changes: Mapping[str, object]) -> Arguments:
-    return {key.removeprefix(PREFIX): _word(value) for key, value in changes.items() if is_argument(key)}
+    return {key.removeprefix(PREFIX): word_of(value) for key, value in changes.items() if is_argument(key)}
 
 
-def _word(value: object) -> str:
+def word_of(value: object) -> str:
     """A whole number has no point, so that the values of a range also suit a program that wants integers."""
     if isinstance(value, str):
         return value

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from msgspec import inspect
 
 from rtsim.base.errors import UsageError
+from rtsim.workflows.batch.arguments import is_argument, word_of
 from rtsim.workflows.batch.keys import Slot
 
 MAX_RUNS = 100_000
@@ -40,7 +41,10 @@ def parse_values(text: str, slot: Slot) -> list[object] | Range:
     items = _split(text)
     for item in items:
         if not (found := _RANGE.fullmatch(item)) or is_text:
-            values.append(_value(item, is_text))
+            value = _value(item, is_text)
+            # A controller gets a word as it was typed. It counts as a number only if that writes it alike.
+            is_reworded = is_argument(str(slot.path[0])) and item[0] not in "\"'" and word_of(value) != item
+            values.append(item if is_reworded else value)
             continue
         low, high = _ends(found[1], found[2], is_whole)
         if found[3] is not None:
