@@ -15,7 +15,7 @@ from rtsim.mechanism.tree import Mechanism
 from rtsim.scene.file_sensors import with_file_sensors
 from rtsim.scene.models import OBJECT_SOURCES, SceneModel, named_joints, object_of, robot_of
 from rtsim.scene.patterns import matching
-from rtsim.scene.schema import ModelSpec, ObjectSpec, RobotSpec, SceneSpec, SurfaceSpec
+from rtsim.scene.schema import ByJoint, ModelSpec, ObjectSpec, RobotSpec, SceneSpec, SurfaceSpec
 
 if TYPE_CHECKING:
     from rtsim.importers.mjcf.reader import World
@@ -69,6 +69,12 @@ def _driven(mechanism: Mechanism) -> list[str]:
     return list(dict.fromkeys([*in_order, *powered]))
 
 
+def _holding_gains(mechanism: Mechanism, given: ByJoint) -> dict[str, float]:
+    """A joint with no actuator stays limp, unless it is given a gain by name."""
+    limp = {j.name: 0.0 for j in mechanism.joints if not j.passive and j.name in mechanism.unpowered}
+    return limp | (given if isinstance(given, dict) else dict.fromkeys(_driven(mechanism), given))
+
+
 def _robots(world: "World") -> set[str]:
     """The models with actuators. In a file that has none, the one with the most joints, or with sensors."""
     driven = [mechanism for mechanism in world.mechanisms if _driven(mechanism)]
@@ -95,13 +101,8 @@ def model_of_world(
     )
     if isinstance(spec, ObjectSpec):
         return object_of(place, spec, mechanism, floats=mechanism.floats and not spec.fixed)
-    limp = {
-        joint.name: 0.0
-        for joint in mechanism.joints
-        if not joint.passive and joint.name in mechanism.unpowered
-    }
-    gains = {key: getattr(spec, key) for key in ("hold_kp", "hold_kd")}
-    gains = {key: limp | value if isinstance(value, dict) else value for key, value in gains.items()}
+    # The safe gains need no such care, as they act on `joints` alone.
+    gains = {key: _holding_gains(mechanism, getattr(spec, key)) for key in ("hold_kp", "hold_kd")}
     joints = _driven(mechanism) if spec.joints is None else spec.joints
     spec = with_file_sensors(
         place, structs.replace(spec, joints=joints, **gains), mechanism, is_of_world=True
