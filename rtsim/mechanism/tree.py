@@ -160,6 +160,7 @@ class Loop:
 
     links: tuple[str, str]
     points: tuple[Array, Array]
+    stands_for: str | None = None  # a weld or a tendon of the model's file, as a message names it
 
 
 @dataclass(frozen=True)
@@ -186,6 +187,13 @@ class Mechanism:
     @property
     def mass(self) -> float:
         return math.fsum(link.inertia.mass for link in self.links)
+
+    @property
+    def tendon_joints(self) -> set[str]:
+        """The slides that its tendons are built of. Each has a link of its own."""
+        tendons = [joint for joint in self.joints if joint.terms]
+        slides = {f"{tendon.name}:{term.leader}" for tendon in tendons for term in tendon.terms}
+        return slides | {tendon.name for tendon in tendons}
 
     def rigid_root(self) -> dict[str, Link]:
         """The root link, and those that are fixed to it."""

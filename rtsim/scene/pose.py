@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from rtsim.base.arrays import Array
+from rtsim.base.names import some
 from rtsim.base.place import Place
 from rtsim.mechanism.tree import Joint, Loop, Mechanism
 from rtsim.scene.schema import LoopSpec
@@ -22,7 +23,9 @@ def with_loops(place: Place, mechanism: Mechanism, specs: list[LoopSpec]) -> Mec
     for index, spec in enumerate(specs):
         (place / f"loop[{index}].links").require_known("link", spec.links, names)
     added = (Loop(spec.links, (np.array(spec.points[0]), np.array(spec.points[1]))) for spec in specs)
-    loops = (*mechanism.loops, *added)
+    # A weld of links that are fixed to each other has nothing to hold.
+    own = (loop for loop in mechanism.loops if not loop.stands_for or _joints_around(mechanism, loop))
+    loops = (*own, *added)
     if len(loops) > MAX_LOOPS:
         raise place.error(f"more than the limit of {MAX_LOOPS} loops")
     for loop in loops:
@@ -49,10 +52,29 @@ def starting_pose(place: Place, mechanism: Mechanism, given: Mapping[str, float]
             if gaps.max() <= MAX_GAP:
                 break
         else:
-            first, second = mechanism.loops[gaps.argmax()].links
-            cause = f"the loop of {first!r} and {second!r} stays open by {gaps.max():.3g} m"
-            raise (place / "pose").error(f"{cause}; check its points, or give a pose in which it can close")
+            return _yielded(place / "pose", mechanism, start, gaps)
     return pose
+
+
+def _yielded(place: Place, mechanism: Mechanism, start: dict[str, float], gaps: Array) -> dict[str, float]:
+    """A pose that leaves `gaps` gives way to the file's tendons and welds. Any other open loop raises."""
+    opened = (loop for loop, gap in zip(mechanism.loops, gaps, strict=True) if gap > MAX_GAP)
+    if causes := list(dict.fromkeys(loop.stands_for for loop in opened if loop.stands_for)):
+        pose = _closed(mechanism, start, set())
+        gaps = np.linalg.norm(_gaps(mechanism, pose), axis=1)
+        if gaps.max() <= MAX_GAP:
+            names = [joint.name for joint in mechanism.joints if not joint.passive]
+            moved = [name for name in names if abs(pose[name] - start[name]) > 1e-6]
+            place.warn(
+                f"it conflicts with the file's {' and '.join(causes)}, so {some(moved)} start elsewhere"
+            )
+            return pose
+    worst = mechanism.loops[gaps.argmax()]
+    name = worst.stands_for or f"loop of {worst.links[0]!r} and {worst.links[1]!r}"
+    advice = "check it in the file" if worst.stands_for else "check its points"
+    raise place.error(
+        f"the {name} stays open by {gaps.max():.3g} m; {advice}, or give a pose in which it can close"
+    )
 
 
 def _kept_joints(mechanism: Mechanism, pose: dict[str, float], given: Collection[str]) -> Iterator[set[str]]:

@@ -37,9 +37,10 @@ def loops_of(file: Compiled, part: Part) -> Iterator[Loop]:
         if first not in part.bodies or second not in part.bodies:
             _place(file, index).warn("it joins the model to something outside it, so it is not simulated")
             continue
-        for point in WELD_POINTS if file.is_rigid(index) else WELD_POINTS[:1]:
+        weld = f"weld {file.name('equality', index)!r}" if file.is_rigid(index) else None
+        for point in WELD_POINTS if weld else WELD_POINTS[:1]:
             links = file.name("body", first), file.name("body", second)
-            yield Loop(links, (first_frame.place(point), second_frame.place(point)))
+            yield Loop(links, (first_frame.place(point), second_frame.place(point)), weld)
 
 
 def placement(file: Compiled, part: Part) -> Transform:
@@ -99,7 +100,7 @@ def tendon_links(
         terms=tuple(Mimic(joint, factor) for joint, factor in terms.items()),
     )
     links.append(Link(f"{name}:link", Inertia(), joint=own))
-    return links, Loop((links[-1].name, parent), (np.zeros(3), np.zeros(3)))
+    return links, Loop((links[-1].name, parent), (np.zeros(3), np.zeros(3)), f"tendon {name!r}")
 
 
 def couple(file: Compiled, kind: str, joints: dict[str, Joint], ranks: dict[str, int]) -> None:
