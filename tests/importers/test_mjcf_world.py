@@ -228,13 +228,17 @@ def test_a_robot_takes_its_keyframe_unless_it_has_a_pose(tmp_path):
         assert (model.pose.tolist(), model.by_joint("hold_kp").tolist()) == (pose, [360, 50, 20])
 
 
-@pytest.mark.parametrize("keys, driven", [({}, ["a", "b"]), ({"joints": ["c"]}, ["c"])])
-def test_of_two_tied_joints_the_one_with_the_motor_is_driven(tmp_path, keys, driven):
+@pytest.mark.parametrize("keys, driven", [({}, ["a", "c"]), ({"joints": ["b"]}, ["b"])])
+def test_of_two_tied_joints_the_second_is_driven_but_in_a_world_the_one_with_the_motor(
+    tmp_path, keys, driven
+):
     rest = """<equality><joint joint1="b" joint2="c" polycoef="0 -1 0 0 0"/></equality>
         <actuator><motor joint="a"/><motor joint="b" ctrlrange="-35 35"/></actuator>"""
     written(tmp_path, ARM, rest)
     model, _ = loaded(write_scene(tmp_path, robot=[{"name": "it", "mjcf": "scene.xml", **keys}]))
     assert [joint.name for joint in model.joints[: model.visible]] == driven
+    (of_world,) = scene_of(tmp_path, 'world = "scene.xml"').models
+    assert [joint.name for joint in of_world.joints[: of_world.visible]] == ["a", "b"]
     assert model.joints[model.visible - 1].effort == 35
 
 
@@ -307,3 +311,51 @@ def test_no_flag_or_choice_of_mujocos_options_is_dropped_in_silence(tmp_path):
             name,
             value,
         )
+
+
+def scene_of(folder, text):
+    (folder / "own.toml").write_text(text)
+    return load_scene(folder / "own.toml")
+
+
+def test_one_holding_gain_gives_no_motor_to_a_joint_that_has_none(tmp_path):
+    written(tmp_path, ARM, '<actuator><motor joint="a"/><motor joint="c"/></actuator>')
+    table = 'name = "arm"\njoints = ["a"]\nhold_kp = 50\nhold_kd = 3'
+    (model,) = scene_of(tmp_path, f'world = "scene.xml"\n[[robot]]\n{table}').models
+    gains = zip(model.joints, model.by_joint("hold_kp"), model.by_joint("hold_kd"), strict=True)
+    assert {joint.name: (kp, kd) for joint, kp, kd in gains} == {"a": (50, 3), "b": (0, 0), "c": (50, 3)}
+
+
+@pytest.mark.parametrize(
+    "rest, cause, measure, value",
+    [
+        (TENDON.format('range="-0.1 0.1"'), "tendon 't'", lambda q: max(abs(q["b"] - 2 * q["c"]), 0.1), 0.1),
+        ('<equality><weld name="w" body1="fore"/></equality>', "weld 'w'", lambda q: q["b"], 0.0),
+    ],
+)
+def test_a_pose_gives_way_to_a_tendon_or_a_weld_of_the_file(tmp_path, rest, cause, measure, value):
+    written(tmp_path, ARM, rest)
+    table = 'name = "arm"\nmjcf = "scene.xml"\npose = {b = 0.3, c = -0.3}'
+    with pytest.warns(rtsim.ModelWarning, match=f"conflicts with the file's {cause}, so .*b"):
+        (model,) = scene_of(tmp_path, f"[[robot]]\n{table}").models
+    pose = dict(zip((joint.name for joint in model.joints), model.pose, strict=True))
+    assert measure(pose) == pytest.approx(value, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    "bodies, rest, kept",
+    [
+        (ARM, TENDON.format("") + '<actuator><motor tendon="t"/></actuator>', ["a"]),
+        (ARM, TENDON.format('range="-1 1"'), ["a", "b", "c"]),
+        (ARM, '<equality><joint joint1="c" joint2="b"/></equality>', ["a"]),
+        (ARM.replace('name="b"', 'name="b" actuatorgravcomp="true"'), "", ["a", "c"]),
+    ],
+)
+def test_an_actuator_force_that_is_not_a_drives_torque_is_named_and_left_out(tmp_path, bodies, rest, kept):
+    sensors = "".join(f'<jointactuatorfrc name="{name}" joint="{name}"/>' for name in "abc")
+    written(tmp_path, bodies, f"{rest}{SERVOS}<sensor>{sensors}</sensor>")
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        (model,) = scene_of(tmp_path, 'world = "scene.xml"').models
+    assert [gauge.name for gauge in model.spec.gauge] == kept
+    assert any("sensors (" in str(each.message) for each in caught) == (len(kept) < 3)
