@@ -3,7 +3,7 @@
 # What each revision changed. A release that changes any result adds one.
 CHANGES = {
     2: "spinning and swinging bodies, very stiff drives, overlap, closed loops, friction on lines, faces and "
-    "curved paths, concave meshes, and what is taken from MJCF files",
+    "curved paths, concave meshes, and what is taken from MJCF files, such as tendons, welds and keyframes",
 }
 PHYSICS_REVISION = max(CHANGES)
 

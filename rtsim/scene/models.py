@@ -25,7 +25,7 @@ from rtsim.scene.inertias import with_bodies
 from rtsim.scene.patterns import matching
 from rtsim.scene.pose import starting_pose, with_loops
 from rtsim.scene.schema import ByJoint, ModelSpec, ObjectSpec, Quaternion, RobotSpec, SceneSpec, SoleSpec
-from rtsim.scene.sensors import KINDS, check_gain, sensor_table
+from rtsim.scene.sensors import KINDS, check_gain, sensor_table, sensors_in
 from rtsim.scene.terrain import load_terrain
 
 DEFAULT_MASS = 1.0
@@ -43,6 +43,7 @@ class SceneModel:
     joints: tuple[Joint, ...]  # the driven ones in packet order, then the held ones, then the passive ones
     visible: int  # how many of the first joints are in the packets and in `q`
     pose: Array  # the starting position of each of `joints`
+    file_sensors: frozenset[tuple[str, str]] = frozenset()  # the kind and name of each that `mjcf =` added
 
     @property
     def options(self) -> ImportOptions:
@@ -106,7 +107,9 @@ def _value(given: ByJoint, joint: Joint, default: float) -> float:
 def load_robot(place: Place, spec: RobotSpec) -> SceneModel:
     """Read a robot's model file, and apply its table to it."""
     mechanism = _load_file(place, spec, _source(place, spec, MODEL_FILES))
-    return robot_of(place, with_file_sensors(place, spec, mechanism), mechanism)
+    model = robot_of(place, with_file_sensors(place, spec, mechanism), mechanism)
+    own, every = ({(each.kind, each.name) for each in sensors_in(table)} for table in (spec, model.spec))
+    return replace(model, file_sensors=frozenset(every - own))
 
 
 def robot_of(place: Place, spec: RobotSpec, mechanism: Mechanism) -> SceneModel:

@@ -48,6 +48,14 @@ class Snapshot:
         return cls(tables, facts)
 
 
+def assign(target: Table, source: Table) -> None:
+    """By name. A field that an older snapshot lacks stays as it is."""
+    if target.dtype.names is None:
+        target[...] = source
+    for name in set(target.dtype.names or ()) & set(source.dtype.names or ()):
+        assign(target[name], source[name])
+
+
 def packed(kind: np.dtype[Any]) -> np.dtype[Any]:
     """The same fields, without what lies between them."""
     return kind if kind.names is None else np.dtype([(name, packed(kind[name])) for name in kind.names])

@@ -9,12 +9,12 @@ from rtsim.base.errors import UsageError
 from rtsim.scene.models import Scene
 from rtsim.sim.engine import Engine
 from rtsim.sim.events import Events
-from rtsim.sim.layout import TABLES
+from rtsim.sim.layout import TABLES, Layout
 from rtsim.sim.layout.state import CONTACTS, state_tables
-from rtsim.sim.migration import migrated
+from rtsim.sim.migration import Migration
 from rtsim.sim.model import Model
 from rtsim.sim.parameters import Parameters
-from rtsim.sim.snapshot import Snapshot, StateLayout, Table
+from rtsim.sim.snapshot import Snapshot, StateLayout, Table, assign
 
 _OPTIONAL = {"filters", "filtered"}  # an edit of the scene may have added or removed a bandwidth
 
@@ -28,20 +28,13 @@ def state_views(engine: Engine) -> list[Table]:
     return [_bytes_of(table) for table in state_tables(engine.layout).values()]
 
 
-def _assign(target: Table, source: Table) -> None:
-    """By name. A field that an older snapshot lacks stays as it is."""
-    if target.dtype.names is None:
-        target[...] = source
-    for name in set(target.dtype.names or ()) & set(source.dtype.names or ()):
-        _assign(target[name], source[name])
-
-
-def _structure(arrays: dict[str, Table]) -> dict[str, Any]:
+def _structure(layout: Layout) -> dict[str, Any]:
     """What an edit of the scene must keep, for a snapshot to go on in it."""
-    sampled = ("encoders", "inertial_units", "load_cells", "channels")
+    arrays, sampled = layout.arrays, ("encoders", "inertial_units", "load_cells", "channels")
     samplings = [each for name in sampled for each in arrays[name]["sampling"]]
     delays = [[int(each["first"]), int(each["delay"])] for each in samplings]
-    return {"floating": arrays["trees"]["is_floating"].tolist(), "delays": delays}
+    joints = [list(tree.joints) for tree in layout.trees]
+    return {"floating": arrays["trees"]["is_floating"].tolist(), "delays": delays, "joints": joints}
 
 
 class StateKeeper:
@@ -60,7 +53,7 @@ class StateKeeper:
             arrays["point_store"].dtype,
             {
                 "scene": engine.layout.fingerprint,
-                "structure": _structure(arrays),
+                "structure": _structure(engine.layout),
                 "starts": self._parameters.starts,
             },
         )
@@ -68,6 +61,7 @@ class StateKeeper:
         records = [_bytes_of(arrays[name]) for name in TABLES if name in self._tables]
         self._loaded = [(each, each.copy()) for each in records]
         self._loaded_world = self._tables["world"].copy()
+        self._migration = Migration(scene, engine.layout, self._tables)
         self.events = Events(engine, scene)
         self.models: Mapping[str, Model] = {
             model.spec.name: Model(engine, self.events, index) for index, model in enumerate(scene.models)
@@ -91,7 +85,7 @@ class StateKeeper:
             raise UsageError(f"restore takes what snapshot() returns, not a {type(snapshot).__name__}")
         another, own = "this snapshot is of another scene", self.layout.scene
         try:
-            snapshot = migrated(snapshot, self._engine.layout)
+            snapshot = self._migration.applied(snapshot)
             tables, facts = snapshot._tables, snapshot._facts
             fits = facts["scene"] == own["scene"]
             fits &= all(len(tables[store]) <= self._engine.arrays[store].shape[1] for store in CONTACTS)
@@ -99,7 +93,9 @@ class StateKeeper:
                 tables[name].shape == self._tables[name].shape for name in self._tables.keys() - _OPTIONAL
             )
             if fits and facts["structure"] != own["structure"]:
-                raise UsageError(f"{another}: its fixed models or its sensors' delays differ")
+                raise UsageError(
+                    f"{another}: its fixed models or its sensors' delays differ, or its joints' order"
+                )
         except LookupError:
             fits = False
         if not fits:
@@ -118,15 +114,15 @@ class StateKeeper:
         tables, facts = snapshot._tables, snapshot._facts
         for records, loaded in self._loaded:
             records[...] = loaded
-        _assign(self._tables["world"], self._loaded_world)
+        assign(self._tables["world"], self._loaded_world)
         for name, target in self._tables.items():
             if name in tables and tables[name].shape == target.shape:
-                _assign(target, tables[name])
+                assign(target, tables[name])
         for store, count in CONTACTS.items():
             self._engine.world["collider"][count] = len(tables[store])
         for store, target in self._engine.last_contacts().items():
             _bytes_of(target)[...] = 0
-            _assign(target, tables[store])
+            assign(target, tables[store])
         self._parameters.reinstate(facts.get("starts"))
         self._engine.masses_changed()  # the bodies' poses follow from the state, and the events read them
         if "origin" not in (tables["manifold_store"].dtype.names or ()):

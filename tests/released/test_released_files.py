@@ -142,3 +142,46 @@ def test_a_replay_says_that_the_physics_was_corrected_since(tmp_path):
     assert "DIFFERENT" in result.stdout
     assert "recorded with revision 1 of the physics" in result.stdout
     assert "which corrected spinning and swinging bodies" in result.stdout
+
+
+@pytest.mark.filterwarnings("ignore::rtsim.ModelWarning")
+def test_a_snapshot_restores_though_its_mjcf_file_now_gives_a_tendon_a_weld_and_sensors():
+    expected = json.loads((RELEASED / "mjcf-1.json").read_text())
+    sim = rtsim.Simulation.from_file(RELEASED / "mjcf.toml")
+    sim.step(7)
+    sim.restore(rtsim.Snapshot.from_bytes((RELEASED / "mjcf-1.npz").read_bytes()))
+    arm, taken = sim["arm"], expected["taken"]
+    assert list(arm.joint_names) == expected["joints"] == ["shoulder", "right", "latch"]
+    assert (arm.q.tolist(), arm.dq.tolist()) == (taken["q"], taken["dq"])
+    assert arm.wrench("cell").tolist() == taken["wrench"]
+    assert sim["crate"].position.tolist() == taken["crate"]
+    cable = sim._engine.arrays["q"][sim._engine.layout.trees[0].joints["cable"]]
+    assert cable == approx(arm.q[0] + 2 * -0.5 * arm.q[1])
+    contacts = sim._engine.last_contacts()["manifold_store"]
+    assert contacts["body"].tolist() == [sim._engine.layout.trees[1].first_body]
+    sim.step(2)
+    assert arm.wrench("cell").tolist() == expected["later"]["wrench"]  # it was taken before the snapshot
+    assert arm.q == approx(expected["later"]["q"], abs=1e-3)
+    assert arm.sensor("angle") == approx(arm.q[0])
+
+
+@pytest.mark.filterwarnings("ignore::rtsim.ModelWarning")
+def test_a_snapshot_is_refused_where_the_joints_are_in_another_order(tmp_path):
+    scene = (RELEASED / "mjcf.toml").read_text()
+    swapped = f"'{RELEASED / 'arm.xml'}'\njoints = ['right', 'shoulder', 'latch']"
+    (tmp_path / "swapped.toml").write_text(scene.replace('"arm.xml"', swapped))
+    sim = rtsim.Simulation.from_file(tmp_path / "swapped.toml")
+    old = rtsim.Snapshot.from_bytes((RELEASED / "mjcf-1.npz").read_bytes())
+    for snapshot in (old, rtsim.Simulation.from_file(RELEASED / "mjcf.toml").snapshot()):
+        with pytest.raises(rtsim.Error, match="another scene"):
+            sim.restore(snapshot)
+
+
+@pytest.mark.filterwarnings("ignore::rtsim.ModelWarning")
+@pytest.mark.parametrize(("start", "steps"), [(None, 240), (1.1, 40)])
+def test_a_recording_of_that_mjcf_file_replays(start, steps):
+    again = replayed(RELEASED / "mjcf-1.mcap", start)
+    assert again.steps == steps
+    recorded = read(RELEASED / "mjcf-1.mcap").state["arm"]["q"][-1, :3]
+    assert again.backend.sim["arm"].q == approx(recorded, abs=1e-3)
+    assert again.difference.recorded == approx(again.difference.replayed, abs=1e-3)

@@ -1,6 +1,8 @@
 """Lays a scene out in the records that the kernels work on. Every buffer gets its final size here."""
 
 import hashlib
+from collections.abc import Callable, Iterable
+from operator import attrgetter
 
 import numpy as np
 
@@ -8,6 +10,7 @@ from rtsim.compiler.records import Table, pointer_to, table
 from rtsim.kernels import world as k
 from rtsim.kernels.collision import records as collision
 from rtsim.kernels.devices import Channel, Encoder, Filter, InertialUnit, LoadCell, Motor
+from rtsim.mechanism.tree import Link, Mechanism
 from rtsim.scene.models import Scene
 from rtsim.sim.layout.buffers import collision_buffers, contact_room, solver_buffers
 from rtsim.sim.layout.builder import Builder
@@ -44,11 +47,11 @@ def _shapes_can_meet(scene: Scene) -> bool:
     return len(solid) > 1 or any(model.self_collision for model in solid)
 
 
-def _fingerprint(scene: Scene) -> str:
+def fingerprint(scene: Scene, links: Callable[[Mechanism], Iterable[Link]] = attrgetter("links")) -> str:
     """Tells scenes apart that a snapshot could be confused between. Paths play no part."""
     spec = scene.spec
     models = [
-        (model.spec.name, [link.name for link in model.mechanism.links], f"{model.mechanism.mass:.9g}")
+        (model.spec.name, [link.name for link in links(model.mechanism)], f"{model.mechanism.mass:.9g}")
         for model in scene.models
     ]
     return hashlib.sha256(
@@ -88,7 +91,7 @@ class Layout:
         collider["has_ground"] = spec.ground is not None
         builder.fill(collider["prism"], prism)
         builder.fill(collider["triangle"], triangle)
-        self.fingerprint = _fingerprint(scene)
+        self.fingerprint = fingerprint(scene)
 
     def _state(self, scene: Scene) -> dict[str, Table]:
         builder = self.builder

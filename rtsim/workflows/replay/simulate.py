@@ -25,11 +25,13 @@ from rtsim.protocol.manifest import (
     segment_ticks,
 )
 from rtsim.protocol.robot import COMMAND_ROWS
+from rtsim.protocol.sensors import SensorTable
 from rtsim.recording.arrays import commands_of, require_ticks, sensors_of
 from rtsim.recording.reader import Block, Reader
 from rtsim.scene.faults.kinds import FaultSpec
 from rtsim.scene.loading import load_scene
 from rtsim.scene.models import Scene
+from rtsim.scene.sensors import sensor_table
 from rtsim.server.channel.physical import PhysicalActions
 from rtsim.server.simulated import SimulatedBackend
 from rtsim.sim.snapshot import Snapshot
@@ -71,14 +73,23 @@ def embedded_scene(reader: Reader) -> Scene:
 
 
 def _in_recorded_order(model: Any, facts: ModelFacts, driven: int) -> Any:
-    """`run --as` serves other joints than the scene says."""
+    """`run --as` serves other joints than the scene says. Tendons that a recording lacks come last."""
     places = {joint.name: place for place, joint in enumerate(model.joints)}
-    if sorted(places) != sorted(facts.joints):
+    lacking = model.mechanism.tendon_joints.difference(facts.joints)
+    names = [*facts.joints, *(name for name in places if name in lacking)]
+    if sorted(places) != sorted(names):
         raise ValueError(f"{facts.name} has other joints than its file")
-    order = [places[name] for name in facts.joints]
+    order = [places[name] for name in names]
     return replace(
         model, joints=tuple(model.joints[i] for i in order), visible=driven, pose=model.pose[order]
     )
+
+
+def _recorded_columns(recorded: SensorTable, replayed: SensorTable) -> dict[str, list[int]]:
+    """Where the recorded sensors are in the replay's vector. Format 1 lacks those of MJCF files."""
+    spans = {(row.kind, row.name): row.span for row in replayed}
+    columns = [each for row in recorded for each in range(replayed.size)[spans[row.kind, row.name]]]
+    return {"sensors": columns} | {key: columns[recorded.groups()[key]] for key in ("imu", "wrench")}
 
 
 def _last_snapshot(reader: Reader, index: int) -> int:
@@ -95,6 +106,11 @@ class Replay:
     ) -> None:
         self._reader, self._manifest, self._on_compile = reader, reader.manifest, on_compile
         self._scene = embedded_scene(reader)
+        models = [
+            msgspec.structs.replace(facts, joints=[joint.name for joint in model.joints])
+            for model, facts in zip(self._scene.models, self._manifest.models, strict=True)
+        ]
+        self._as_replayed = msgspec.structs.replace(self._manifest, models=models)
         require_ticks(reader)
         dt = self._manifest.dt
         self._first = -math.inf if start is None else _last_snapshot(reader, round(start / dt))
@@ -245,14 +261,19 @@ class Replay:
         self, block: Block, timing: Named, sensors: list[Named], rows: list[int], frames: Any
     ) -> None:
         pairs: list[tuple[str, list[str], Array, Array]] = []
-        recorded, replayed = block.states(), self._sampler.layout.states(frames["world"], self._manifest)
+        recorded, replayed = block.states(), self._sampler.layout.states(frames["world"], self._as_replayed)
         for model, state in zip(self._manifest.models, replayed, strict=True):
             for key, values in state.items():
                 labels = model.joints if key in BY_JOINT else list("wxyz"[-values.shape[1] :])
-                pairs.append((f"{model.name}.{key}", labels, recorded[model.name][key][rows], values))
+                pairs.append(
+                    (f"{model.name}.{key}", labels, recorded[model.name][key][rows], values[:, : len(labels)])
+                )
         for number, robot in enumerate(self._manifest.robots):
+            columns = _recorded_columns(robot.sensors, sensor_table(self._scene.models[number].spec))
             for key in _READINGS:
                 values = frames[f"{number}{key}"]
+                if key in columns:
+                    values = frames[f"{number}sensors"][:, columns[key]]
                 labels = robot.joints if key in ("q", "dq", "tau") else list(map(str, range(values.shape[1])))
                 pairs.append((f"{robot.name}.sensors.{key}", labels, sensors[number][key][rows], values))
         for name, labels, old, new in pairs:
