@@ -57,8 +57,11 @@ class StateKeeper:
                 "starts": self._parameters.starts,
             },
         )
-        # The records as they were loaded: with no fault's changes, and nothing left of a divergence
-        records = [_bytes_of(arrays[name]) for name in TABLES if name in self._tables]
+        # The records as they were loaded: with no fault's changes, such as a payload on a force sensor, and
+        # nothing left of a divergence
+        records = [
+            _bytes_of(arrays[name]) for name in TABLES if name in self._tables or name == "force_sensors"
+        ]
         self._loaded = [(each, each.copy()) for each in records]
         self._loaded_world = self._tables["world"].copy()
         self._migration = Migration(scene, engine.layout, self._tables)

@@ -39,7 +39,7 @@ def cli(tmp_path):
     shutil.copytree(CASES, tmp_path, dirs_exist_ok=True)
     # A busy machine must not trip the watchdog first.
     scene = tmp_path / "pendulum.toml"
-    scene.write_text(scene.read_text().replace('urdf"\n', 'urdf"\nwatchdog = 20.0\n').replace('"p.q', '"*.q'))
+    scene.write_text(scene.read_text().replace('urdf"\n', 'urdf"\nwatchdog = 19.0\n').replace('"p.q', '"*.q'))
     return Command(REAL, tmp_path)
 
 

@@ -171,6 +171,7 @@ def test_a_period_is_kept_or_refused(peer):
     assert peer.hello(period=2 * WATCHDOG)["code"] == "period"
     assert peer.hello(protocol=2)["code"] == "protocol"
     assert peer.hello(period=3 * dt)["period"] == pytest.approx(3 * dt)
+    peer.expect("sensor")  # in memory, this one may be from before the hello
     seqs = [peer.expect("sensor")["seq"] for _ in range(8)]
     while np.diff(seqs).min() > 3 and len(seqs) < 500:  # a bridge on a busy machine skips cycles
         seqs.append(peer.expect("sensor")["seq"])

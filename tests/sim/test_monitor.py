@@ -1,5 +1,6 @@
 """What counts as a fall, and as physics that is not sound."""
 
+import functools
 import math
 
 import pytest
@@ -12,6 +13,8 @@ from rtsim.controllers import keyframes, motion_file, squat
 from rtsim.scene.builtin import find_scene
 from rtsim.scene.loading import load_scene
 from rtsim.sim.plant import Plant
+from rtsim.tick.compiled import requests
+from rtsim.tick.core import Core
 
 ON_ITS_BACK = [math.sqrt(0.5), 0, -math.sqrt(0.5), 0]
 ON_ITS_SIDE = [math.sqrt(0.5), math.sqrt(0.5), 0, 0]
@@ -23,13 +26,24 @@ def plant_of(folder, name, robot=None, **changes):
     return Plant(load_scene(write_scene(folder, **scene)), lambda: None)
 
 
+@functools.lru_cache(1)
+def _tick_of(plant):
+    return Core(plant.sim.dt, [], plant.physics, None)
+
+
+def look(plant):
+    """As the tick does every 20 ms, and at the end."""
+    _tick_of(plant).request(requests.CONCLUDE)
+    return plant.monitor.findings(plant.tick)
+
+
 def findings(plant, seconds, kp=2000.0, kd=50.0):
     """With every joint held where it starts."""
     model, found = plant.sim[next(iter(plant.sim))], []
     model.command(q=model.q, kp=kp, kd=kd)
     for _ in range(round(seconds / 0.02)):
         plant.sim.step(20)
-        found += plant.monitor.findings(plant.tick, False)
+        found += look(plant)
     return [each.sentence for each in found]
 
 
@@ -114,7 +128,7 @@ def test_one_that_sits_leans_or_crouches_has_not(name):
     else:
         config = load_settings(motion_file(name), keyframes.Config)
         loop = Loop(plant.sim, lambda robot: keyframes.Keyframes(config, robot))
-    assert [each for _ in loop.ticks(6.0) for each in plant.monitor.findings(plant.tick, False)] == []
+    assert [each for _ in loop.ticks(6.0) if plant.tick % 20 == 0 for each in look(plant)] == []
 
 
 def test_a_rover_on_its_side_has_fallen_though_it_is_no_lower(tmp_path):

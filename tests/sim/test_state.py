@@ -13,6 +13,9 @@ import rtsim
 from rtsim.kernels.collision.records import Collider
 from rtsim.kernels.roles import roles_of
 from rtsim.kernels.world import World
+from rtsim.scene.builtin import find_scene
+from rtsim.scene.faults.kinds import examples
+from rtsim.scene.loading import load_scene
 from rtsim.sim.layout import TABLES
 from rtsim.sim.state import state_views
 
@@ -147,3 +150,24 @@ def test_raw_copies_become_a_snapshot_in_a_process_without_numba():
     assert trajectory(other) == expected
     with pytest.raises(ValueError, match="not a copy of one state"):
         sim._state.layout.snapshot(state, contacts[:-8], {})
+
+
+def test_a_restore_leaves_nothing_of_any_fault_in_the_motion_or_the_sensors():
+    scene = load_scene(find_scene("humanoid"))
+    sim = rtsim.Simulation(scene)
+    robot, start = sim["humanoid"], sim.snapshot()
+
+    def outcome():
+        sim.restore(start)
+        robot.command(q=robot.q, kp=1000, kd=30)
+        sim.step(30)
+        return sim.state_hash, [robot.sensor(name).tolist() for name in robot.sensor_names]
+
+    expected = outcome()
+    faults = [
+        {"kind": kind, **keys} for kind, keys in examples(scene.fault_targets).items() if "loss" not in kind
+    ]
+    for keys in [*faults, {"kind": "payload", "link": "left_foot", "mass": 2.0}]:
+        sim.start_fault(**keys)
+        sim.step(5)
+        assert outcome() == expected, keys

@@ -58,7 +58,8 @@ def sleep(t: Tick, seconds: float, for_answers: bool) -> bool:
         shared = r.wire.memory
         set_asleep(shared, False)
         if polled[2 + 2 * r.number] >> 48 and _drain(t, shared.doorbell) == 0:
-            shared.doorbell, r.controller.is_open = NONE, False
+            shared.doorbell = NONE
+            r.controller.is_open &= r.controller.has_said_bye  # after that it is the robot that hangs up
             note_loss(r)
     return is_ready
 

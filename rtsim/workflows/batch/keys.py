@@ -113,7 +113,7 @@ def _opened(slot: Slot, model: SceneModel | None) -> Any:
         return [node] * 3
     if _holds_tables(sequence):
         return []
-    if name in ("force", "center_of_mass_offset"):
+    if name in ("force", "center_of_mass_offset", "velocity", "angular_velocity"):
         return list(ORIGIN)
     if model is not None and name in ("center_of_mass", "inertia"):
         for link in model.mechanism.links:
