@@ -11,6 +11,7 @@ import socket
 import struct
 import time
 from collections import deque
+from typing import cast
 
 import zmq
 from zmq.utils import z85
@@ -35,6 +36,7 @@ class Authenticator:
         self._connections = connections
         self._socket = context.socket(zmq.ROUTER)
         self._socket.bind("inproc://zeromq.zap.01")
+        self.descriptor, self.is_idle = cast(int, self._socket.get(zmq.FD)), False
         self._fresh: list[list[bytes]] = []
         self._waiting = deque[tuple[int, list[bytes]]]()  # each with the last connection that it may be about
 
@@ -42,7 +44,9 @@ class Authenticator:
         connections = self._connections
         while len(self._fresh) < _PER_TURN and zmq.zmq_poll([(self._socket, _POLLIN)], 0):
             self._fresh.append(self._socket.recv_multipart())
-        if not connections.refresh():
+        is_current = connections.refresh()
+        self.is_idle = is_current and not (self._fresh or self._waiting)
+        if not is_current:
             return
         while self._fresh:
             self._waiting.append((connections.accepted, self._fresh.pop(0)))

@@ -10,6 +10,7 @@ import termios
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import cast
 
 import numpy as np
 import zmq
@@ -60,6 +61,7 @@ class Connections:
         self._events = router.context.socket(zmq.PAIR)
         self._events.rcvhwm = 0  # a full queue would block ZeroMQ's own thread
         self._events.connect("inproc://events")
+        self.descriptor = cast(int, self._events.get(zmq.FD))
         self.by_descriptor: dict[int, PeerConnection] = {}
         self.newcomers: dict[int, PeerConnection] = {}  # those not yet admitted, the oldest first
         self.accepted = 0

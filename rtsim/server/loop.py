@@ -34,6 +34,7 @@ from rtsim.tick.statistics import Failure, RunStatistics
 from rtsim.tick.timing import End, Timing
 
 _BUSY_SECONDS = 0.001  # the wait while the channel has packets that it has no time for
+_FAST_INTERVAL, _DOZE_SECONDS = 500e-6, 0.125  # faults are planned for twice as long at 10 kHz
 _LAST_READ_ROUNDS = 1000
 
 
@@ -41,7 +42,7 @@ class Peers(Protocol):
     """What a loop needs of the interaction channel, which steers it between ticks."""
 
     endpoint: str
-    descriptor: int
+    port: Port
 
     @property
     def peers(self) -> Sized: ...
@@ -240,17 +241,35 @@ class Loop:
 
     def _run_beside(self, surroundings: Callable[[], AbstractContextManager[object]]) -> None:
         core, channel = self.core, self._channel
+        ports = [each.port for each in self.sessions if isinstance(each, Session)] + (
+            [channel.port] if channel else []
+        )
         while not self._t.end:
             if not core.is_running:
                 core.halt()
                 core.start(surroundings)
             with suppress(BlockingIOError):
                 os.eventfd_read(core.bell)
-            if not self._keep_house() and core.is_running:
-                seconds = min(
-                    self._t.next_tend - self._clock.now(), _BUSY_SECONDS if self._is_busy else math.inf
+            due = self._t.next_tend
+            if self._keep_house() or not core.is_running:
+                continue
+            seconds, descriptors = self._t.next_tend - self._clock.now(), [core.bell]
+            descriptors += [channel.port.descriptor] if channel else []
+            if self._is_busy:
+                seconds = min(seconds, _BUSY_SECONDS)
+            elif self._t.next_tend != due and self._may_doze(ports):
+                seconds, descriptors = (
+                    _DOZE_SECONDS,
+                    descriptors + [each for port in ports for each in port.doorbells],
                 )
-                wait_for_input([core.bell, *([channel.descriptor] if channel else [])], max(seconds, 0.0))
+            wait_for_input(descriptors, max(seconds, 0.0))
+
+    def _may_doze(self, ports: Sequence[Port]) -> bool:
+        """With no core to spare, each round of housekeeping holds up a few fast ticks, or their answers."""
+        is_fast = self.has_begun and self._t.pacer.interval < _FAST_INTERVAL
+        return (
+            is_fast and all(port.is_quiet for port in ports) and not (self._channel and self._channel.peers)
+        )
 
     def _keep_house(self) -> bool:
         """Return whether packets are still waiting."""

@@ -87,6 +87,12 @@ class Port:
         self.endpoint = self._socket.get_string(zmq.LAST_ENDPOINT)
         # Edge-triggered: it is safe to sleep on only right after `readable` has said no.
         self.descriptor = cast(int, self._socket.get(zmq.FD))
+        self.doorbells = self.connections.descriptor, self._authenticator.descriptor
+
+    @property
+    def is_quiet(self) -> bool:
+        """Right after `tend`: whether nobody is on the way in, until one of `doorbells` turns readable."""
+        return not self.connections.newcomers and self._authenticator.is_idle
 
     def __enter__(self) -> Self:
         return self

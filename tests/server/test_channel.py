@@ -338,7 +338,7 @@ def test_bad_packets_get_errors(tmp_path):
 class SlowPort:
     """A flood without end, each of whose packets takes 50 µs."""
 
-    endpoint, descriptor, time, reads = "", -1, 0.0, 0
+    endpoint, time, reads = "", 0.0, 0
 
     def now(self):
         return self.time

@@ -51,8 +51,8 @@ class Channel:
         interactive: bool,
         lockstep: bool,
     ) -> None:
-        self.endpoint, self.descriptor = port.endpoint, port.descriptor
-        self._port, self._clock = port, clock
+        self.endpoint = port.endpoint
+        self.port, self._clock = port, clock
         self._dispatcher = Dispatcher(backend, interactive=interactive, lockstep=lockstep)
         self._publisher = Publisher(backend, files, scene, self._dispatcher)
         self.peers: dict[bytes, _Peer] = {}
@@ -76,12 +76,12 @@ class Channel:
         self._credited_at = now
         for _ in range(_PACKETS_PER_TURN):
             stops = [each.stops for each in self._safeties]
-            if not self._port.readable():
+            if not self.port.readable():
                 self._dispatcher.stops = stops
                 return False
             if self._credit < 0:
                 break
-            if (message := self._port.receive()) is not None:
+            if (message := self.port.receive()) is not None:
                 self._read(message, now)
             started, now = now, self._clock.now()
             self._credit -= now - started
@@ -98,10 +98,10 @@ class Channel:
                 felt: Any = all_felt[peer.holdings.slots[hand]].tolist()
                 if seq > since:
                     reaction = packets.Reaction(hand, seq, time, felt[:3], felt[3:6], felt[6:9], felt[9:])
-                    self._port.send(name, encode(reaction))
+                    self.port.send(name, encode(reaction))
 
     def tend(self) -> None:
-        self._port.tend()
+        self.port.tend()
         now = self._clock.now()
         for name, peer in list(self.peers.items()):
             # Its last packets may be read after its connection is known to have closed.
@@ -112,7 +112,7 @@ class Channel:
 
     def say_bye(self) -> None:
         for name in self.peers:
-            self._port.send(name, encode(packets.Bye()))
+            self.port.send(name, encode(packets.Bye()))
 
     def _read(self, message: Message, now: float) -> None:
         name, number = message.peer, 0
@@ -131,7 +131,7 @@ class Channel:
             answer = packets.Refusal(code=error.code, message=str(error))
         if answer is not None:
             answer.id = number
-            self._port.send(name, encode(answer))
+            self.port.send(name, encode(answer))
 
     def _answer(self, request: packets.ToRun, message: Message, peer: _Peer | None) -> packets.Answer | None:
         if isinstance(request, packets.Status):
@@ -160,7 +160,7 @@ class Channel:
     def _admit(self, hello: packets.Hello, message: Message) -> packets.Welcome | None:
         if hello.protocol != packets.PROTOCOL:
             raise PacketError("protocol", f"this run speaks protocol {packets.PROTOCOL}")
-        if (connection := self._port.connection_of(message)) is None:
+        if (connection := self.port.connection_of(message)) is None:
             return None
         if message.peer in self.peers:
             self._drop(message.peer)
@@ -180,7 +180,7 @@ class Channel:
 
     def _tell_released(self, name: bytes, reason: str) -> None:
         for hand in self.peers[name].holdings.slots:
-            self._port.send(name, encode(packets.Released(hand, reason)))
+            self.port.send(name, encode(packets.Released(hand, reason)))
 
     def _watch_hands(self) -> None:
         """Have the tick copy what they feel, while any does."""
