@@ -17,21 +17,23 @@ from wire_parts import PYTHON_HOLDER, c_holder, floor, guarded_g1
 from benchmarks.bridge import running
 from benchmarks.loop import measure_rtsim
 
-CASES = {  # the rate, the wire, the client, and whether it is recorded
-    "zmq": (1000, "zmq", "Python", False),
-    "memory": (10_000, "memory", "Python", False),
-    "memory-c": (10_000, "memory", "C", False),
-    "record": (10_000, "memory", "Python", True),
-    "record-c": (10_000, "memory", "C", True),
+CASES = {  # the rate, the wire, the client, and further options
+    "zmq": (1000, "zmq", "Python", ""),
+    "awake": (1000, "zmq", "Python", "--spin 0.001"),  # as the floor, which never sleeps
+    "memory": (10_000, "memory", "Python", ""),
+    "memory-c": (10_000, "memory", "C", ""),
+    "record": (10_000, "memory", "Python", "--record"),
+    "record-c": (10_000, "memory", "C", "--record"),
 }
 
 
 def real_time(folder: Path, holders: dict[str, str], case: str, seconds: float) -> list[float]:
-    rate, wire, client, is_recorded = CASES[case]
-    options = ["--transport", wire, *["--record", str(folder / "run.mcap")] * is_recorded]
+    rate, wire, client, more = CASES[case]
+    options = ["--transport", wire, *more.split(), *[str(folder / "run.mcap")] * (more == "--record")]
     report = measure_rtsim(str(guarded_g1(folder, rate)), holders[client], seconds, options)
     assert report["robots"]["g1"]["transport"] == wire
-    trip, zmq_floor = report["round_trip_us"]["p50"], floor("zmq", 1000, min(seconds, 3))[0]
+    trip, own_floor = report["round_trip_us"]["p50"], floor(wire, rate, seconds)
+    zmq_floor = (own_floor if wire == "zmq" else floor("zmq", 1000, 1))[0]
     shares = (100 * each / report["ticks"] for each in (report["commands"]["late"], report["overruns"]))
     late, overruns, lost = *shares, report.get("recording", {"lost": 0})["lost"]
     return [
@@ -39,7 +41,7 @@ def real_time(folder: Path, holders: dict[str, str], case: str, seconds: float) 
         zmq_floor,
         trip / zmq_floor,
         late,
-        floor(wire, rate, seconds)[1],
+        own_floor[1],
         overruns,
         lost,
         report["passed"],
@@ -73,9 +75,9 @@ def main(parser: argparse.ArgumentParser) -> None:
         head = ["Round trip, µs", "ZeroMQ's floor, µs", "Ratio", "Late, %", "The floor's, %", "Overruns, %"]
         rows = []
         for case, each in zip(timed, np.transpose(figures, (1, 0, 2)) if timed else (), strict=True):
-            rate, wire, client, is_recorded = CASES[case]
+            rate, wire, client, more = CASES[case]
             medians = (f"{value:.2f}" for value in np.median(each[:, :6], axis=0))
-            label = f"{client}, {wire}, {rate / 1000:g} kHz" + ", recorded" * is_recorded
+            label = f"{client}, {wire}, {rate / 1000:g} kHz" + (more and f", `{more}`")
             rows.append([label, *medians, int(each[:, 6].sum()), f"{each[:, 7].sum():g} of {len(each)}"])
         print_table(["", *head, "Ticks lost", "Passed"], rows)
         if "lockstep" in arguments.cases:
