@@ -2,7 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist worksteal
 
-.PHONY: demo quick test test-lowest lint
+CLIENTS := $(patsubst tools/clients/%.txt,.clients/%/installed,$(wildcard tools/clients/*.txt))
+
+.PHONY: demo quick test test-lowest lint clients
 
 demo: .venv/installed
 	$(BIN)/rtsim demo $(ARGS)
@@ -24,6 +26,14 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/mypy
+
+# Vendors' own client libraries, for the tests of `--as`. Each has an environment of its own.
+clients: $(CLIENTS)
+
+.clients/%/installed: tools/clients/%.txt | $(BIN)/pip
+	$(PYTHON) -m venv --clear --without-pip $(@D)
+	$(BIN)/pip --python $(@D)/bin/python install --quiet --no-deps --no-compile -r $<
+	touch $@
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -149,10 +149,13 @@ def run(
         ),
     ] = None,
     interface: Annotated[
-        str | None, Option(metavar="IF", help="Its network interface, such as lo.", rich_help_panel=_VENDOR)
+        str | None, Option(metavar="IF", help="Its interface, address or port.", rich_help_panel=_VENDOR)
     ] = None,
     domain: Annotated[
         int | None, Option(metavar="N", help="Its DDS domain.", rich_help_panel=_VENDOR)
+    ] = None,
+    config: Annotated[
+        Path | None, Option(metavar="FILE", help="This kind's settings, in TOML.", rich_help_panel=_VENDOR)
     ] = None,
     ignore_crc: Annotated[
         bool, Option("--ignore-crc", help="Obey commands whose CRC is wrong.", rich_help_panel=_VENDOR)
@@ -175,18 +178,25 @@ def run(
         status_line=True,
     )
     if kind is None:
-        if interface is not None or domain is not None or ignore_crc:
-            raise UsageError("--interface, --domain and --ignore-crc go with --as")
+        if interface is not None or domain is not None or config is not None or ignore_crc:
+            raise UsageError("--interface, --domain, --config and --ignore-crc go with --as")
         _simulate(scene, options)
-    if interface is None or domain is None:
-        raise UsageError("--as needs --interface and --domain; they are never guessed")
-    if lockstep or endpoint is not None or key is not None or insecure:
-        raise UsageError("the vendor's interface has no --lockstep, --endpoint, --key or --insecure")
+    if interface is None:
+        raise UsageError("--as needs --interface, which is never guessed")
+    if endpoint is not None or key is not None or insecure:
+        raise UsageError("the vendor's interface has no --endpoint, --key or --insecure")
     from rtsim.hardware import Address
-    from rtsim.run.hardware import emulated_robot
+    from rtsim.run.emulation import emulated_robot
+    from rtsim.scene.builtin import find_scene
+    from rtsim.scene.loading import load_scene
 
-    address = Address(kind, interface, domain)
-    _serve(lambda: emulated_robot(scene, address, check_crc=not ignore_crc), options, scene)
+    address = Address(kind, interface, domain, config, ignore_crc)
+    _serve(
+        lambda: emulated_robot(load_scene(find_scene(scene)), address, lockstep=lockstep),
+        options,
+        scene,
+        config,
+    )
 
 
 @app.command()

@@ -12,7 +12,8 @@ import numpy as np
 
 from rtsim.base.arrays import Array
 from rtsim.base.errors import Error, UsageError
-from rtsim.hardware.device import Address, Device, State, device_class, read_finite
+from rtsim.hardware.device import Address, Device, State, read_finite
+from rtsim.hardware.family import device_class
 from rtsim.hardware.guard import KP, Damper, Guard, Orders, Q
 from rtsim.hardware.wiring import Wiring
 from rtsim.protocol.robot import ACTIVE, COMMAND_ROWS, Readings

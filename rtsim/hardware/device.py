@@ -1,35 +1,26 @@
-"""What a family of robots implements. docs/extending.md shows how to add one."""
+"""What a family implements for `rtsim hardware`. docs/extending.md shows how to add one."""
 
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from types import MappingProxyType
 
 import numpy as np
 
 from rtsim.base.arrays import Array
-from rtsim.base.errors import UsageError
-from rtsim.base.names import no_such
-
-ENTRY_POINT_GROUP = "rtsim.hardware"
-UNITREE_KINDS = ("unitree-g1", "unitree-h1-2", "unitree-go2", "unitree-h1")
-_BUILT_IN = {
-    **dict.fromkeys(UNITREE_KINDS, "rtsim.hardware.unitree.device:Unitree"),
-    "dynamixel": "rtsim.hardware.dynamixel.device:Dynamixel",
-}
 
 
 @dataclass(frozen=True)
 class Address:
-    """Which robot to connect to, from the command line's KIND, --interface, --domain and --config."""
+    """Which robot to connect to or to emulate, from KIND, --interface, --domain and --config."""
 
     kind: str
     interface: str
     domain: int | None = None
     config: Path | None = None
+    ignore_crc: bool = False
 
 
 class Device(ABC):
@@ -102,20 +93,3 @@ class State:
 def read_finite(device: Device, state: State) -> bool:
     """Read the device, and return whether that gave a new state with only finite numbers."""
     return device.read(state) and math.isfinite(sum(state.numbers.data))
-
-
-def device_class(kind: str) -> type[Device]:
-    """The class of a built-in kind of robot, or else of an installed plugin's."""
-    if kind in _BUILT_IN:
-        point = EntryPoint(kind, _BUILT_IN[kind], ENTRY_POINT_GROUP)
-    elif kind in (plugins := entry_points(group=ENTRY_POINT_GROUP)).names:
-        point = plugins[kind]
-    else:
-        raise UsageError(f"there is {no_such('kind of robot', kind, [*_BUILT_IN, *sorted(plugins.names)])}")
-    try:
-        found = point.load()
-    except (ImportError, AttributeError) as error:
-        raise UsageError(f"cannot load {point.value} for {kind}: {error}") from None
-    if not (isinstance(found, type) and issubclass(found, Device)):
-        raise UsageError(f"{point.value}, the plugin for {kind}, is not an rtsim.hardware.Device")
-    return found

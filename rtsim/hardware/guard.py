@@ -22,7 +22,8 @@ from rtsim.base.arrays import Array
 from rtsim.base.errors import Error, UsageError
 from rtsim.base.processes import start_module
 from rtsim.base.waiting import wait_for_input
-from rtsim.hardware.device import Address, Device, State, device_class, read_finite
+from rtsim.hardware.device import Address, Device, State, read_finite
+from rtsim.hardware.family import device_class
 from rtsim.protocol.robot import COMMAND_ROWS
 
 Q, KP, KD = (COMMAND_ROWS.index(row) for row in ("q", "kp", "kd"))

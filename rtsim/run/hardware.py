@@ -1,25 +1,22 @@
-"""`rtsim hardware` and `rtsim run --as`: the two ends of a vendor's wire."""
+"""`rtsim hardware`: a real robot as what a run serves."""
 
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack
-from dataclasses import replace
 from functools import partial
 
 from rtsim.base.console import note, say, warn
 from rtsim.base.errors import UsageError
-from rtsim.base.names import no_such
 from rtsim.base.place import Place
 from rtsim.hardware.bridge import Bridge
-from rtsim.hardware.device import UNITREE_KINDS, Address, device_class
+from rtsim.hardware.device import Address
+from rtsim.hardware.family import device_class
 from rtsim.run.coverage import require_testable
-from rtsim.run.source import Source, source_of
+from rtsim.run.source import Source
 from rtsim.scene.builtin import find_scene
 from rtsim.scene.loading import load_scene
 from rtsim.scene.models import Scene, SceneModel
 from rtsim.scene.signals import select_signals
 from rtsim.server.backend import Backend
-from rtsim.server.exchange import ForeignExchange
 from rtsim.tick.checks.judge import Checks
 from rtsim.tick.checks.probes import from_real_robot
 from rtsim.tick.robot import Robot
@@ -108,31 +105,3 @@ def _sensor_lines(robot: Robot) -> Iterator[str]:
         yield "  ".join([line("remote", *readings.axes), *pressed])
     if robot.trouble is not None:
         yield f"trouble: {robot.trouble}"
-
-
-def emulated_robot(name_or_path: str, address: Address, *, check_crc: bool) -> Source:
-    """A simulated scene that speaks a real robot's own interface."""
-    if address.kind not in UNITREE_KINDS:
-        raise UsageError(f"--as: there is {no_such('kind of robot', address.kind, UNITREE_KINDS)}")
-    from rtsim.hardware.unitree import emulator
-    from rtsim.hardware.unitree.dds import Participant
-    from rtsim.hardware.unitree.robots import MODELS
-
-    model = MODELS[address.kind]
-    scene = emulator.adapt(load_scene(find_scene(name_or_path)), model)
-    participant = Participant(address.interface, address.domain)
-    emulator.require_no_robot(participant)
-
-    def open_exchanges(backend: Backend, stack: ExitStack) -> dict[str, ForeignExchange]:
-        (robot,) = backend.robots
-        exchange = emulator.Emulator(robot, backend.dt, model, participant, check_crc=check_crc)
-
-        @stack.callback
-        def tell_remarks() -> None:
-            for remark in exchange.remarks():
-                warn(remark)
-
-        note(f"speaking as a {address.kind} on {participant.place}")
-        return {robot.description.name: exchange}
-
-    return replace(source_of(scene), endpoints={}, open_exchanges=open_exchanges)

@@ -168,6 +168,7 @@ class Run:
     ) -> None:
         """Whatever can be refused is refused before the kernels compile."""
         options, source = self.options, self._open_source()
+        stack.callback(source.close)
         source.require_testable(options.timing.duration)
         access, files, lockstep = options.access, source.files or collected, options.timing.lockstep
         if options.controller or options.view:

@@ -1,4 +1,4 @@
-"""What a run serves: a simulated scene, unless `hardware.py` makes it a real or an emulated robot."""
+"""What a run serves: a simulated scene, unless it is a real robot or an emulated one."""
 
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
@@ -30,6 +30,7 @@ class Source:
     scene: Path | None = None
     require_testable: Callable[[float | None], None] = lambda duration: None  # it raises for a useless run
     files: Files | None = None  # those of a scene that was loaded before the run began
+    close: Callable[[], None] = lambda: None  # it is called when the run is over, or could not begin
 
 
 def simulated_scene(name_or_path: str) -> Source:

@@ -19,6 +19,7 @@ from wire_support import server
 from rtsim.base.errors import FileError, UsageError
 from rtsim.hardware import Address, guard
 from rtsim.hardware.bridge import Bridge
+from rtsim.hardware.emulated import Emulated as EmulatedRobot
 from rtsim.hardware.unitree import dds, switcher
 from rtsim.hardware.unitree.emulator import Emulator, adapt, require_no_robot
 from rtsim.hardware.unitree.messages import Message
@@ -37,10 +38,9 @@ class Emulated(Cycling):
     def __init__(self, scene, kind, **options):
         self.domain, self.model = new_domain(), MODELS[kind]
         self.participant = dds.Participant("lo", self.domain)
-        self.backend = SimulatedBackend(adapt(load_scene(scene), self.model), lambda: None)
-        self.emulator = Emulator(
-            self.backend.robots[0], self.backend.dt, self.model, self.participant, **options
-        )
+        emulation = Emulator(Address(kind, "lo", self.domain, **options), load_scene(scene))
+        self.backend = SimulatedBackend(emulation.scene, lambda: None)
+        self.emulator = EmulatedRobot(emulation, self.backend)
         self._loop = Loop(
             self.backend, [self.emulator], Timing(lockstep=True), SystemClock(), lambda loop: None
         )
@@ -120,10 +120,10 @@ def test_bad_commands_are_rejected_and_named(tmp_path):
     assert program.send(tau={3: 2.0}, kd={3: -1.0})[3] == 1
     assert program.send(mode={3: 0})[3] == 0
     assert robot.emulator.statistics.rejected == 3
-    crc, invalid = robot.emulator.remarks()
+    invalid, crc = robot.emulator.remarks()
     assert crc.startswith("1 commands") and "--ignore-crc" in crc and invalid.startswith("2 commands")
 
-    _, program = emulated(tmp_path, "unitree-g1", ["left_knee_joint"], check_crc=False)
+    _, program = emulated(tmp_path, "unitree-g1", ["left_knee_joint"], ignore_crc=True)
     assert program.send(lambda data: data[:-4] + bytes(4), tau={3: 2.0})[3] == 2
 
 

@@ -1,1 +1,5 @@
 """ROBOTIS's Dynamixel servos, over Protocol 2.0."""
+
+from rtsim.hardware.family import Family
+
+DYNAMIXEL = Family(device=f"{__name__}.device:Dynamixel", dt=0.01)

@@ -1,12 +1,12 @@
 """The simulator in a Unitree robot's place, for programs that are written against the vendor's SDK."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
 from rtsim.base.errors import UsageError
-from rtsim.base.place import Place
+from rtsim.hardware.device import Address
+from rtsim.hardware.emulation import Emulation, only_robot, with_wired_joints
 from rtsim.hardware.unitree import robots
 from rtsim.hardware.unitree.dds import Participant, Publication, Subscription, wait_for
 from rtsim.hardware.unitree.messages import GO_STATE, HG_STATE, MEASURED, Message
@@ -16,20 +16,16 @@ from rtsim.protocol.robot import COMMAND_ROWS
 from rtsim.scene.models import Scene
 from rtsim.scene.remote import listed
 from rtsim.scene.schema import RobotSpec
-from rtsim.server.exchange import ForeignExchange, Sensed
-from rtsim.tick.compiled import requests
-from rtsim.tick.robot import Robot
+from rtsim.server.exchange import Sensed
 
 # In the go family, these targets mean that there is none.
 _NO_POSITION, _NO_VELOCITY = 2.146e9, 16000.0
 _TICKS_WRAP_AT = 1 << 32
 _SECONDS_OF_LISTENING = 0.3
-_REMARKS = {
+_CAUSES = {
     "malformed": "were rejected: they were not encoded as little-endian XCDR1",
     "bad_crc": "were rejected for a wrong CRC; --ignore-crc accepts them",
-    "invalid": "were rejected for a NaN, an infinity or a negative gain",
     "motion_service": "were rejected while a motion service was selected",
-    "latched": "were rejected after a breached limit or a stop",
     "ab_mode": "were in AB mode, which is not simulated: their ankles and waist were only damped",
 }
 
@@ -43,9 +39,7 @@ def require_no_robot(participant: Participant) -> None:
 
 def adapt(scene: Scene, model: robots.UnitreeModel) -> Scene:
     """The scene with every joint that the real robot has made driven, since the vendor's wire holds none."""
-    if len(scene.spec.robots) != 1:
-        raise Place(scene.path).error(f"--as needs a scene with one robot, not {len(scene.spec.robots)}")
-    robot, *objects = scene.models
+    robot = only_robot(scene)
     spec = robot.spec
     assert isinstance(spec, RobotSpec)
     if not spec.imu:
@@ -54,29 +48,26 @@ def adapt(scene: Scene, model: robots.UnitreeModel) -> Scene:
         pressed = listed(event.press)
         (robot.place / "remote").require_known(f"{model.name} button", pressed, robots.BUTTONS)
         (robot.place / "remote").require_known(f"{model.name} axis", event.axes, robots.AXES)
-    wired = list(match_joints(robot, model.name, model.slots, robots.ALIASES).values())
-    order = list(dict.fromkeys([*wired, *range(len(robot.joints))]))
-    joints = tuple(robot.joints[index] for index in order)
-    robot = replace(robot, joints=joints, visible=len(wired), pose=robot.pose[order])
-    return replace(scene, models=(robot, *objects))
+    return with_wired_joints(
+        scene, list(match_joints(robot, model.name, model.slots, robots.ALIASES).values())
+    )
 
 
-class Emulator(ForeignExchange):
+class Emulator(Emulation):
     """Publishes a simulated robot as LowState, and applies the LowCmd that it receives."""
 
-    def __init__(
-        self,
-        robot: Robot,
-        dt: float,
-        model: robots.UnitreeModel,
-        participant: Participant,
-        *,
-        check_crc: bool = True,
-    ) -> None:
-        super().__init__(robot, dt)
-        self._counts = dict.fromkeys(_REMARKS, 0)
-        self._is_hg, self._check_crc = model.is_hg, check_crc
-        description = robot.description
+    dt, causes = robots.STATE_INTERVAL, _CAUSES
+
+    def __init__(self, address: Address, scene: Scene) -> None:
+        self._model = robots.MODELS[address.kind]
+        self._is_hg, self._check_crc = self._model.is_hg, not address.ignore_crc
+        self.scene = adapt(scene, self._model)
+        self._participant = Participant(address.interface, address.domain)
+        self.place = self._participant.place
+        require_no_robot(self._participant)
+
+    def start(self) -> None:
+        model, participant, description = self._model, self._participant, self.robot.description
         names = [name if name in model.slots else robots.ALIASES[name] for name in description.joints]
         slots = [model.slots[name] for name in names]
         self._slots = np.array(slots, np.intp)
@@ -90,8 +81,6 @@ class Emulator(ForeignExchange):
             for bit, name in enumerate(description.buttons)
             if name in robots.BUTTONS
         }
-        self.period = max(1, round(robots.STATE_INTERVAL / dt))
-        self._heard_at = 0.0
 
         self._state, self._command = Message(model.state), Message(model.command)
         state = self._state.fields
@@ -116,27 +105,18 @@ class Emulator(ForeignExchange):
         measured = np.concatenate((readings.q, readings.dq, readings.tau, readings.imu[:10], angles))
         self._state.floats.put(self._measured, measured)
         # Milliseconds, which also pass while the scene waits: programs wait for a tick that is not zero.
-        self._state.words[self._tick_index] = round(1000 * seq * self._dt) % _TICKS_WRAP_AT or 1
+        self._state.words[self._tick_index] = round(1000 * seq * self.robot.dt) % _TICKS_WRAP_AT or 1
         buttons = sum(wire for bit, wire in self._bits.items() if pressed & bit) if pressed else 0
         axes = (0.0 if index is None else readings.axes[index] for index in self._axes)
         robots.REMOTE.pack_into(self._remote, 0, buttons, *axes)
         self._remote[:2] = robots.REMOTE_HEADER
         self._states.write(self._state.encode())
 
-    def read_one(self) -> bool:
-        data = self._commands.take()
-        if data is None or self._core.t.is_closed:
+    def receive(self) -> bool:
+        if (data := self._commands.take()) is None:
             return False
-        self._heard_at = self.safety.record.fair_ticks
         if (rejection := self._obey(data)) is not None:
-            self._counts[rejection] += 1
-            self.record.counts.heard += 1
-            self._core.request(requests.REJECT, self._number)
-            if rejection in ("malformed", "bad_crc", "invalid") and self._counts[rejection] == 1:
-                sentence = (
-                    f"commands for {self.name} {_REMARKS[rejection]}, the first at {self.safety.time:.6g} s"
-                )
-                self._blame(self.safety.time, "invalid", sentence)
+            self.robot.reject(rejection, fails=rejection != "motion_service")
         return True
 
     def _obey(self, data: bytes) -> str | None:
@@ -158,36 +138,23 @@ class Emulator(ForeignExchange):
                 target[unset] = gain[unset] = 0.0
         elif self._command.fields["mode_pr"]:
             # These slots now mean the motors of a linkage that no model file describes.
-            self._counts["ab_mode"] += 1
+            self.robot.count("ab_mode")
             command[:, self._linkages] = 0.0
-            kd[self._linkages] = self._robot.description.safe_kd[self._linkages]
+            kd[self._linkages] = self.robot.description.safe_kd[self._linkages]
         # This interface has no bye: a program leaves by damping the robot.
         is_passive = not (np.count_nonzero(kp) or np.count_nonzero(tau) or np.count_nonzero(dq))
-        self.safety.offer(command, is_passive=is_passive)
+        self.robot.command(command, needs_watchdog=not is_passive)
         return None
-
-    def refresh(self) -> None:
-        super().refresh()
-        self._counts["latched"] = self.record.counts.latched
 
     def tend(self) -> None:
         self._switcher.serve_one()
 
-    def conclude(self, *, had_duration: bool, was_awaited: bool) -> None:
-        super().conclude(had_duration=had_duration, was_awaited=was_awaited)
-        silence, is_passive = self.safety.record.fair_ticks - self._heard_at, self.safety.record.is_passive
-        if had_duration and is_passive and self.is_in_control and silence > self.record.watchdog_ticks:
-            left_at = self.safety.time - silence * self._dt
-            self.statistics.fail(
-                left_at, "left", f"the program damped {self.name} and left at {left_at:.3g} s"
-            )
-
-    def remarks(self) -> list[str]:
-        """Warnings about rejected commands.
-
-        This interface has no error packet, so the user is told instead.
-        """
-        return [f"{count} commands {_REMARKS[cause]}" for cause, count in self._counts.items() if count]
+    def conclude(self, *, had_duration: bool) -> None:
+        robot = self.robot
+        is_damped = robot.safety.record.is_passive and robot.is_in_control
+        if had_duration and is_damped and robot.silence > robot.description.watchdog:
+            left_at = robot.time - robot.silence
+            robot.fail("left", f"the program damped {robot.name} and left at {left_at:.3g} s", left_at)
 
 
 def _roll_pitch_yaw(w: float, x: float, y: float, z: float) -> tuple[float, float, float]:

@@ -6,6 +6,7 @@ from rtsim.tick.compiled.records import (
     ACTIVE,
     BY_BYE,
     BY_DISCONNECTION,
+    CALLER,
     GOING_ON,
     LOCKSTEP,
     NONE,
@@ -38,7 +39,7 @@ def is_in_force(r: Robot) -> bool:
 @exact
 def has_answered(r: Robot) -> bool:
     """For lockstep: whether a controller is there and has answered all that it was sent."""
-    return r.source != PORT or (r.controller.number != 0 and not r.controller.owes_answer)
+    return r.source == CALLER or (r.controller.number != 0 and not r.controller.owes_answer)
 
 
 @exact

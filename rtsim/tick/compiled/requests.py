@@ -2,7 +2,7 @@
 
 from rtsim.compiler.jit import exact
 from rtsim.compiler.machine import acquire, address_of, copy, load_word, release
-from rtsim.tick.compiled import commands, control, decoding, pace, refusals, safety, sockets
+from rtsim.tick.compiled import commands, control, decoding, pace, records, refusals, safety, sockets
 from rtsim.tick.compiled.cycle import look, note_pace, publish_all
 from rtsim.tick.compiled.reading import read_memory, read_one
 from rtsim.tick.compiled.records import BY_PYTHON, LOCKSTEP, NONE, Request, Robot, Tick
@@ -28,7 +28,8 @@ WRITE, SETTLE, GATHER, SET_SPEED, STEP, HALT, END, RESET, FINISH, CONCLUDE = ran
     STOP,
     REARM,
     SHOW_REMOTE,
-) = range(10, 24)
+    LET_GO,
+) = range(10, 25)
 
 
 @exact
@@ -107,6 +108,8 @@ def _serve_robot(t: Tick, r: Robot, request: Request) -> int:
         control.note_loss(r)
     elif kind == BLAME:
         control.blame_for_loss(t, r)
+    elif kind == LET_GO:
+        safety.let_go(t, r, records.BYE)
     elif kind == STOP:
         safety.stop(t, r)
     elif kind == SHOW_REMOTE:
