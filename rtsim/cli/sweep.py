@@ -108,6 +108,7 @@ def margin(
     ] = None,
     tolerance: Annotated[float, _option("X", "Stop when a margin is known to this share of it.")] = 0.05,
     report: shared.ReportFile = None,
+    html: Annotated[Path | None, _option("FILE", "Draw the margins and their failures on a page.")] = None,
     record: Annotated[
         Path | None, _option("DIR", "For the nearest failures. Default: margin-DATE-TIME.")
     ] = None,
@@ -142,7 +143,7 @@ def margin(
     )
     with Batch("margin", options) as batch:
         plan = plan_margins(batch, sets or [], search or [], contact or [], robot, link)
-        status = run_margins(batch, plan, tolerance, record)
+        status = run_margins(batch, plan, tolerance, record, html)
     raise typer.Exit(status)
 
 

@@ -26,6 +26,7 @@ def build_report(
         "passed": not failures,
         "end_reason": end.reason,
         "failures": failures,
+        "chain": [],  # whoever knows the scene fills it in
         "warnings": warnings_so_far(),
         "ticks": statistics.ticks,
         "sim_time": statistics.sim_time,

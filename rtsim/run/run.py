@@ -21,7 +21,7 @@ from rtsim.run.coverage import began_before_a_reset, untested
 from rtsim.run.listening import announce, controller_endpoint, listen, listen_for_peers
 from rtsim.run.options import RunOptions
 from rtsim.run.report import Report, add_failures, build_report
-from rtsim.run.reports.account import Account, episodes_of
+from rtsim.run.reports.account import Account, episodes_of, explain
 from rtsim.run.source import Source
 from rtsim.run.status import StatusLine
 from rtsim.run.supervisor import Supervisor
@@ -209,12 +209,11 @@ class Run:
         if report["passed"]:  # what a failed run did not come to is no news
             earlier = began_before_a_reset(scene, statistics.resets) if scene else set()
             add_failures(report, untested(report, scene.fault if scene else (), earlier))
+        episodes = episodes_of(report, statistics, scene, backend.checks.traces() if backend.checks else [])
+        report["chain"] = explain(served.end, statistics, episodes)
         if self.recorder is not None:
             self.recorder.finish(report)
-        traces = backend.checks.traces() if backend.checks else []
-        episodes = episodes_of(report, statistics.resets, scene, traces)
-        marks = report["recording"]["failures"] if self.recorder else []
-        return Account(self.options.outputs.title, report, statistics, episodes, marks)
+        return Account.of(self.options.outputs.title, report, statistics, episodes)
 
     @contextmanager
     def _recording_for_the_page(self) -> Iterator[RecordingSettings | None]:

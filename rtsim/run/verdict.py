@@ -18,14 +18,18 @@ def failures_of(
     end: End, duration: float | None, statistics: RunStatistics, of_backend: Sequence[str]
 ) -> list[str]:
     """`of_backend` are those that the back end found when it closed."""
-    events = sorted(_timed_failures(end, statistics), key=lambda each: (each.episode, each.time))
-    sentences = [each.sentence for each in events]
+    sentences = [each.sentence for each in timed_failures(end, statistics)]
     if not statistics.ticks and end.failure is None:
         cause = _WHY_NO_TICK.get(end.reason, "not every robot had had a valid command when the run ended")
         sentences.append(f"no tick was run: {cause}")
     elif duration is not None and end.reason not in _NOT_EARLY:
         sentences.append(f"the run ended after {statistics.sim_time:g} s of its {duration:g} s")
     return [*sentences, *of_backend]
+
+
+def timed_failures(end: End, statistics: RunStatistics) -> list[Failure]:
+    """The failures that have a moment, in order. That of the run's end is infinity."""
+    return sorted(_timed_failures(end, statistics), key=lambda each: (each.episode, each.time))
 
 
 def _timed_failures(end: End, statistics: RunStatistics) -> Iterator[Failure]:

@@ -322,6 +322,8 @@ class Loop:
         elif kind == system.FOUND:
             for finding, sentence, robot in self._backend.findings(event.tick):
                 self.fail(f"{finding} {robot}".strip(), sentence, event.tick * self._dt)
+                if finding == "fall":  # the verdict has only the first, and the view shows each
+                    self._statistics.note(event.tick * self._dt, {"type": "fall", "robot": robot})
                 if finding == "fall" and self._statistics.robots[robot].fell_at is None:
                     self._statistics.robots[robot].fell_at = event.tick * self._dt
 

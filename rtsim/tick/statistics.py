@@ -1,10 +1,10 @@
 """Counts and latencies of a run, in memory that does not grow."""
 
 import math
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,7 @@ _BINS_PER_DECADE = 10
 _MIN_BIN_NS = 100
 _MAX_EVENTS = 100
 _MAX_FAILURES = 5
+_MAX_NOTES = 1000
 _PERCENTILES = {"p50": 50.0, "p99": 99.0, "p999": 99.9}
 
 
@@ -149,3 +150,10 @@ class RunStatistics:
     resets: list[float] = field(default_factory=list)  # the `sim_time` of each
     failures: list[Failure] = field(default_factory=list)  # those that are not of one robot's exchange
     interactions: Counter[str] = field(default_factory=Counter)
+    notes: deque[dict[str, Any]] = field(default_factory=lambda: deque(maxlen=_MAX_NOTES))  # the latest
+    noted: int = 0  # how many there have been
+
+    def note(self, time: float, keys: dict[str, Any]) -> None:
+        """Keep an action or a fall, with its `type` among the keys, to explain a failure by."""
+        self.notes.append({**keys, "episode": len(self.resets), "time": time})
+        self.noted += 1

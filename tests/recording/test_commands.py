@@ -225,7 +225,7 @@ def test_compare_matches_joints_by_name_and_finds_the_delay(rtsim_here, tmp_path
         assert (errors["rms"], errors["max"]) == pytest.approx((0.01, 0.01))
     page = html.parse(tmp_path / "comparison.html")
     assert page.xpath("//h2/text()") == ["knee", odd]
-    assert (len(page.xpath("//img")), page.xpath("//script")) == (2, [])
+    assert (len(page.xpath("//figure")), page.xpath("//script")) == (2, [])
     with pytest.raises(rtsim.Error, match="does not bring together"):
         rtsim_here("compare", "a.mcap", "b.mcap", "--shift", "9")
 

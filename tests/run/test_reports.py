@@ -13,9 +13,10 @@ from lxml import etree
 from scenes import BALL, write_scene
 
 from rtsim.base.errors import UsageError
+from rtsim.run import events
 from rtsim.run.outputs import Outputs
 from rtsim.run.report import build_report
-from rtsim.run.reports import account, plots
+from rtsim.run.reports import plots
 from rtsim.run.reports.account import Account, Episode
 from rtsim.run.reports.page import page
 from rtsim.scene.loading import load_scene
@@ -30,10 +31,13 @@ def parse(folder):
     return etree.parse(folder / "report.html", etree.HTMLParser())
 
 
-def texts_of(image):
-    svg = ElementTree.fromstring(base64.b64decode(image.get("src").partition(",")[2]))
-    assert not [each for each in svg.iter() if each.tag.endswith("script")]
-    return [each.text for each in svg.iter("{http://www.w3.org/2000/svg}text")]
+def texts_of(figure):
+    texts = []
+    for image in figure.iter("img"):
+        svg = ElementTree.fromstring(base64.b64decode(image.get("src").partition(",")[2]))
+        assert not [each for each in svg.iter() if each.tag.endswith("script")]
+        texts += [each.text for each in svg.iter("{http://www.w3.org/2000/svg}text")]
+    return texts
 
 
 def test_names_stay_text_in_every_report(tmp_path):
@@ -61,9 +65,9 @@ def test_names_stay_text_in_every_report(tmp_path):
     assert html.xpath("string(//body/*[1]/h1)").startswith("FAILED")
     assert html.xpath("string(//td)") == f"{ODD}\\x01"
     assert not html.xpath("//script | //link | //*[@href] | //*[@src and not(starts-with(@src, 'data:'))]")
-    around, timeline, histograms = map(texts_of, html.xpath("//img"))
+    around, timeline, histograms = map(texts_of, html.xpath("//*[img]"))
     assert {f"{name}.position.z", f"{name}: height, m"} <= set(around)
-    assert any("<script>" in text and "$\\frac$" in text for text in around)
+    assert "<script>" in "".join(around) and "$\\frac$" in "".join(around)
     assert "failure" in timeline and "physics step" in histograms
 
 
@@ -80,9 +84,14 @@ def test_a_g1_on_ice_fails_and_the_page_shows_when_and_how(tmp_path, unitree):
         and 0.49 < report["models"]["g1"]["position"][2] < 0.5
     )
     html = parse(tmp_path)
-    assert f"'stays up' failed at {report['sim_time']:g} s" in html.xpath("string(//header)")
-    shown = {"check: stays up", "g1: tilt, rad", "g1: contact force, N", "g1: largest errors of position"}
-    assert shown <= set(texts_of(html.xpath("//img")[0]))
+    assert f"{report['sim_time']:.3f} sthe check 'stays up' failed: " in html.xpath("string(//header)")
+    shown = {
+        "check: stays up, m",
+        "g1: tilt, rad",
+        "g1: contact force, N",
+        "g1: largest errors of position, rad",
+    }
+    assert shown <= set(texts_of(html.xpath("//figure")[0]))
 
 
 def test_without_matplotlib_the_page_keeps_its_text(monkeypatch):
@@ -95,10 +104,10 @@ def test_without_matplotlib_the_page_keeps_its_text(monkeypatch):
 
 
 def test_of_very_many_faults_those_before_the_end_are_shown(tmp_path, monkeypatch):
-    monkeypatch.setattr(account, "_MAX_OCCURRENCES", 3)
+    monkeypatch.setattr(events, "_MAX_OCCURRENCES", 3)
     push = {"kind": "push", "object": "it", "magnitude": 1.0, "duration": 0.1, "mean_interval": 0.001}
     spec = load_scene(write_scene(tmp_path, object=[BALL], fault=[push])).spec
-    report = {"sim_time": 2.0, "robots": {}, "faults": [{"index": 0, "kind": "push", "count": 20}]}
+    report = {"sim_time": 2.0, "robots": {}}
     begins = [event.begin for event in Episode(report, 0.0, spec).events]
     assert begins == pytest.approx([1.718, 1.819, 1.92])
 

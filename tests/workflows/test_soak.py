@@ -74,7 +74,12 @@ def test_it_goes_on_after_each_kind_of_failure_and_keeps_what_replays(rtsim, tmp
     marks = report["recording"]["failures"]
     assert [mark["episode"] for mark in marks] == [0, 1, 2]
     page = etree.parse(tmp_path / "night" / "report.html", etree.HTMLParser())
-    assert rtsim(*shlex.split(page.xpath("//code/text()")[1])[1:], "--report=report.json").returncode == 1
+    assert (
+        rtsim(
+            *shlex.split(page.xpath("//code[contains(., '--end')]/text()")[1])[1:], "--report=report.json"
+        ).returncode
+        == 1
+    )
     again = rtsim.report()
     assert (again["state_hash"], again["replay"]["steps"]) == (second["state_hash"], 1300)
     assert again["failures"] == ["wheel went to safe mode (limit)"]
@@ -82,7 +87,7 @@ def test_it_goes_on_after_each_kind_of_failure_and_keeps_what_replays(rtsim, tmp
     assert [text.partition(":")[0] for text in page.xpath("//h3/text()")] == [
         f"Episode {n}" for n in range(3)
     ]
-    assert len(page.xpath("//img[starts-with(@alt, 'Plots of') and contains(@alt, 'wheel')]")) == 3
+    assert len(page.xpath("//figure[contains(@aria-label, 'wheel')]")) == 3
     assert etree.parse(tmp_path / "night" / "junit.xml").xpath("//testsuite/@failures") == ["2"]
 
 

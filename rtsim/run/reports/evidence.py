@@ -8,6 +8,7 @@ import numpy as np
 from rtsim.base.arrays import Array
 from rtsim.recording import read
 from rtsim.run.reports.plots import Panel
+from rtsim.scene.units import Units, labelled
 
 SECONDS_BEFORE, SECONDS_AFTER = 5.0, 1.0
 _MAX_MODELS = 3
@@ -21,7 +22,9 @@ def span_around(failure: Mapping[str, Any], episode_seconds: float) -> tuple[flo
     return at - min(time, SECONDS_BEFORE), at + min(episode_seconds - time, SECONDS_AFTER)
 
 
-def recorded_panels(failure: Mapping[str, Any], episode_seconds: float, subject: str) -> list[Panel]:
+def recorded_panels(
+    failure: Mapping[str, Any], episode_seconds: float, subject: str, units: Units
+) -> list[Panel]:
     """Their times are those of the failure's episode."""
     origin, (start, end) = failure["at"] - failure["time"], span_around(failure, episode_seconds)
     recording = read(failure["file"], start=start + 1e-7, end=end + 1e-7)
@@ -33,7 +36,8 @@ def recorded_panels(failure: Mapping[str, Any], episode_seconds: float, subject:
         if state and len(state["time"]):
             panels += _of_root(name, state["time"] - origin, state)
         if sensors and len(sensors["time"]):
-            panels += _of_joints(name, recording.joints[name], origin, sensors, recording.commands.get(name))
+            commands = recording.commands.get(name)
+            panels += _of_joints(name, recording.joints[name], origin, sensors, commands, units)
     timing = recording.timing
     if len(timing["time"]):
         keys = [key for key in ("lateness", "step") if timing[key].any()]
@@ -61,7 +65,7 @@ def _of_root(name: str, times: Array, state: Mapping[str, Array]) -> Iterator[Pa
         is_loaded = z > _MIN_LOAD * np.abs(z).mean()
         used = np.hypot(x, y) / np.where(is_loaded, z, np.nan)
         yield Panel(
-            f"{name}: level force / load (flat on top while it slips)", {"": (times, used)}, floor=0.0
+            f"{name}: level force / load, ratio (flat on top while it slips)", {"": (times, used)}, floor=0.0
         )
 
 
@@ -71,12 +75,18 @@ def _of_joints(
     origin: float,
     sensors: Mapping[str, Array],
     commands: Mapping[str, Array] | None,
+    units: Units,
 ) -> Iterator[Panel]:
     times = sensors["time"] - origin
 
-    def largest(title: str, values: Array) -> Panel:
-        worst = np.argsort(-np.abs(np.nan_to_num(values)).max(axis=0))[:_MAX_JOINTS]
-        return Panel(f"{name}: {title}", {joints[index]: (times, values[:, index]) for index in worst})
+    def largest(title: str, quantity: str, values: Array) -> Iterator[Panel]:
+        """Joints that turn and joints that slide each get a panel."""
+        by_unit: dict[str, list[int]] = {}
+        for index in np.argsort(-np.abs(np.nan_to_num(values)).max(axis=0)):
+            by_unit.setdefault(units.of_joint(name, quantity, joints[index]), []).append(index)
+        for unit, worst in by_unit.items():
+            lines = {joints[index]: (times, values[:, index]) for index in worst[:_MAX_JOINTS]}
+            yield Panel(labelled(f"{name}: {title}", unit), lines)
 
     if not joints:
         return
@@ -84,6 +94,6 @@ def _of_joints(
         in_force = np.searchsorted(commands["time"], sensors["time"]) - 1
         has_target = (in_force >= 0)[:, None] & (commands["kp"][in_force] > 0)
         error = np.where(has_target, sensors["q"] - commands["q"][in_force], np.nan)
-        yield largest("largest errors of position", error)
-    yield largest("fastest joints", sensors["dq"])
-    yield largest("largest torques", sensors["tau"])
+        yield from largest("largest errors of position", "q", error)
+    yield from largest("fastest joints", "dq", sensors["dq"])
+    yield from largest("largest efforts", "tau", sensors["tau"])

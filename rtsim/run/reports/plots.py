@@ -1,6 +1,7 @@
 """The figures of a page, as SVG. They need the extra `plots`."""
 
 import io
+import textwrap
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -11,12 +12,13 @@ from numpy.typing import ArrayLike
 
 from rtsim.base.arrays import Array
 from rtsim.base.extras import import_extra
-from rtsim.run.reports.account import Event, printable
+from rtsim.run.events import Event
+from rtsim.run.reports.account import printable
 
-_WIDTH = 10.0  # inches
+_PAGE_WIDTH, _PANEL_WIDTH, _PANEL_HEIGHT, _LINE_HEIGHT = 10.0, 3.7, 2.1, 0.17  # inches
 _COLUMNS_OF_PIXELS = 400
-_LONGEST_LABEL = 60
-_RED, _AMBER, _BLUE = "#c62828", "#e69500", "#2b6cb0"
+_LONGEST_LABEL, _TITLE_COLUMNS = 52, 44
+_RED, _AMBER, _BLUE, _GREEN = "#c62828", "#e69500", "#2b6cb0", "#1a7f37"
 _STYLE = {
     "svg.fonttype": "none",
     "text.parse_math": False,
@@ -34,7 +36,7 @@ _STYLE = {
 
 
 class Panel(NamedTuple):
-    title: str
+    title: str  # with the unit that all its lines share, as in "knee, rad"
     lines: Mapping[str, tuple[ArrayLike, ArrayLike]]  # times and values, by label
     bounds: Sequence[float] = ()
     floor: float | None = None  # a value that the axis must show
@@ -46,7 +48,7 @@ def require_plots() -> Any:
 
 
 @contextmanager
-def _drawing(rows: int, columns: int, height: float, svg: io.BytesIO, **options: Any) -> Iterator[list[Any]]:
+def _drawing(width: float, height: float, svg: io.BytesIO) -> Iterator[Any]:
     matplotlib = require_plots()
     from matplotlib.figure import Figure
 
@@ -54,8 +56,8 @@ def _drawing(rows: int, columns: int, height: float, svg: io.BytesIO, **options:
         matplotlib.rcdefaults()  # a user's own settings could ask for LaTeX
         matplotlib.rcParams.update(_STYLE)
         warnings.simplefilter("ignore")  # of glyphs that it lacks, though the browser draws the text
-        figure = Figure(figsize=(_WIDTH, height), layout="constrained")
-        yield list(figure.subplots(rows, columns, squeeze=False, **options).flat)
+        figure = Figure(figsize=(width, height), layout="constrained")
+        yield figure.subplots()
         figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
 
 
@@ -78,55 +80,74 @@ def _thinned(times: Array, values: Array) -> tuple[Array, Array]:
 
 def line_plots(
     panels: Sequence[Panel], x_label: str, moment: float | None = None, spans: Sequence[Event] = ()
+) -> list[bytes]:
+    """An SVG for each panel, over the same times. A red line marks the `moment`, and `spans` are shaded."""
+    times = [np.asarray(line[0]) for panel in panels for line in panel.lines.values()]
+    ends = [float(end) for each in times if each.size for end in (each.min(), each.max())] or [0.0]
+    margin = (max(ends) - min(ends)) / 40 or 1e-3
+    limits = min(ends) - margin, max(ends) + margin
+    return [_line_plot(panel, x_label, limits, moment, spans) for panel in panels]
+
+
+def _line_plot(
+    panel: Panel, x_label: str, limits: tuple[float, float], moment: float | None, spans: Sequence[Event]
 ) -> bytes:
-    """Two panels in a row. A red line marks the `moment`, and `spans` are shaded."""
-    columns, svg = min(len(panels), 2), io.BytesIO()
-    rows = -(-len(panels) // columns)
-    with _drawing(rows, columns, 0.3 + 1.9 * rows, svg, sharex=True) as every:
-        for axes, panel in zip(every, panels, strict=False):
-            axes.set_title(_label(panel.title))
-            axes.tick_params(labelbottom=True)
-            drawn = [axes.plot(*_thinned(*map(np.asarray, line)))[0] for line in panel.lines.values()]
-            if any(panel.lines):
-                # Among several lines the emptiest corner may be the one that shows the failure.
-                place = "upper left" if moment is not None and len(drawn) > 1 else "best"
-                axes.legend(drawn, list(map(_label, panel.lines)), fontsize=8, loc=place, framealpha=0.7)
-            if panel.floor is not None:
-                axes.axhline(panel.floor, linewidth=0)
-            for bound in panel.bounds:
-                axes.axhline(bound, color=_RED, linestyle="--", linewidth=1)
-        limits = every[0].get_xlim()
-        for axes in every[: len(panels)]:
-            for span in spans:
-                axes.axvspan(span.begin, span.end, color=_AMBER, alpha=0.18, linewidth=0.5)
-            if moment is not None:
-                axes.axvline(moment, color=_RED, linewidth=1)
-        every[0].set_xlim(limits)
-        for axes in every[: len(panels)][-columns:]:
-            axes.set_xlabel(x_label)
-        for axes in every[len(panels) :]:
-            axes.remove()
+    svg, labels = io.BytesIO(), list(map(_label, panel.lines)) if any(panel.lines) else []
+    columns = max(1, min(len(labels), _LONGEST_LABEL // (max(map(len, labels), default=0) + 6)))
+    title = textwrap.wrap(printable(panel.title), _TITLE_COLUMNS, max_lines=3, placeholder="…")
+    lines = len(title[1:]) + -(-len(labels) // columns)
+    with _drawing(_PANEL_WIDTH, _PANEL_HEIGHT + lines * _LINE_HEIGHT, svg) as axes:
+        axes.set(title="\n".join(title), xlabel=x_label, xlim=limits)
+        drawn = [axes.plot(*_thinned(*map(np.asarray, line)))[0] for line in panel.lines.values()]
+        if labels:  # below the axes, where it covers no curve
+            options = {"fontsize": 8, "frameon": False, "borderpad": 0, "handlelength": 1.2}
+            axes.figure.legend(drawn, labels, loc="outside lower center", ncols=columns, **options)
+        if panel.floor is not None:
+            axes.axhline(panel.floor, linewidth=0)
+        for bound in panel.bounds:
+            axes.axhline(bound, color=_RED, linestyle="--", linewidth=1)
+        for span in spans:
+            axes.axvspan(span.begin, span.end, color=_AMBER, alpha=0.18, linewidth=0.5)
+        if moment is not None:
+            axes.axvline(moment, color=_RED, linewidth=1)
     return svg.getvalue()
 
 
-def histograms(bins: Mapping[str, tuple[Sequence[float], Sequence[int]]]) -> bytes:
+def histograms(bins: Mapping[str, tuple[Sequence[float], Sequence[int]]]) -> list[bytes]:
     """By title, the edges in microseconds and the counts between them."""
-    svg = io.BytesIO()
-    with _drawing(1, len(bins), 2.3, svg) as every:
-        for axes, (title, (edges, counts)) in zip(every, bins.items(), strict=True):
+    svgs = [io.BytesIO() for _ in bins]
+    for svg, (title, (edges, counts)) in zip(svgs, bins.items(), strict=True):
+        with _drawing(_PANEL_WIDTH, _PANEL_HEIGHT, svg) as axes:
             axes.stairs(counts, edges, fill=True, color=_BLUE)
-            axes.set(title=title, xscale="log", yscale="log", xlabel="µs", ylim=(0.5, 2 * max(counts)))
+            axes.set(title=title, xscale="log", yscale="log", xlabel="µs", ylabel="count")
             axes.set_xlim(10 ** np.floor(np.log10(edges[0])), 10 ** np.ceil(np.log10(edges[-1])))
+            axes.set_ylim(0.5, 2 * max(counts))
             for axis in (axes.xaxis, axes.yaxis):
                 axis.set_major_formatter("{x:g}")
             axes.minorticks_off()
-        every[0].set_ylabel("count")
+    return [svg.getvalue() for svg in svgs]
+
+
+def margins(
+    title: str, base: float, limit: float, rows: Mapping[str, tuple[float, float | None, Sequence[float]]]
+) -> bytes:
+    """Each row has the value that was survived, the one that failed, and harsher ones that were survived."""
+    svg = io.BytesIO()
+    with _drawing(_PANEL_WIDTH, 0.75 + 0.3 * len(rows), svg) as axes:
+        for row, (survives, fails, beyond) in enumerate(rows.values()):
+            axes.barh(row, survives - base, 0.6, left=base, color=_GREEN)
+            if fails is not None:
+                axes.barh(row, limit - fails, 0.6, left=fails, color=_RED, alpha=0.15)
+                axes.plot(fails, row, "x", color=_RED, markeredgewidth=2, clip_on=False)
+            axes.plot(beyond, [row] * len(beyond), "o", color=_GREEN, markersize=4, clip_on=False)
+        axes.set_yticks(range(len(rows)), list(map(_label, rows)))
+        axes.set(title=title, xlim=(base, limit), ylim=(len(rows) - 0.5, -0.5))
     return svg.getvalue()
 
 
 def timeline(lanes: Mapping[str, Sequence[Event]], alarming: Sequence[str], duration: float) -> bytes:
     svg = io.BytesIO()
-    with _drawing(1, 1, 0.7 + 0.3 * len(lanes), svg) as (axes,):
+    with _drawing(_PAGE_WIDTH, 0.7 + 0.3 * len(lanes), svg) as axes:
         grain = duration / (2 * _COLUMNS_OF_PIXELS)
         for row, (kind, events) in enumerate(lanes.items()):
             cells = {(round(each.begin / grain), round((each.end - each.begin) / grain)) for each in events}
@@ -135,5 +156,6 @@ def timeline(lanes: Mapping[str, Sequence[Event]], alarming: Sequence[str], dura
                 bars, (row - 0.3, 0.6), color=_RED if kind in alarming else _AMBER, linewidth=1.5
             )
         axes.set_yticks(range(len(lanes)), list(map(_label, lanes)))
-        axes.set(xlim=(-duration / 100, duration * 1.01), ylim=(len(lanes) - 0.5, -0.5), xlabel="simulated s")
+        axes.set(xlim=(-duration / 100, duration * 1.01), ylim=(len(lanes) - 0.5, -0.5))
+        axes.set_xlabel("time of the whole run, s")
     return svg.getvalue()

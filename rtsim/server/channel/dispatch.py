@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass, field
 from typing import Any, cast, get_args
 
+import msgspec
+
 from rtsim.base.errors import UsageError
 from rtsim.base.names import one_of
 from rtsim.interaction import packets
@@ -61,9 +63,13 @@ class Dispatcher:
                 self._operate(action, holdings, loop)
         except UsageError as error:
             raise PacketError("invalid", str(error)[:1000]) from None
-        self.log.add(action, loop.tick if loop.committed_at is None else loop.committed_at)
+        tick = loop.tick if loop.committed_at is None else loop.committed_at
+        self.log.add(action, tick)
         if isinstance(action, packets.Reset):
             loop.reset()
+            tick = loop.tick
+        if isinstance(action, packets.Physical | packets.Reset) and not isinstance(action, packets.Move):
+            loop.statistics.note(tick * self._backend.dt, {"number": number} | msgspec.to_builtins(action))
         return number
 
     def let_go(self, holdings: Holdings, loop: "Loop") -> None:

@@ -2,11 +2,10 @@
 
 import contextlib
 import time
-from dataclasses import dataclass
 from pathlib import Path
 
-from rtsim.base.console import say
-from rtsim.run.files import write_report
+from rtsim.base.console import say, warnings_so_far
+from rtsim.run.files import each_by_itself, write_file, write_report
 from rtsim.run.report import Report
 from rtsim.run.reports.account import printable
 from rtsim.workflows.batch.jobs import has_verdict
@@ -18,32 +17,16 @@ from rtsim.workflows.batch.runner import (
     recordings_folder,
 )
 from rtsim.workflows.batch.variants import Changes, describe
+from rtsim.workflows.margin.page import page
 from rtsim.workflows.margin.plan import MarginPlan
+from rtsim.workflows.margin.rows import HEADS, MarginRow, amount
 from rtsim.workflows.margin.search import Failure, Margin, search
-from rtsim.workflows.margin.stresses import Stress
 from rtsim.workflows.sweep.runner import last_words
 
 _ASSUMPTION = (
     "Each search tries six values up to its limit, and bisects below the first that fails. It assumes that "
     "nothing fails between two values that were survived; `rtsim sweep` can look closer."
 )
-
-
-@dataclass
-class MarginRow:
-    contact: str
-    stress: Stress | None  # None is the base case
-    margin: Margin | None = None  # until it is known
-    recording: str | None = None
-    remark: str = ""
-
-    @property
-    def name(self) -> str:
-        return self.stress.name if self.stress else "base"
-
-    @property
-    def failure(self) -> Failure | None:
-        return self.margin.failure if self.margin else None
 
 
 class Searches:
@@ -93,16 +76,18 @@ class Searches:
             return
         path = self._folder / f"{row.name}-{row.contact}.mcap"
         report = yield self._request(row, failure.changes, path)
-        row.recording = str(path) if "recording" in report else None
+        row.recording, row.recorded = str(path) if "recording" in report else None, report
         if not has_verdict(report):
             row.remark = f"it could not be recorded: {report['failures'][0]}"
         elif report["state_hash"] != failure.report["state_hash"]:
             row.remark = "the run did not repeat, so the controller depends on the clock or on chance"
 
 
-def run_margins(batch: Batch, plan: MarginPlan, tolerance: float, record: Path | None) -> int:
+def run_margins(
+    batch: Batch, plan: MarginPlan, tolerance: float, record: Path | None, html: Path | None
+) -> int:
     """Make the searches, print their table, and return the exit status."""
-    batch.check_outputs(report=batch.options.report)
+    batch.check_outputs(report=batch.options.report, html=html)
     batch.open_journal([plan.changes, plan.contacts, [each.meaning for each in plan.stresses]])
     folder = record or Path(time.strftime("margin-%Y%m%d-%H%M%S"))
     recordings_folder(folder, is_resumed=len(batch.journal) > 0)
@@ -120,13 +105,20 @@ def run_margins(batch: Batch, plan: MarginPlan, tolerance: float, record: Path |
     rows = [row for row in searches.bases.values() if row.contact not in sound]
     rows += [row for row in searches.rows if row.contact in sound]
     passed = batch.trouble is None and all(row.stress and row.margin for row in rows)
-    try:
+    findings = _findings(rows, batch.trouble)
+    method = [plan.surviving, *(f"  {each.name}: {each.meaning}" for each in plan.stresses), _ASSUMPTION]
+    with each_by_itself() as attempt:
         if batch.options.report is not None:
             margins = [_entry(row, searches) for row in rows]
             report = {"passed": passed, "surviving": plan.surviving, "margins": margins}
-            write_report(report, batch.options.report)
-    finally:
-        say(printable("\n".join(_summary(plan, rows, batch.trouble))))
+            attempt(write_report, report, batch.options.report)
+        lines = [columns([HEADS, *(row.cells() for row in rows)]), "", *findings]
+        if words := next(filter(None, (last_words(row.failure.report) for row in rows if row.failure)), ""):
+            lines += ["A controller wrote:", words]
+        say(printable("\n".join([*lines, *method])))
+        if html is not None:
+            texts = {"findings": findings, "method": method, "warnings": warnings_so_far()}
+            attempt(write_file, page(html, batch.options.scene, rows, passed=passed, **texts), html)
     return 0 if passed else 1
 
 
@@ -145,8 +137,8 @@ def _entry(row: MarginRow, searches: Searches) -> Report:
     }
 
 
-def _summary(plan: MarginPlan, rows: list[MarginRow], trouble: str | None) -> list[str]:
-    lines = [columns([["", "contact", "survives", "fails", "how", "recording"], *map(_cells, rows)]), ""]
+def _findings(rows: list[MarginRow], trouble: str | None) -> list[str]:
+    lines = []
     for row in rows:
         if row.stress is None and row.failure is not None:
             why = row.failure.report["failures"][0]
@@ -154,40 +146,10 @@ def _summary(plan: MarginPlan, rows: list[MarginRow], trouble: str | None) -> li
                 f"FAILED: under {row.contact} the base case already fails, so it has no margins: {why}"
             )
         if row.stress and row.margin and row.margin.survives_beyond:
-            values = ", ".join(_amount(row.stress, value) for value in row.margin.survives_beyond)
+            values = ", ".join(amount(row.stress, value) for value in row.margin.survives_beyond)
             lines.append(f"{row.name} under {row.contact} is not monotonic: it also survives {values}.")
         if row.remark:
             lines.append(f"{row.name} under {row.contact}: {row.remark}.")
-    if words := next(filter(None, (last_words(row.failure.report) for row in rows if row.failure)), ""):
-        lines += ["A controller wrote:", words]
     if trouble is not None:
         lines.append(f"FAILED: the search did not finish: {trouble}")
-    lines += [plan.surviving, *(f"  {each.name}: {each.meaning}" for each in plan.stresses), _ASSUMPTION]
     return lines
-
-
-def _amount(stress: Stress, value: float) -> str:
-    return f"{value:g} {stress.unit}".rstrip()
-
-
-def _cells(row: MarginRow) -> list[str]:
-    stress, failure = row.stress, row.failure
-    if row.margin is None:
-        return [row.name, row.contact, "?", "?", "not finished", ""]
-    survives = _amount(stress, row.margin.survives) if stress else "-"
-    if failure is None:
-        return [row.name, row.contact, survives, "-", "nothing fails up to this limit", ""]
-    fails = f"{_amount(stress, failure.value)} {failure.label}".rstrip() if stress else "as it is"
-    return [row.name, row.contact, survives, fails, _how(failure.report), row.recording or ""]
-
-
-def _how(report: Report) -> str:
-    """The first thing that went wrong, which a fall often only follows."""
-    causes = [(check["time"], f"'{check['name']}'") for check in report["checks"] if not check["passed"]]
-    events = (event for robot in report["robots"].values() for event in robot["events"])
-    causes += [(each["time"], each["event"]) for each in events if each["event"] in ("watchdog", "limit")]
-    causes += [
-        (each["fell_at"], "a fall") for each in report["robots"].values() if each["fell_at"] is not None
-    ]
-    when, what = min(causes, default=(None, report["failures"][0]))
-    return what if when is None else f"{what} at {when:.3f} s"

@@ -14,7 +14,7 @@ from rtsim.base.signals import Interrupts
 from rtsim.run.coverage import untested
 from rtsim.run.options import RunOptions
 from rtsim.run.report import Report, add_failures, build_report
-from rtsim.run.reports.account import Account, Episode
+from rtsim.run.reports.account import Account, Episode, explain
 from rtsim.run.run import ENDED_BY_CONTROLLER, Run
 from rtsim.run.source import source_of
 from rtsim.scene.models import Scene
@@ -56,8 +56,7 @@ class Soak:
     def execute(self, on_verdict: Callable[[Report], None]) -> Report:
         """Return the report of a soak that started; raise if it could not."""
         totals, report = self._totals, self._soak()
-        marks = report.get("recording", {}).get("failures", ())
-        account = Account(self._options.outputs.title, report, totals.statistics, totals.episodes, marks)
+        account = Account.of(self._options.outputs.title, report, totals.statistics, totals.episodes)
         self._options.outputs.write(account, on_verdict)
         return report
 
@@ -142,7 +141,9 @@ class Soak:
             self._run.recorder.mark_unless_marked(report["failures"][0])
         report = {"episode": number, "seed": scene.spec.seed, "start": start, **report}
         traces = backend.checks.traces() if backend.checks else []
-        totals.add(Episode(report, start, scene.spec, traces), statistics)
+        episode = Episode(report, start, scene.spec, traces, list(statistics.notes))
+        report["chain"] = explain(end, statistics, [episode])
+        totals.add(episode, statistics)
         return report
 
 

@@ -34,6 +34,7 @@ class Totals:
         return build_report(End(reason), None, self.statistics, {}) | {
             "passed": not failures,
             "failures": failures,
+            "chain": [_in_soak(entry, each["episode"]) for each in reports for entry in each["chain"]],
             "faults": [fault | {"episode": each["episode"]} for each in reports for fault in each["faults"]],
             "checks": [_first_failure(reports, index) for index in range(len(last.get("checks", ())))],
             "contact_repairs": sum(each["contact_repairs"] for each in reports),
@@ -46,6 +47,13 @@ class Totals:
             "state_hash": last.get("state_hash"),
             "episodes": reports,
         }
+
+
+def _in_soak(entry: Report, episode: int) -> Report:
+    return entry | {
+        "episode": episode,
+        "failure": entry["failure"] and f"episode {episode}: {entry['failure']}",
+    }
 
 
 def _first_failure(reports: list[Report], index: int) -> Report:

@@ -1,26 +1,66 @@
 """A sweep as one HTML page: its maps, and the runs that failed."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
 
-from rtsim.run.reports.html import Node, document, table, tag
+from rtsim.base.console import warnings_so_far
+from rtsim.run.report import Report
+from rtsim.run.reports import failures
+from rtsim.run.reports.html import Node, bullets, document, header, sections, tag
 from rtsim.workflows.sweep.chart import Cell, Chart
 
 _PASS, _FAIL = (0xB7, 0xE4, 0xC2), (0xEE, 0x8A, 0x8A)
-_CELL = "text-align: center; padding: .3rem .5rem; border: 1px solid #fff; overflow-wrap: normal"
+_CELL = "text-align: center; padding: .3rem .5rem; border: 1px solid #fff; white-space: nowrap"
+
+
+class FailedRun(NamedTuple):
+    number: str
+    changes: str
+    report: Report
 
 
 def page(
-    title: str, verdict: str, passed: bool, maps: Iterable[Chart], failures: Sequence[Sequence[str]]
+    path: Path,
+    scene: str,
+    verdict: str,
+    maps: Iterable[Chart],
+    runs: Iterable[FailedRun],
+    failed: int,
+    *,
+    passed: bool,
 ) -> bytes:
-    """The page's content."""
-    body = [tag("header", tag("h1", title), tag("p", verdict), class_="passed" if passed else "failed")]
-    for chart in maps:
-        body += [tag("h2", f"{chart.down} (down) and {chart.across}" if chart.across else chart.down)]
-        body += [tag("div", _map(chart), style="overflow-x: auto")]
-    body += [tag("p", "A fraction is the runs that passed, of all in its cell.", class_="quiet")]
-    if failures:
-        body += [tag("h2", "Failures"), table(["Run", "Set", "Why"], failures)]
-    return document(title, *body)
+    """The content of the page that will be at `path`. `runs` are the first of the `failed` ones."""
+    top, listed, shown = [tag("p", f"A sweep of {scene}", class_="quiet")], list[Node](), 0
+    for shown, run in enumerate(runs, 1):
+        if shown == 1:
+            top += [tag("p", f"The first to fail is run {run.number}, with {run.changes}:")]
+            top += [*failures.chain(run.report), *failures.first_view_command(run.report)]
+            if "recording" not in run.report:
+                top.append(
+                    tag("p", "With --record DIR, each failure can be opened in the view.", class_="quiet")
+                )
+        listed += _failure(run, path)
+    if failed > shown:
+        listed.append(tag("p", f"{failed - shown} more runs failed, which only --report lists."))
+    drawn = [node for chart in maps for node in _titled(chart)]
+    drawn.append(tag("p", "A fraction is the runs that passed, of all in its cell.", class_="quiet"))
+    parts = {"Warnings": bullets(warnings_so_far()), "Which runs pass": drawn, "Failures": listed}
+    return document(
+        f"{verdict.partition(':')[0]}: {scene}", header(verdict, *top, passed=passed), *sections(parts)
+    )
+
+
+def _failure(run: FailedRun, path: Path) -> Iterator[Node]:
+    yield tag("h3", f"Run {run.number}: {run.changes}")
+    yield from failures.chain(run.report)
+    yield from bullets(f"Warning: {text}" for text in run.report["warnings"])
+    yield from failures.recording_of(run.report, path)
+
+
+def _titled(chart: Chart) -> Iterator[Node]:
+    yield tag("h3", f"{chart.down} (down) and {chart.across}" if chart.across else chart.down)
+    yield tag("div", _map(chart), class_="wide")
 
 
 def _map(chart: Chart) -> Node:

@@ -21,7 +21,7 @@ from rtsim.workflows.batch.runner import (
 from rtsim.workflows.batch.values import MAX_RUNS
 from rtsim.workflows.batch.variants import Changes, describe
 from rtsim.workflows.sweep.chart import Chart, charts
-from rtsim.workflows.sweep.page import page
+from rtsim.workflows.sweep.page import FailedRun, page
 
 _TERMINAL_COLUMNS, _PAGE_COLUMNS = 10, 40
 _TERMINAL_FAILURES, _PAGE_FAILURES = 10, 1000
@@ -71,7 +71,9 @@ def run_sweep(
         say(printable("\n".join([verdict, *_failure_lines(batch, failures, len(failed))])))
         if html is not None:
             maps = charts(runs, verdicts, _PAGE_COLUMNS)
-            attempt(write_file, page(options.scene, verdict, passed, maps, failures), html)
+            listed = (FailedRun(number, changes, batch.journal[number]) for number, changes, _ in failures)
+            content = page(html, options.scene, verdict, maps, listed, len(failed), passed=passed)
+            attempt(write_file, content, html)
     return 0 if passed else 1
 
 
