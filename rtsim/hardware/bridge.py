@@ -5,18 +5,24 @@ import math
 import socket
 import sys
 import time
+import warnings
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from rtsim.base.arrays import Array
+from rtsim.base.console import warn
 from rtsim.base.errors import Error, UsageError
 from rtsim.hardware.device import Address, Device, State, read_finite
+from rtsim.hardware.driving import KP, Driving, Q
 from rtsim.hardware.family import device_class
-from rtsim.hardware.guard import KP, Damper, Guard, Orders, Q
-from rtsim.hardware.wiring import Wiring
-from rtsim.protocol.robot import ACTIVE, COMMAND_ROWS, Readings
+from rtsim.hardware.guard import Damper, Gains, Guard, Orders
+from rtsim.hardware.ranges import enforce_ranges, unlimited
+from rtsim.hardware.sensing import Measured
+from rtsim.hardware.wiring import Wiring, expected_of
+from rtsim.protocol.robot import ACTIVE, COMMAND_ROWS
 from rtsim.scene.models import SceneModel
 from rtsim.server.backend import Backend
 from rtsim.tick.robot import Robot
@@ -24,7 +30,6 @@ from rtsim.tick.robot import Robot
 _SECONDS_TO_FIRST_STATE = 5.0
 _SECONDS_BETWEEN_GUARD_CHECKS = 0.02
 _SECONDS_TO_RELEASE = 2.0
-_MAX_MAGNITUDE = 1e6  # keeps a command, and the torque that it asks for, finite as float32
 
 
 class Bridge(Backend, Robot):
@@ -37,6 +42,7 @@ class Bridge(Backend, Robot):
         if sys.platform != "linux":
             raise UsageError("rtsim hardware needs Linux")
         opener = device_class(address.kind)
+        address = address if model is None else replace(address, expected=expected_of(model))
         with ExitStack() as stack:
             self._guard = None
             if not (read_only and opener.shared_reading):
@@ -47,12 +53,17 @@ class Bridge(Backend, Robot):
                 self._device = device = stack.enter_context(closing(opener(address)))
                 self.wiring = Wiring(address.kind, device, model, read_only)
                 self._lay_out(device, self.wiring)
-                self._orders = Orders(address, self._watchdog, *self._safe[KP:, self._to_device])
                 self._await_state(address)
+                self._verify(model)
+                ranges = unlimited(self.wiring)
                 if self._guard is not None:
+                    ranges = enforce_ranges(self.wiring, model, self._measured.q) if model else ranges
                     device.claim(self._watchdog)
+                    self._orders = self._orders_for(address)
                     self._guard.brief(self._orders)
                     self._await_state(address)
+                self.description = replace(self.description, limits=ranges.limits)
+                self._driving = Driving(self.wiring, self._measured, ranges.targets)
             except OSError as error:
                 raise UsageError(f"{address.interface}: {error.strerror or error}") from None
             except Error as error:
@@ -61,32 +72,35 @@ class Bridge(Backend, Robot):
 
     def _lay_out(self, device: Device, wiring: Wiring) -> None:
         self.dt, self.robots, self.description = device.dt, [self], wiring.description
+        self.compensates_gravity = device.compensates_gravity and not wiring.cancels_gravity
         self._watchdog = self.description.watchdog
         self._stale_after = self._watchdog - self.dt / 2  # so that jitter does not cost a whole cycle
-        count, self._driven = len(device.joints), len(self.description.joints)
-        self._state = State(device)
-        self._numbers = np.zeros_like(self._state.numbers)
-        self._from_device = np.arange(len(self._numbers))
-        self._from_device[: 3 * count] = np.concatenate([wiring.order + row * count for row in range(3)])
-        self._to_device = np.argsort(wiring.order)
-        joints, others = self._numbers[: 3 * count].reshape(3, count), self._numbers[3 * count :]
-        self._q = joints[0]
-        imu, wrench, axes = np.split(others, np.cumsum([len(self._state.imu), len(self._state.wrench)]))
-        sensed = imu, wrench, axes, others[: len(imu) + len(wrench)]
-        self.readings = Readings._make([*joints[:, : self._driven], *sensed])
-        self.with_held = Readings._make([*joints, *sensed])
-
-        self._command, self._safe = np.zeros((2, len(COMMAND_ROWS), count))
-        self._prepared: tuple[list[list[float]], Array] | None = None
-        self._command[KP:] = wiring.gains["hold_kp"], wiring.gains["hold_kd"]
+        self._state, self._to_device = State(device), np.argsort(wiring.order)
+        driven = len(self.description.joints)
+        self._measured = Measured(device, wiring.order, driven, wiring.sensors, wiring.cancels_gravity)
+        self.readings, self.with_held = self._measured.readings, self._measured.with_held
+        self._safe = np.zeros((len(COMMAND_ROWS), len(device.joints)))
         self._safe[KP:] = wiring.gains["safe_kp"], wiring.gains["safe_kd"]
-        self._checked = (self._q.data, joints[1].data, wiring.effort.tolist(), wiring.order.tolist())
-        self._is_driving = False
+        self._is_driving = self._is_guard_stalled = False
         self._last_write: float | None = None  # None until the first command
         self._first_cycle = math.inf
         self._last_state = self._stalled_until = self._next_guard_check = -math.inf
         self._states = self._commands = 0
+        self._outputs: dict[str, float] = {}  # those that the next cycle writes
         self._failures: list[str] = []
+
+    def _verify(self, model: SceneModel | None) -> None:
+        try:
+            self._device.verify(self._state, model)
+        except Error as doubt:
+            if self._guard is not None:
+                raise
+            warnings.warn(str(doubt), stacklevel=2)  # read-only mode is how a user looks into it
+
+    def _orders_for(self, address: Address) -> Orders:
+        gains = {key: values[self._to_device] for key, values in self.wiring.gains.items()}
+        safe, end = (Gains(gains[f"{when}_kp"], gains[f"{when}_kd"]) for when in ("safe", "end"))
+        return Orders(replace(address, is_guard=True), self._watchdog, safe, end, self._device.exclusive)
 
     def _await_state(self, address: Address) -> None:
         deadline = time.monotonic() + _SECONDS_TO_FIRST_STATE
@@ -96,25 +110,26 @@ class Bridge(Backend, Robot):
             time.sleep(self.dt)
 
     def drive(self, command: Array) -> None:
-        driven = self._command[:, : self._driven]
-        np.minimum(np.maximum(command, -_MAX_MAGNITUDE), _MAX_MAGNITUDE, out=driven)
-        self._prepared = None
+        self._driving.ask(command)
 
     def set_mode(self, mode: str, reason: str) -> None:
         if mode != ACTIVE:
             self._stop_driving()
         elif self.trouble is None and not self._is_driving:
-            # After a safe mode the held joints have sunk, and must not snap back.
-            self._command[Q, self._driven :] = self._q[self._driven :]
-            self._is_driving, self._prepared = True, None
+            self._driving.begin()
+            self._is_driving = True
+
+    def set_output(self, name: str, value: float) -> None:
+        self._outputs[name] = value
 
     def _stop_driving(self) -> None:
+        self._outputs.clear()
         if self._is_driving:
             self._is_driving = False
             self._hold_here()
 
     def _hold_here(self) -> None:
-        self._safe[Q] = np.where(self._safe[KP] > 0, self._q, 0.0)
+        self._safe[Q] = np.where(self._safe[KP] > 0, self._measured.q, 0.0)
 
     def idle(self) -> None:
         self.step()
@@ -133,11 +148,12 @@ class Bridge(Backend, Robot):
             self._next_guard_check = now + _SECONDS_BETWEEN_GUARD_CHECKS
             if not self._guard.is_alive():
                 raise Error("the guard process has ended, and the robot is not driven without one")
+            self._is_guard_stalled = self._guard.is_stalled()
 
     def _read(self) -> bool:
         if not read_finite(self._device, self._state):
             return False
-        self._state.numbers.take(self._from_device, out=self._numbers, mode="clip")
+        self._measured.take(self._state)
         self.buttons = self._state.buttons
         now = time.monotonic()
         if now - self._last_state >= self._stale_after:
@@ -154,6 +170,10 @@ class Bridge(Backend, Robot):
             self.trouble = "bridge-stalled"
         elif now - max(self._last_state, self._first_cycle) >= self._stale_after:
             self.trouble = "stale-state"
+        elif self._is_guard_stalled:
+            self.trouble = "guard-stalled"
+        elif self._is_driving and self._driving.is_impossible:
+            self.trouble = "position-only"
         else:
             self.trouble = self._state.trouble
         if self.trouble is not None:
@@ -163,23 +183,10 @@ class Bridge(Backend, Robot):
         assert self._guard is not None
         self._guard.stamp(now)  # first, so that no command goes out unguarded
         self._last_write = now
-        self._device.write(self._within_effort() if self._is_driving else self._safe[:, self._to_device])
+        self._device.write(self._driving.command() if self._is_driving else self._safe[:, self._to_device])
         self._commands += 1
-
-    def _within_effort(self) -> Array:
-        """The command in the device's order, scaled so that no joint is asked for more than its effort.
-
-        The motors close the loop themselves, so tau and both gains are scaled. Each cycle starts with cold
-        caches, in which plain Python is faster than a row of NumPy calls.
-        """
-        if self._prepared is None:
-            self._prepared = self._command.T.tolist(), self._command.take(self._to_device, axis=1)
-        by_joint, command = self._prepared
-        for (tau, q, dq, kp, kd), q_now, dq_now, effort, column in zip(by_joint, *self._checked, strict=True):
-            if (size := abs(tau + kp * (q - q_now) + kd * (dq - dq_now))) > effort:
-                command, scale = command.copy(), effort / size
-                command[:, column] = scale * tau, q, dq, scale * kp, scale * kd
-        return command
+        while self._outputs and self._is_driving:
+            self._device.write_output(*self._outputs.popitem())
 
     def close(self) -> None:
         """Damp the robot until it is at rest, and release it. If that fails, the guard takes over."""
@@ -190,16 +197,21 @@ class Bridge(Backend, Robot):
             try:
                 self._stop_driving()
                 self._write(time.monotonic())
-                Damper(self._device, self._orders).settle(lambda: guard.stamp(time.monotonic()))
+                Damper(self._device, self._orders.end).settle(lambda: guard.stamp(time.monotonic()))
                 guard.stamp(time.monotonic() + _SECONDS_TO_RELEASE)  # its writes would undo a slow release
                 self._device.release()
             except (Error, OSError) as error:
                 self._failures.append(f"the robot may not have been damped at the end: {error}")
+                if self._device.exclusive:  # the guard can take over only once the device is closed
+                    guard.stamp(time.monotonic() + _SECONDS_TO_RELEASE)
             else:
                 guard.stand_down()
 
     def results(self) -> dict[str, object]:
         counts = {"states": self._states, "commands": self._commands, **self._device.counts()}
+        if cut := self._driving.cut_targets:
+            counts["cut_targets"] = cut
+            warn(f"{cut} commands had a target outside a joint's range, which was cut short")
         return {"hardware": counts, "failures": self._failures}
 
 

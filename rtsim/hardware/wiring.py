@@ -1,20 +1,21 @@
 """A device's joints and sensors, matched by name with those of a scene's robot."""
 
 import math
-import warnings
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
 from rtsim.base.arrays import Array
-from rtsim.base.errors import ModelWarning, UsageError
+from rtsim.base.errors import UsageError
 from rtsim.base.names import no_such
-from rtsim.hardware.device import Device
+from rtsim.hardware.device import Device, Expected
+from rtsim.hardware.family import family_of
+from rtsim.hardware.sensing import match_sensors
 from rtsim.protocol.robot import Description
 from rtsim.scene.description import limits_of
 from rtsim.scene.models import GAIN_DEFAULTS, SceneModel
 from rtsim.scene.schema import RobotSpec
-from rtsim.scene.sensors import sensors_in
+from rtsim.scene.sensors import other_sensors
 
 _GAINS = ("safe_kp", "safe_kd", "hold_kp", "hold_kd")
 _MIN_CYCLES_IN_WATCHDOG = 3
@@ -38,14 +39,35 @@ def match_joints(
     return matched
 
 
+def expected_of(model: SceneModel) -> Expected:
+    spec, joints = model.spec, [joint for joint in model.joints if not joint.passive]
+    assert isinstance(spec, RobotSpec)
+    return Expected(
+        tuple(joint.name for joint in joints),
+        tuple(joint.name for joint in joints if joint.kind == "prismatic"),
+        tuple(imu.name for imu in spec.imu),
+        tuple(sensor.name for sensor in spec.force_sensor),
+        other_sensors(spec),
+    )
+
+
+def _carries_its_weight(model: SceneModel, robot: str) -> bool:
+    """Whether the scene's robot does so with the torques that it is commanded."""
+    fixed = model.mechanism.rigid_root()
+    shares = {link.gravcomp for link in model.mechanism.links if link.inertia.mass and link.name not in fixed}
+    if shares not in ({0.0}, {1.0}, set()):
+        raise model.place.error(f"the {robot} compensates all of its weight, but this model only a part")
+    return shares == {0.0}
+
+
 class Wiring:
     """How a device's joints and sensors correspond to those of the scene's robot.
 
-    `order` lists the device's joints: the driven ones, then the held ones. `effort` and `gains` follow it.
+    `order` lists the device's joints: the driven ones, then the held ones. The other lists follow it.
     """
 
     def __init__(self, kind: str, device: Device, model: SceneModel | None, read_only: bool) -> None:
-        names = list(device.joints)
+        names, family = list(device.joints), family_of(kind)
         spec = model.spec if model else RobotSpec(name=kind)
         assert isinstance(spec, RobotSpec)
         if spec.watchdog < _MIN_CYCLES_IN_WATCHDOG * device.dt:
@@ -62,26 +84,45 @@ class Wiring:
         driven = model.visible if model else len(names)
         self.order = np.array([names.index(name) for name in ordered])
         self.held = ordered[driven:]
-        in_scene = [known[name].name if name in known else name for name in ordered]
+        self.joints = [known.get(name) for name in ordered]  # None where the scene's model lacks one
+        self.names = in_scene = [known[name].name if name in known else name for name in ordered]
+        only = family.position_only or device.position_only
+        self.position_only = np.array([only if isinstance(only, bool) else name in only for name in ordered])
+        self.cancels_gravity = bool(device.compensates_gravity and model and _carries_its_weight(model, kind))
 
         def of_model(key: str, default: float) -> Array:
             return np.array([getattr(known.get(name), key, default) for name in ordered])
 
-        def gain(key: str) -> Array:
+        def gain(key: str, defaults: Array | None = None) -> Array:
             given = getattr(spec, key)
             if not isinstance(given, dict):
                 return np.full(len(names), given)
-            defaults = np.full(len(names), device.gains.get(key, GAIN_DEFAULTS[key]))[self.order]
+            if defaults is None:
+                defaults = np.full(len(names), {**GAIN_DEFAULTS, **family.gains, **device.gains}[key])[
+                    self.order
+                ]
             return np.array([given.get(*each) for each in zip(in_scene, defaults, strict=True)])
 
-        self.gains = {key: gain(key) for key in _GAINS}
+        gains = self.gains = {key: gain(key) for key in _GAINS}
+        gains["end_kp"], gains["end_kd"] = gains["safe_kp"], gains["safe_kd"]
+        if device.parks and not (model and model.mechanism.floats):
+            gains["end_kp"] = gain(
+                "safe_kp", np.where(gains["safe_kp"] > 0, gains["safe_kp"], gains["hold_kp"])
+            )
+            is_parked = gains["end_kp"] > gains["safe_kp"]
+            gains["end_kd"] = np.maximum(gains["safe_kd"], is_parked * gains["hold_kd"])
+        for key in ("safe_kp", "hold_kp", "end_kp"):  # such a joint cannot be damped, only held
+            gains[key] = np.where(self.position_only & (gains[key] == 0), 1.0, gains[key])
+        in_packets = dict(zip(in_scene[:driven], self.order.tolist(), strict=False))
+        self.sensors = match_sensors(kind, device, expected_of(model) if model else Expected(()), in_packets)
         self.effort = np.minimum(of_model("effort", math.inf), np.full(len(names), device.effort)[self.order])
         self.description = Description(
             name=spec.name,
             simulated=False,
             joints=tuple(in_scene[:driven]),
-            imus=_imu_names(device, [imu.name for imu in spec.imu]),
-            force_sensors=tuple(device.force_sensors),
+            imus=self.sensors.imus,
+            force_sensors=self.sensors.force_sensors,
+            other_sensors=self.sensors.others,
             lower=of_model("lower", -math.inf)[:driven],
             upper=of_model("upper", math.inf)[:driven],
             effort=self.effort[:driven],
@@ -98,12 +139,3 @@ class Wiring:
         limits = self.description.limits
         if limits is not None and limits.tilt is not None and not device.imus:
             raise UsageError(f"the scene limits the tilt, but the {kind} has no IMU to measure it")
-        offered = {(row.kind, row.name) for row in self.description.sensors}
-        if lacking := [each.name for each in sensors_in(spec) if (each.kind, each.name) not in offered]:
-            message = f"the {kind} lacks these sensors of the scene: {', '.join(lacking)}"
-            warnings.warn(message, ModelWarning, stacklevel=2)
-
-
-def _imu_names(device: Device, in_scene: Sequence[str]) -> tuple[str, ...]:
-    """Name the device's IMUs as the scene does. They are matched by order, since each scene names its own."""
-    return (*in_scene, *device.imus[len(in_scene) :])[: len(device.imus)]

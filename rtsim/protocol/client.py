@@ -16,6 +16,7 @@ from zmq import zmq_poll
 
 from rtsim.base.arrays import Array
 from rtsim.base.errors import Error, UsageError
+from rtsim.base.names import no_such
 from rtsim.protocol import packets
 from rtsim.protocol.commands import RowPacker
 from rtsim.protocol.dealer import Dealer, KeyFile, client_keys
@@ -23,6 +24,7 @@ from rtsim.protocol.endpoints import choose_endpoint, choose_transport
 from rtsim.protocol.fence import HAS_FENCE
 from rtsim.protocol.mailbox import Listener, Mailbox
 from rtsim.protocol.readings import WIRE_FLOAT, Layout, Sensors
+from rtsim.protocol.sensors import OUTPUT
 
 __all__ = ["Connection", "Sensors", "connect"]
 
@@ -79,7 +81,7 @@ class Connection:
     Make one with `connect`. `joints`, `imus`, `force_sensors`, `axes` and `buttons` are names, in the order
     of the packets' arrays. `lower`, `upper` and `effort` are the joints' limits. `dt` is the seconds in a
     tick, and `period` the seconds between packets. `simulated` is false for a real robot.
-    `sensors` maps the name of each sensor to its kind.
+    `sensors` maps the name of each sensor to its kind, and `outputs` are the names for `set_output`.
     """
 
     def __init__(
@@ -133,6 +135,7 @@ class Connection:
         self.axes = robot.axes
         self.buttons = robot.buttons
         self.sensors = {entry.name: entry.kind for entry in robot.sensors}
+        self.outputs = [each.name.removeprefix(f"{OUTPUT}.") for each in robot.sensors if each.kind == OUTPUT]
         self.lower = _unpack(robot.lower)
         self.upper = _unpack(robot.upper)
         self.effort = _unpack(robot.effort)
@@ -208,6 +211,16 @@ class Connection:
             self._mailbox.write(self._seq, tau, q, dq, kp, kd)
         else:
             self._send(packets.Command(self._seq, tau, q, dq, kp, kd))
+
+    def set_output(self, name: str, value: float) -> None:
+        """Set one of a real robot's `outputs`. It acts only while this program drives the robot."""
+        if name not in self.outputs:
+            raise UsageError(f"{self.name} has {no_such('output', name, self.outputs)}")
+        if not math.isfinite(value):
+            raise UsageError(f"the output {name} must be a finite number, not {value}")
+        if self._closed:
+            raise UsageError("the connection is closed")
+        self._send(packets.Output(name, float(value)))
 
     def resume(self) -> None:
         """Say hello again, so that the next command can end safe mode.

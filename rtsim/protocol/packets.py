@@ -94,6 +94,13 @@ class Command(Packet, tag="command"):
     kd: bytes | None = None
 
 
+class Output(Packet, tag="output"):
+    """The controller that drives a real robot sets one of its named outputs."""
+
+    name: str
+    value: float
+
+
 class Refusal(Packet, tag="error"):
     code: str
     message: str
@@ -139,7 +146,7 @@ class State(Packet, tag="state"):
 
 
 Request = Stop | Rearm | Status
-FromController = Hello | Command | Bye | Ping | Request
+FromController = Hello | Command | Output | Bye | Ping | Request
 FromRobot = Welcome | Sensor | Refusal | Bye | Pong | State
 
 T = TypeVar("T")

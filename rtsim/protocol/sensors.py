@@ -16,6 +16,9 @@ Channels = dict[str, str | int]
 VECTOR, QUATERNION = "xyz", "wxyz"
 IMU: Channels = {"orientation": QUATERNION, "gyro": VECTOR, "accel": VECTOR}
 WRENCH: Channels = {"force": VECTOR, "torque": VECTOR}
+# A real robot's motors may be two sensors of this kind and these names, with a channel for each joint.
+MOTORS, TEMPERATURE, ERROR = "motors", "temperature", "error"
+INPUT, OUTPUT = "input", "output"  # the kinds of its single numbers, whose one channel is "value"
 
 
 class SensorFacts(msgspec.Struct, frozen=True):

@@ -9,7 +9,7 @@ from rtsim.scene.faults.base import Fault
 from rtsim.scene.models import Scene
 from rtsim.scene.schedule import Schedule, ticks
 from rtsim.scene.schema import SceneSpec
-from rtsim.scene.signals import ANGLES, Selection, Signal, first_verdict, select_signals
+from rtsim.scene.signals import ANGLES, OF_REAL_ROBOTS, Selection, Signal, first_verdict, select_signals
 
 _RANGES = {
     "angle": (0.0, math.pi),
@@ -46,7 +46,7 @@ def require_testable(scene: Scene, duration: float | None, *, simulated: bool = 
 
 
 def _range_of(signal: Signal) -> tuple[float, float]:
-    is_signed = signal.part or signal.group in ("q", "dq", "tau", "temperature")
+    is_signed = signal.part or signal.group in ("q", "dq", "tau", "temperature", *OF_REAL_ROBOTS)
     return _RANGES.get(signal.quantity, (-math.inf if is_signed else 0.0, math.inf))
 
 

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterator
+from contextlib import ExitStack
 from functools import partial
 
 from rtsim.base.console import note, say, warn
@@ -10,6 +11,7 @@ from rtsim.base.place import Place
 from rtsim.hardware.bridge import Bridge
 from rtsim.hardware.device import Address
 from rtsim.hardware.family import device_class
+from rtsim.protocol.sensors import INPUT, MOTORS, OUTPUT, TEMPERATURE
 from rtsim.run.coverage import require_testable
 from rtsim.run.source import Source
 from rtsim.scene.builtin import find_scene
@@ -22,6 +24,7 @@ from rtsim.tick.checks.probes import from_real_robot
 from rtsim.tick.robot import Robot
 
 _SECONDS_BETWEEN_TABLES = 1.0
+_MAX_VALUES_SHOWN = 13
 
 
 def real_robot(address: Address, scene: str | None, robot: str | None, *, read_only: bool) -> Source:
@@ -38,11 +41,17 @@ def real_robot(address: Address, scene: str | None, robot: str | None, *, read_o
         bridge = Bridge(address, model)
         if model is None:
             warn("without --scene, the joints have no limits but the robot's own")
-        if bridge.wiring.held:
-            note(f"from the first command, these are held where they stand: {', '.join(bridge.wiring.held)}")
+        if (wiring := bridge.wiring).held:
+            note(f"from the first command, these are held where they stand: {', '.join(wiring.held)}")
+        if only := [name for name, is_so in zip(wiring.names, wiring.position_only, strict=True) if is_so]:
+            note(f"these only follow positions, with gains of their own: {', '.join(only)}")
+        if bridge.compensates_gravity:
+            note("the robot carries its own weight; add none to the torques")
         if loaded is not None and loaded.spec.check:
-            bridge.checks = Checks(select_signals(loaded), bridge.dt)
-            bridge.checks.connect(partial(from_real_robot, bridge.description, bridge.readings))
+            with ExitStack() as stack:
+                stack.callback(bridge.close)
+                bridge.checks = _checks_on(bridge, loaded)
+                stack.pop_all()
         return bridge
 
     return Source(
@@ -53,6 +62,18 @@ def real_robot(address: Address, scene: str | None, robot: str | None, *, read_o
             require_testable(loaded, duration, simulated=False) if loaded else None
         ),
     )
+
+
+def _checks_on(bridge: Bridge, scene: Scene) -> Checks:
+    selections, robot = select_signals(scene), bridge.description
+    for index, (_, signals) in enumerate(selections):
+        for owner, group, item, *_ in signals:
+            if owner == robot.name and group in (INPUT, OUTPUT):  # no other run could judge it
+                place = Place(scene.path) / f"check[{index}].signal"
+                place.require_known(group, [item], robot.sensors.of_kind(group))
+    checks = Checks(selections, bridge.dt)
+    checks.connect(partial(from_real_robot, robot, bridge.readings))
+    return checks
 
 
 def _robot_of(scene: Scene, name: str | None) -> SceneModel:
@@ -87,19 +108,21 @@ class _ShownBridge(Bridge):
 
 def _sensor_lines(robot: Robot) -> Iterator[str]:
     description, readings = robot.description, robot.readings
-    width = max(map(len, ("remote", *description.joints, *description.imus, *description.force_sensors)))
+    rows = [row for row in description.sensors if row.kind != MOTORS]
+    motors = {name: readings.sensors[row.span] for name, row in description.sensors.of_kind(MOTORS).items()}
+    columns = {"q": readings.q, "dq": readings.dq, "tau": readings.tau, **motors}
+    width = max(map(len, ("remote", *description.joints, *(row.name for row in rows))))
 
     def line(name: str, *numbers: float) -> str:
-        return f"{name:<{width}}" + "".join(f"{number:9.3f}" for number in numbers)
+        return f"{name:<{width}}" + "".join(f" {number:8.3f}" for number in numbers)
 
-    yield f"\n{'':<{width}}{'q':>9}{'dq':>9}{'tau':>9}"
+    yield f"\n{'':<{width}}" + "".join(f" {name[:4] if name == TEMPERATURE else name:>8}" for name in columns)
     for index, name in enumerate(description.joints):
         q = readings.q[index]
         remark = "" if description.lower[index] <= q <= description.upper[index] else "  outside its limits"
-        yield line(name, q, readings.dq[index], readings.tau[index]) + remark
-    for names, numbers in ((description.imus, readings.imu), (description.force_sensors, readings.wrench)):
-        for name, row in zip(names, numbers.reshape(len(names), -1) if names else (), strict=True):
-            yield line(name, *row)
+        yield line(name, *(column[index] for column in columns.values())) + remark
+    for row in rows:
+        yield line(row.name, *readings.sensors[row.span][:_MAX_VALUES_SHOWN])
     if description.axes or description.buttons:
         pressed = [name for bit, name in enumerate(description.buttons) if robot.buttons >> bit & 1]
         yield "  ".join([line("remote", *readings.axes), *pressed])

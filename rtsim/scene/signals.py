@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from rtsim.base.place import Place
 from rtsim.base.values import ORIGIN, Vector
-from rtsim.protocol.sensors import QUATERNION, VECTOR, SensorRow, SensorTable
+from rtsim.protocol.sensors import ERROR, INPUT, OUTPUT, QUATERNION, VECTOR, SensorRow, SensorTable
 from rtsim.scene.checks import CheckSpec
 from rtsim.scene.models import Scene, SceneModel
 from rtsim.scene.schedule import ticks
@@ -23,6 +23,7 @@ ANGLES = ("tilt", "roll", "pitch", "yaw")
 ROOT_VECTORS = ("position", "velocity", "angular_velocity", "contact_force")
 OF_THE_LOOP = ("lateness", "step", "overruns")
 OF_THE_EXCHANGE = ("round_trip", "command_success")
+OF_REAL_ROBOTS = (ERROR, INPUT, OUTPUT)  # groups that no simulation has
 _MAX_FRAME_NAME = 500  # longer than any model's and link's together
 _MAX_COMPARED = 3000  # names, in the search for the near ones
 
@@ -87,7 +88,7 @@ def select_signals(scene: "Scene") -> list[Selection]:
         here = place / f"check[{index}]"
         _check_bounds(here, spec, dt)
         if spec.relative_to is None and spec.axes is None:
-            signals = _matching(here / "signal", spec.signal, catalog)
+            signals = _matching(here / "signal", spec.signal, _of_real_robots(spec.signal, scene) or catalog)
         else:
             signals = _in_another_frame(here, spec, scene)
         watched += len(signals)
@@ -105,6 +106,19 @@ def _by_name(signals: Iterable[Signal]) -> dict[str, list[Signal]]:
     for signal in signals:
         catalog.setdefault(signal.name, []).append(signal)
     return catalog
+
+
+def _of_real_robots(pattern: str, scene: Scene) -> dict[str, list[Signal]]:
+    """Those that the pattern names outright. Only the robot itself knows its inputs and outputs."""
+    signals = []
+    for model in scene.models[: len(scene.spec.robots)]:
+        group, _, item = pattern.removeprefix(f"{model.spec.name}.").partition(".")
+        if pattern.startswith(f"{model.spec.name}.") and group in OF_REAL_ROBOTS and item:
+            joints = [joint.name for joint in model.joints[: model.visible]]
+            signals += [
+                Signal(model.spec.name, group, each, "") for each in (joints if group == ERROR else [item])
+            ]
+    return _by_name(signals)
 
 
 def _in_another_frame(place: Place, spec: CheckSpec, scene: Scene) -> list[Signal]:

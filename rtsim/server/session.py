@@ -1,8 +1,11 @@
 """One robot's side of the protocol, beside the tick: the handshake, operators, and the blame."""
 
+import math
+
 from rtsim.protocol import packets
 from rtsim.protocol.packets import PacketError
 from rtsim.protocol.robot import ACTIVE
+from rtsim.protocol.sensors import OUTPUT
 from rtsim.server.connections import PeerConnection
 from rtsim.server.exchange import Exchange
 from rtsim.server.handshake import period_in_ticks, state, welcome
@@ -35,6 +38,7 @@ class Session(Exchange):
         self.port, self._clock, self._lockstep, self._channel = port, clock, lockstep, channel
         self._description = robot.description
         self._validator = Validator(len(self._description.joints), clock, limit_large_packets=not lockstep)
+        self._outputs = set(self._description.sensors.of_kind(OUTPUT))
         self._errors = ErrorRateLimit(clock)
         # Of the last peer whose hello was accepted
         self._peer: bytes | None = None
@@ -156,6 +160,8 @@ class Session(Exchange):
                 pass  # after the run's end only the controller's last words count
             elif isinstance(packet, packets.Command):
                 raise PacketError("not-in-control", "commands are taken only after an accepted hello")
+            elif isinstance(packet, packets.Output):
+                self._on_output(packet, is_controllers)
             elif isinstance(packet, packets.Hello):
                 self._on_hello(packet, message)
             elif isinstance(packet, packets.Ping):
@@ -175,6 +181,15 @@ class Session(Exchange):
         self._blame_for(error, event)
         assert self._peer is not None
         self._send(self._peer, packets.Refusal(error.code, str(error)))
+
+    def _on_output(self, output: packets.Output, is_controllers: bool) -> None:
+        if output.name not in self._outputs or not math.isfinite(output.value):
+            raise PacketError(
+                "invalid", f"{self.name} has no output {output.name[:80]!r} to set to {output.value}"
+            )
+        if not (is_controllers and self.mode == ACTIVE and control.is_in_force(self.record)):
+            raise PacketError("not-in-control", "outputs are taken only from the controller that drives")
+        self._robot.set_output(output.name, output.value)
 
     def _on_hello(self, hello: packets.Hello, message: Message) -> None:
         connection = self.port.connection_of(message)

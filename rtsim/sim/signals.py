@@ -13,7 +13,7 @@ from rtsim.kernels import observers
 from rtsim.kernels.relations import Relation
 from rtsim.kernels.world import NONE
 from rtsim.scene.models import Scene
-from rtsim.scene.signals import ANGLES, ROOT_VECTORS, Signal, select_signals
+from rtsim.scene.signals import ANGLES, OF_REAL_ROBOTS, ROOT_VECTORS, Signal, select_signals
 from rtsim.sim.engine import Engine
 from rtsim.sim.model import Model
 from rtsim.tick.checks.judge import Checks
@@ -97,7 +97,7 @@ def _observer(engine: Engine, models: Mapping[str, Model], signal: Signal) -> di
 def _probe(
     engine: Engine, models: Mapping[str, Model], observed: Mapping[Signal, Table], signal: Signal
 ) -> Probe | None:
-    if signal.is_timing or signal.frame is not None:
+    if signal.is_timing or signal.frame is not None or signal.group in OF_REAL_ROBOTS:
         return None
     model = models[signal.owner]
     arrays, tree = engine.arrays, engine.layout.trees[model._index]

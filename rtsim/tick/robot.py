@@ -38,6 +38,10 @@ class Robot(ABC):
     def set_mode(self, mode: str, reason: str) -> None:  # noqa: B027
         """The mode has become ACTIVE or SAFE. It is called right after the `drive` that goes with it."""
 
+    def set_output(self, name: str, value: float) -> None:
+        """Only in ACTIVE mode, and for one of its sensors of the kind OUTPUT."""
+        raise NotImplementedError
+
 
 class Physics(NamedTuple):
     """A plant that the tick steps without Python."""

@@ -120,7 +120,8 @@ def test_the_guard_damps_through_errors(monkeypatch, bridge):
         flaky = Flaky(alive.close)
         if bridge == "dead":
             alive.close()
-        guard._watch(flaky, guard.Orders(None, 0.01, np.array([5.0]), np.array([2.0])), [time.monotonic()])
+        gains = guard.Gains(np.array([5.0]), np.array([2.0]))
+        guard._guard(flaky, guard.Orders(None, 0.01, gains, gains), [time.monotonic()], 0, lambda: None)
     assert flaky.is_released and {tuple(each) for each in flaky.written} == {(0, 0, 0, 0, 2)}
 
 

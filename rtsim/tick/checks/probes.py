@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from numpy.typing import NDArray
 
 from rtsim.protocol.robot import Description, Readings
-from rtsim.protocol.sensors import SensorTable
+from rtsim.protocol.sensors import ERROR, INPUT, MOTORS, OUTPUT, TEMPERATURE, SensorTable
 from rtsim.scene.signals import Signal, sensor_span
 from rtsim.tick.compiled import checks
 
@@ -56,4 +56,8 @@ def from_real_robot(robot: Description, readings: Readings, signal: Signal) -> P
         return None
     if signal.group in ("q", "dq", "tau") and signal.item in robot.joints:
         return number(getattr(readings, signal.group), robot.joints.index(signal.item))
+    if signal.group in (TEMPERATURE, ERROR):
+        signal = Signal(signal.owner, MOTORS, signal.group, signal.item, "0")
+    elif signal.group in (INPUT, OUTPUT):
+        signal = signal._replace(quantity="value", part="0")
     return from_sensor(robot.sensors, readings, signal)
