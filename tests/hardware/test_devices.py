@@ -195,7 +195,7 @@ def test_gravity_is_compensated_only_if_the_scenes_robot_has_that_too(tmp_path, 
 
 def test_a_scene_that_compensates_a_part_of_its_weight_is_refused(tmp_path):
     scene = with_links(scene_of(tmp_path), gravcomp=[0.0, 1.0])
-    with pytest.raises(FileError, match="only a part"), bridged(Bench(compensates_gravity=True), scene):
+    with pytest.raises(UsageError, match="only a part"), bridged(Bench(compensates_gravity=True), scene):
         pass
 
 

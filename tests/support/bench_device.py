@@ -40,7 +40,7 @@ class Bench(Device):
 
 def scene_of(folder, *keys, joints=("b", "a")):
     """Its joints are in another order than a bench's. Each has the range -2 to 3."""
-    return load_scene(write_robot(folder, joints, "watchdog = 600.0", *keys))
+    return load_scene(write_robot(folder, joints, "watchdog = 4.0", *keys))
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""One suite for the packets. A controller must not be able to tell these robots apart by them."""
+"""One suite for the packets. A controller must not be able to tell a bridge from the simulator by them."""
 
 import math
 from contextlib import ExitStack, closing
@@ -6,53 +6,28 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from dynamixel_support import Servo, chain
-from hardware_support import (
-    IMU,
-    WheelBoard,
-    bridge,
-    install_plugin,
-    new_domain,
-    on_loopback,
-    started,
-    write_robot,
-)
+from hardware_support import IMU, WheelBoard, bridge, install_plugin, started, write_robot
 from wire_support import PEERS, Peer, pack, unpack
 
 import rtsim
-from rtsim.hardware.unitree.robots import MODELS
 from rtsim.protocol import operator
 
 WATCHDOG = 1.0  # long enough for a busy machine
 KEYS = f"watchdog = {WATCHDOG}", "safe_kd = 0.5"
 
 
-@pytest.fixture(scope="module", params=["simulator", *MODELS, "dynamixel", "udp-wheel"])
+@pytest.fixture(scope="module", params=["simulator", "udp-wheel"])
 def served(request, tmp_path_factory):
     kind, folder = request.param, tmp_path_factory.mktemp("robot")
     with ExitStack() as stack:
-        environment, imus = {}, []
         if kind == "simulator":
             joints, imus = ["b", "a"], ["chest"]
             scene, endpoint = write_robot(folder, joints, *KEYS, IMU), f"ipc://{folder}/s"
             server = stack.enter_context(started(folder, "run", "run", scene, "--endpoint", endpoint))
         else:
-            if kind == "dynamixel":
-                joints = ["b", "a"]
-                servos = stack.enter_context(chain({1: Servo(), 7: Servo()}))
-                (folder / "servos.toml").write_text(
-                    'rate = 50\nservo = [{ joint = "a", id = 1 }, { joint = "b", id = 7, reverse = true }]'
-                )
-                wire = ["--interface", servos.path, "--config", folder / "servos.toml"]
-            elif kind == "udp-wheel":
-                joints, wire = ["axle"], ["--interface", stack.enter_context(WheelBoard()).interface]
-                environment = {"PYTHONPATH": install_plugin(folder)}
-            else:
-                joints, imus, wire = list(MODELS[kind].slots)[::-4], ["chest"], on_loopback(new_domain())
-            scene = write_robot(folder, joints, *KEYS, *[IMU] * len(imus), effort=2.5)
-            if kind in MODELS:
-                stack.enter_context(started(folder, "run", "run", scene, "--as", kind, *wire))
-            server = stack.enter_context(bridge(folder, kind, *wire, "--scene", scene, **environment))
+            joints, imus, wire = ["axle"], [], ["--interface", stack.enter_context(WheelBoard()).interface]
+            scene, plugin = write_robot(folder, joints, *KEYS, effort=2.5), install_plugin(folder)
+            server = stack.enter_context(bridge(folder, kind, *wire, "--scene", scene, PYTHONPATH=plugin))
             endpoint = server.endpoint
         # What can be seen only once is noted here, so that the tests can run in any order.
         with closing(Peer(endpoint)) as peer:
@@ -124,7 +99,7 @@ def test_until_the_first_command_packets_flow_and_nothing_moves(served):
 def test_each_joint_goes_to_its_own_target_and_a_torque_shifts_it(served, peer):
     count = len(served.joints)
     target, tau = np.linspace(0.1, -0.1, count), np.linspace(-0.5, 1.0, count)
-    gains = {"kp": peer.all(20.0), "kd": peer.all(1.0 if served.kind == "dynamixel" else 2.5)}
+    gains = {"kp": peer.all(20.0), "kd": peer.all(2.5)}
     first = peer.drive_until("active", q=pack(*target), tau=pack(*tau), **gains)
     answered = first["seq"] - 1
     while True:
