@@ -30,6 +30,7 @@ from rtsim.tick.robot import Robot
 _SECONDS_TO_FIRST_STATE = 5.0
 _SECONDS_BETWEEN_GUARD_CHECKS = 0.02
 _SECONDS_TO_RELEASE = 2.0
+_SECONDS_OF_GRACE = 1.0
 
 
 class Bridge(Backend, Robot):
@@ -185,6 +186,10 @@ class Bridge(Backend, Robot):
         self._last_write = now
         self._device.write(self._driving.command() if self._is_driving else self._safe[:, self._to_device])
         self._commands += 1
+        if self._device.exclusive and not self._is_driving:
+            self._guard.stamp(
+                now + _SECONDS_OF_GRACE
+            )  # it is damped already, and the guard's remedy is a kill
         while self._outputs and self._is_driving:
             self._device.write_output(*self._outputs.popitem())
 
