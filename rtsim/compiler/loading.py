@@ -21,6 +21,7 @@ from rtsim.compiler.jit import EXACT_OPTIONS, OPTIONS
 
 # By package: the files that its compiled code is made from
 _SOURCES = {"kernels": ["kernels/**/*.py"], "tick": ["tick/compiled/*.py", "protocol/memory.py"]}
+_SOURCES["sim"] = ["sim/playback.py", "tick/compiled/system.py"]
 
 
 @functools.cache
@@ -35,7 +36,7 @@ def cache_folder(package: str = "kernels") -> Path:
 
 
 def _package_of(function: Callable[..., Any]) -> str:
-    return "tick" if function.__module__.startswith("rtsim.tick.") else "kernels"
+    return next((name for name in _SOURCES if function.__module__.startswith(f"rtsim.{name}.")), "kernels")
 
 
 def _path_of(function: Callable[..., Any], *details: object) -> Path:

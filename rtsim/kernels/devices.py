@@ -10,6 +10,7 @@ class Motor:
     """Each joint has one. Torques and speeds are as the joint feels them."""
 
     response: float  # the share of a step in demand that the current loop follows in one tick
+    torque_scale: float  # of the torque that it gives to the one that is demanded
     corner_speed: float
     droop: float  # the share of its effort that is lost for each unit of speed past the corner
     half_play: float

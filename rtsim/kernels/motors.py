@@ -19,7 +19,8 @@ def _lag(joint: Joint, motor: Motor, torque: float) -> None:
     """The current follows the demand, clipped to the effort, from the last tick's `torque`."""
     share, rest = motor.response * motor.strength, (1.0 - motor.response) * torque
     reach = share * joint.effort if share > 0.0 else 0.0
-    joint.demand, joint.kd = rest + share * joint.demand, share * joint.kd
+    gain = share * motor.torque_scale
+    joint.demand, joint.kd = rest + gain * joint.demand, gain * joint.kd
     joint.max_torque, joint.min_torque = rest + reach, rest - reach
 
 

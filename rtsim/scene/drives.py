@@ -31,6 +31,7 @@ class DriveSpec(Table, kw_only=True):
 
     kp_scale: NonNegative | None = None
     kd_scale: NonNegative | None = None
+    torque_scale: Positive | None = None
     lag: NonNegative | None = None
     thermal_time: Positive | None = None
     ambient_temperature: Number | None = None

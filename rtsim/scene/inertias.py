@@ -10,8 +10,8 @@ from msgspec import Meta
 from rtsim.base.arrays import Array
 from rtsim.base.names import some
 from rtsim.base.place import Place
-from rtsim.base.values import ORIGIN, Number, Positive, Table, Vector
-from rtsim.mechanism.tree import Inertia, Mechanism
+from rtsim.base.values import ORIGIN, NonNegative, Number, Positive, Table, Vector
+from rtsim.mechanism.tree import Inertia, Mechanism, combined
 from rtsim.scene.patterns import Patterns, matching, merged_by_name
 
 _ENTRIES = (0, 1, 2, 0, 0, 1), (0, 1, 2, 1, 2, 2)  # ixx, iyy, izz, ixy, ixz, iyz
@@ -26,6 +26,8 @@ class BodySpec(Table, kw_only=True):
     center_of_mass: Vector | None = None
     center_of_mass_offset: Vector | None = None
     inertia: Annotated[list[Number], Meta(min_length=3, max_length=6)] | None = None
+    payload: NonNegative | None = None
+    payload_position: Vector | None = None
 
     def __post_init__(self) -> None:
         if self.inertia is None:
@@ -46,7 +48,9 @@ def with_bodies(place: Place, mechanism: Mechanism, tables: Sequence[BodySpec]) 
     names = [link.name for link in mechanism.links]
     bodies = merged_by_name(place, "body", tables, "links", "link", names)
     links = tuple(
-        replace(link, inertia=_changed(link.inertia, bodies[link.name])) if link.name in bodies else link
+        replace(link, inertia=changed_inertia(link.inertia, bodies[link.name]))
+        if link.name in bodies
+        else link
         for link in mechanism.links
     )
     for index, table in enumerate(tables):
@@ -56,7 +60,7 @@ def with_bodies(place: Place, mechanism: Mechanism, tables: Sequence[BodySpec]) 
             if smallest + middle < largest * (1 - 1e-4):
                 (here / "inertia").warn("it breaks the triangle inequality, as no real body's does")
         chosen = matching(here, "link", table.links, names)
-        if not any(link.inertia.mass for link in links if link.name in chosen):
+        if table.payload is None and not any(link.inertia.mass for link in links if link.name in chosen):
             raise (here / "links").error(f"there is no mass to change in {some(chosen)}; give `mass`")
     return replace(mechanism, links=links)
 
@@ -67,13 +71,17 @@ def _tensor(entries: Sequence[float]) -> Array:
     return moments
 
 
-def _changed(old: Inertia, body: BodySpec) -> Inertia:
+def changed_inertia(old: Inertia, body: BodySpec) -> Inertia:
     """A new mass is spread as the old one was, unless `inertia` says otherwise."""
     mass, scale = body.mass or old.mass, body.mass_scale or 1.0
     moments = old.moments * (mass / old.mass if old.mass else 1.0)
     center = old.center if body.center_of_mass is None else np.array(body.center_of_mass)
-    return Inertia(
+    own = Inertia(
         mass * scale,
         center + np.array(body.center_of_mass_offset or ORIGIN),
         scale * (moments if body.inertia is None else _tensor(body.inertia)),
     )
+    if not body.payload:
+        return own
+    position = own.center if body.payload_position is None else np.array(body.payload_position)
+    return combined([own, Inertia(body.payload, position)])

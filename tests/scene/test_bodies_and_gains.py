@@ -73,3 +73,19 @@ def test_scaled_gains_act_as_those_gains_commanded(keys):
         sim.step(100)
         ends.append(it.q[0])
     assert ends[0] == pytest.approx(ends[1], rel=1e-12) and abs(ends[0] - ends[2]) > 0.1
+
+
+def test_a_payload_is_a_point_mass_that_no_other_key_scales():
+    body = {"links": "wheel", "mass_scale": 2.0, "payload": 0.5, "payload_position": [0.2, 0.0, 0.0]}
+    _, wheel = with_robot(rotor(0.01), {"body": [body]})
+    assert wheel.mass == pytest.approx(3.5)
+    assert wheel.mass_matrix()[0, 0] == pytest.approx(0.02 + 0.5 * 0.2**2)
+
+
+@pytest.mark.parametrize(("demand", "torque"), [(1.0, 1.25), (1.9, 2.0)])
+def test_a_torque_scale_acts_within_the_effort_and_outlasts_a_fault(demand, torque):
+    sim, wheel = with_robot(rotor(0.01), {"drive": [{"torque_scale": 1.25, "peak_torque": 2.0}]})
+    sim.stop_fault(sim.start_fault("motor-weak", joints="j", strength=0.5))
+    wheel.command(tau=demand)
+    sim.step(10)
+    assert wheel.dq[0] == pytest.approx(torque / 0.01 * 10 * sim.dt)

@@ -70,6 +70,7 @@ def _motor_fields(drive: DriveSpec, dt: float) -> dict[str, float]:
     ambient, rated, hottest = drive.temperatures
     fields = {"ambient": ambient, "temperature": ambient, "strength": 1.0}
     fields |= {"response": _share_in_one(dt, drive.lag), "half_play": (drive.backlash or 0.0) / 2}
+    fields["torque_scale"] = drive.torque_scale or 1.0
     if drive.no_load_speed:
         corner = drive.corner_speed or 0.0
         fields |= {
@@ -220,7 +221,7 @@ class Devices:
             drive, encoder = drives.get(joint.name, DriveSpec()), encoders.get(joint.name, EncoderSpec())
             index = self._builder.add(k.Motor, offset=encoder.offset or 0.0, **_motor_fields(drive, self._dt))
             effects = drive.lag, drive.backlash, drive.no_load_speed, drive.rated_torque, encoder.offset
-            self.has_real_motors |= any(effects)
+            self.has_real_motors |= any(effects) or drive.torque_scale not in (None, 1.0)
             if joint.name in encoders or drive.backlash:
                 for channel in ("q", "dq"):
                     self._add_filter(encoder.bandwidth, self.readings_of(tree, "joints", joint.name, channel))

@@ -21,7 +21,7 @@ Tables = dict[str, Any]
 
 _SCENE = inspect.type_info(SceneSpec)
 _SEQUENCES = (inspect.CollectionType, inspect.TupleType)
-_SELECTORS = {"body": "links", "drive": "joints", "encoder": "joints"}
+_SELECTORS = {"body": "links", "drive": "joints", "encoder": "joints", "torque_sensor": "joints"}
 
 
 class Slot(NamedTuple):
