@@ -115,7 +115,7 @@ def _opened(slot: Slot, model: SceneModel | None) -> Any:
         return []
     if name in ("force", "center_of_mass_offset", "velocity", "angular_velocity"):
         return list(ORIGIN)
-    if model is not None and name in ("center_of_mass", "inertia"):
+    if model is not None and name in ("center_of_mass", "inertia", "payload_position"):
         for link in model.mechanism.links:
             if slot.holder.get("links") in (link.name, [link.name]):
                 return entries_of(link.inertia) if name == "inertia" else link.inertia.center.tolist()
