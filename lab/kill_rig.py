@@ -91,15 +91,20 @@ class Rig:
             self.board.close()
 
     def _rearm(self) -> bool:
+        if self._bridge is None or self._bridge.poll() is not None:
+            self._end_bridge()
+            self._start_bridge()
         with suppress(rtsim.Error):  # the trouble lasts a while
             operator.rearm(self._endpoint)
             return True
         return False
 
+    def reason(self) -> str:
+        """Why the robot is in safe mode."""
+        return operator.stop(self._endpoint).reason
+
     def strike(self, blows: Blows, chance: random.Random) -> Outcome | None:
         """None if a stall of the machine has damped the robot before the blow."""
-        if self._bridge is None:
-            self._start_bridge()
         _await(self._rearm)
         heard, command = self.board.heard, [sys.executable, "-c", _CONTROLLER, self._endpoint]
         heard.clear()
@@ -126,13 +131,13 @@ class Rig:
             time.sleep(chance.uniform(0.0, self._watchdog / 2))
         _await(lambda: heard[-1][1])
         first = next(index for index, (when, is_damping) in enumerate(heard) if when > began and is_damping)
-        for who, _ in blows:
-            with suppress(psutil.NoSuchProcess):
-                victims[who].resume()
         is_fatal = any(who != "controller" and how == KILL for who, how in blows)
         if has_ended := is_fatal or (self._is_exclusive and blows[-1] == ("bridge", STOP)):
             _await(lambda: _is_over(victims["bridge"]) and _is_over(victims["guard"]))
         else:
+            for who, how in blows:
+                if how == STOP:
+                    victims[who].resume()
             _await(lambda: len(heard) > first + 50 and heard[-1][1])
         # A bridge that was stopped in the middle of a write finishes it, and damps on its next cycle.
         allowed = ("bridge", STOP) in blows and not has_ended

@@ -28,3 +28,6 @@ def test_each_blow_ends_in_damping(tmp_path, is_exclusive):
             outcome = next(filter(None, (rig.strike(tuple(blows), chance) for _ in range(3))))
             assert (outcome.is_for_good, outcome.has_ended) == (True, is_fatal), blows
             assert words in rig.log.read_text()
+            assert (
+                is_fatal or rig.reason() == {"controller": "watchdog", "guard": "guard-stalled"}[blows[0][0]]
+            )

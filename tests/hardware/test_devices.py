@@ -4,10 +4,12 @@ import math
 from contextlib import closing
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from bench_device import Bench, bridged, drive, rows, scene_of
 from hypothesis import given
 from hypothesis import strategies as st
+from recording_support import record
 from tick_twins import Guarded
 from wire_support import Peer, serving, wait_until
 
@@ -15,6 +17,7 @@ import rtsim
 from rtsim.base.errors import FileError, ModelWarning, UsageError
 from rtsim.hardware import Expected
 from rtsim.protocol.sensors import SensorFacts
+from rtsim.recording import read
 from rtsim.run import hardware
 
 
@@ -120,6 +123,16 @@ def test_temperatures_errors_inputs_and_outputs_reach_the_controller(tmp_path, b
         robot.set_output("valve", 0)
         wait_until(lambda: run.loop.statistics.robots["bot"].rejected == 3)
     assert device.set == [("valve", 1.0)]
+
+
+def test_they_are_recorded(tmp_path):
+    with bridged(talkative(), scene_of(tmp_path)) as made:
+        record(made, tmp_path / "run.mcap", 0.01)
+    run = read(tmp_path / "run.mcap")
+    found = {
+        name: run.sensor("bot", name)[-1].tolist() for name in ("temperature", "error", "volts", "valve")
+    }
+    assert found == {"temperature": [52, 41], "error": [1 << 31, 0], "volts": [-24], "valve": [0.5]}
 
 
 def check(signal, bound):
@@ -263,6 +276,21 @@ def breaches(made, device, positions):
 def test_a_joint_that_leaves_its_range_breaches_a_limit(tmp_path, key, positions, breach):
     with bridged(device := Bench({"q": [positions[0], 0.0]}), scene_of(tmp_path, key)) as made:
         assert breaches(made, device, positions) == (breach, "a")
+
+
+def test_a_servo_that_is_sent_far_out_of_its_range_is_stopped_near_its_end(tmp_path):
+    device = Bench({"q": np.zeros(2), "dq": np.zeros(2)})
+    with bridged(device, scene_of(tmp_path)) as made:
+        safety, q, dq, furthest = Guarded(made, made.dt), device.values["q"], device.values["dq"], 0.0
+        safety.offer(rows(q=[0.0, 4.5], kp=20.0, kd=2.5))
+        for _ in range(1500):  # a wheel of 0.1 kg m² with no stop
+            safety.tick()
+            made.step()
+            tau, target, _, kp, kd = device.written[-1]
+            dq += made.dt * (tau + kp * (target - q) - kd * dq) / 0.1
+            q += made.dt * dq
+            furthest = max(furthest, q[0])
+    assert 3.1 < furthest < 3.2 and safety.reason == "limit" and safety.statistics.has_failed("safety")
 
 
 def test_a_joint_far_outside_its_range_is_refused(tmp_path):

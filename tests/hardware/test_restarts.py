@@ -4,9 +4,11 @@ import os
 import subprocess
 import time
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pytest
+from bench_device import Bench, bridged, scene_of
 from c_support import c_build  # noqa: F401
 from hardware_support import StandIn, address, take_over, write_robot
 from scripted_loop import Script
@@ -123,6 +125,17 @@ def test_the_guard_damps_through_errors(monkeypatch, bridge):
         gains = guard.Gains(np.array([5.0]), np.array([2.0]))
         guard._guard(flaky, guard.Orders(None, 0.01, gains, gains), [time.monotonic()], 0, lambda: None)
     assert flaky.is_released and {tuple(each) for each in flaky.written} == {(0, 0, 0, 0, 2)}
+
+
+def test_the_guard_parks_an_arm_whose_bridge_has_died(tmp_path, monkeypatch):
+    with bridged(Bench(parks=True), scene_of(tmp_path, "hold_kp = { a = 7.0 }")) as made:
+        orders, arm = made._orders, Bench({"q": [0.5, 1.0]})
+        arm.release = lambda: arm.set.append("released")
+        with Path(os.devnull).open() as ended:
+            monkeypatch.setattr("sys.stdin", ended)
+            guard._guard(arm, orders, [time.monotonic()], 0, lambda: None)
+    assert orders.address.is_guard and arm.set == ["released"]
+    assert (arm.last("a"), arm.last("b")) == ([0, 0.5, 0, 7, 2], [0, 1, 0, 100, 2])
 
 
 def test_the_guard_keeps_out_of_a_slow_release(tmp_path, monkeypatch):
