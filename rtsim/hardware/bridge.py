@@ -73,7 +73,7 @@ class Bridge(Backend, Robot):
 
     def _lay_out(self, device: Device, wiring: Wiring) -> None:
         self.dt, self.robots, self.description = device.dt, [self], wiring.description
-        self.compensates_gravity = device.compensates_gravity and not wiring.cancels_gravity
+        self.compensates_gravity = wiring.compensates_gravity and not wiring.cancels_gravity
         self._watchdog = self.description.watchdog
         self._stale_after = self._watchdog - self.dt / 2  # so that jitter does not cost a whole cycle
         self._state, self._to_device = State(device), np.argsort(wiring.order)
@@ -187,9 +187,7 @@ class Bridge(Backend, Robot):
         self._device.write(self._driving.command() if self._is_driving else self._safe[:, self._to_device])
         self._commands += 1
         if self._device.exclusive and not self._is_driving:
-            self._guard.stamp(
-                now + _SECONDS_OF_GRACE
-            )  # it is damped already, and the guard's remedy is a kill
+            self._guard.stamp(now + _SECONDS_OF_GRACE)  # it is damped, and the guard would kill
         while self._outputs and self._is_driving:
             self._device.write_output(*self._outputs.popitem())
 

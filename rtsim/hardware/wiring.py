@@ -88,7 +88,12 @@ class Wiring:
         self.names = in_scene = [known[name].name if name in known else name for name in ordered]
         only = family.position_only or device.position_only
         self.position_only = np.array([only if isinstance(only, bool) else name in only for name in ordered])
-        self.cancels_gravity = bool(device.compensates_gravity and model and _carries_its_weight(model, kind))
+        self.compensates_gravity = device.compensates_gravity or family.compensates_gravity
+        self.cancels_gravity = bool(self.compensates_gravity and model and _carries_its_weight(model, kind))
+        if self.cancels_gravity and not device.compensates_gravity:
+            raise UsageError(
+                f'the {kind} carries its own weight, and the scene\'s robot does not; set family = "{kind}"'
+            )
 
         def of_model(key: str, default: float) -> Array:
             return np.array([getattr(known.get(name), key, default) for name in ordered])

@@ -212,6 +212,14 @@ def test_a_scene_that_compensates_a_part_of_its_weight_is_refused(tmp_path):
         pass
 
 
+def test_a_compensation_that_the_device_does_not_report_is_not_doubled(tmp_path):
+    with (
+        pytest.raises(UsageError, match="set family"),
+        bridged(Bench(), scene_of(tmp_path), compensates_gravity=True),
+    ):
+        pass
+
+
 def test_gains_come_from_the_scene_then_the_device_then_the_family(tmp_path):
     device, scene = Bench(gains={"safe_kp": 7.0}), scene_of(tmp_path, "safe_kd = { a = 3.0 }")
     with bridged(device, scene, gains={"safe_kd": 8.0, "safe_kp": 9.0}) as made:
