@@ -1,6 +1,7 @@
 """Built-in controllers. They use the public client and nothing else of rtsim.
 
 Each name in `NAMES` is a module with a `Config` struct and `run(config, endpoint, folder)`.
+That of `excite` also takes what opens its rehearsal.
 It may have `expand(keys, folder)`, which rewrites the keys of a config file before they are checked.
 Each name in `MOTIONS` is a file of settings for `keyframes`, made for the built-in scene of the same name.
 """
@@ -9,6 +10,7 @@ from pathlib import Path
 
 NAMES: dict[str, str] = {
     "hold": "Hold the measured pose, or a given one, on any robot.",
+    "excite": "Move every joint so as to make a log for `rtsim fit` (any arm, or a robot on a gantry).",
     "squat": "Squat and shift weight, balancing on the sensors (built-in humanoid or biped).",
     "policy": "Run an ONNX locomotion policy, set up by --config.",
     "jump": "Bend, jump and land (built-in humanoid or biped).",

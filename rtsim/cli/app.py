@@ -266,11 +266,15 @@ def control(
     endpoint: Endpoint = None,
     key: OwnKey = None,
     robot_key: RobotKey = None,
+    scene: Annotated[
+        str | None,
+        Option("--scene", metavar="SCENE", help="Where excite rehearses. Default: $RTSIM_SCENE."),
+    ] = None,
 ) -> None:
     """Run a built-in controller against whatever is at the endpoint."""
     from rtsim.workflows.control import control
 
-    control(name, config, endpoint, key, robot_key)
+    control(name, config, endpoint, key, robot_key, scene)
 
 
 @app.command()

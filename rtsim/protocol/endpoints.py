@@ -7,6 +7,7 @@ import re
 from rtsim.base.errors import UsageError
 
 ENDPOINT_VARIABLE = "RTSIM_ENDPOINT"
+SCENE_VARIABLE = "RTSIM_SCENE"  # a run tells the program that it starts
 DEFAULT_ENDPOINT = "tcp://127.0.0.1:7450"
 ANY_FREE_PORT = "tcp://127.0.0.1:*"
 TRANSPORT_VARIABLE = "RTSIM_TRANSPORT"

@@ -13,7 +13,7 @@ from rtsim.base.console import note, warn
 from rtsim.base.errors import Error
 from rtsim.base.names import some
 from rtsim.base.signals import Interrupts
-from rtsim.protocol.endpoints import ENDPOINT_VARIABLE, TRANSPORT_VARIABLE
+from rtsim.protocol.endpoints import ENDPOINT_VARIABLE, SCENE_VARIABLE, TRANSPORT_VARIABLE
 from rtsim.recording.settings import SECONDS_AROUND_FAILURE, RecordingSettings
 from rtsim.run.access import admit_child
 from rtsim.run.controller import ControllerProcess
@@ -175,6 +175,7 @@ class Run:
             access, self._variables = admit_child(access, stack)
         ports = listen(source, options.endpoint, access, stack)
         channel_port = listen_for_peers(options, ports, access, stack) if options.has_channel else None
+        self._variables[SCENE_VARIABLE] = "" if source.scene is None else str(source.scene.absolute())
         if options.transport is not None:
             self._variables[TRANSPORT_VARIABLE] = options.transport
         self.endpoint = self._variables[ENDPOINT_VARIABLE] = controller_endpoint(source, ports, options)

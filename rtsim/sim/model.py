@@ -16,6 +16,7 @@ from rtsim.scene.schema import RobotSpec
 from rtsim.sim.engine import Engine
 from rtsim.sim.events import Events
 from rtsim.sim.links import Links, LinkState
+from rtsim.sim.overlaps import Overlap, overlaps_of
 
 STATE = ("q", "dq", "position", "orientation", "velocity", "angular_velocity")
 
@@ -126,6 +127,9 @@ class Model:
 
     def _hold_where_they_stand(self) -> None:
         self._engine.arrays["commands"][Q, self._held] = self._engine.arrays["q"][self._held]
+
+    def _overlaps(self) -> dict[Overlap, float]:
+        return overlaps_of(self._engine, self._index)
 
     def _drive(self, command: Array) -> None:
         if not self._was_commanded:

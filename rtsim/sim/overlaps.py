@@ -1,4 +1,6 @@
-"""The warning of shapes that overlap where a scene starts."""
+"""Shapes that overlap where a scene starts."""
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,6 +11,25 @@ from rtsim.sim.engine import Engine
 MIN_DEPTH = 2e-6  # m; less is the rounding of a scene's numbers
 MIN_SINKING = 1e-3  # m; of a model that floats into the ground, which lifts it within 20 ms
 MAX_WARNINGS = 5
+
+
+class Overlap(NamedTuple):
+    """Two bodies, in words."""
+
+    body: str
+    other: str
+    is_self: bool
+
+
+def overlaps_of(engine: Engine, tree: int) -> dict[Overlap, float]:
+    """Before the first tick: how deep the bodies of one model are in each other and in anything else."""
+    trees, name, depths = engine.arrays["bodies"]["tree"], engine.layout.body_name, dict[Overlap, float]()
+    for first, second, depth in engine.initial_overlaps(MIN_DEPTH):
+        if own := sorted(each for each in (first, second) if each != NONE and trees[each] == tree):
+            other = second if own[0] == first else first
+            key = Overlap(name(own[0]), "the ground" if other == NONE else name(other), len(own) == 2)
+            depths[key] = max(depth, depths.get(key, 0.0))
+    return depths
 
 
 def _warn_of_exclusions(engine: Engine) -> None:

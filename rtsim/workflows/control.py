@@ -4,6 +4,8 @@ import contextlib
 import importlib
 import logging
 import os
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -14,12 +16,17 @@ from rtsim.base.console import note
 from rtsim.base.errors import Error, FileError, UsageError
 from rtsim.base.settings import convert_settings, load_settings
 from rtsim.base.signals import Interrupts
-from rtsim.protocol.endpoints import choose_endpoint
+from rtsim.protocol.endpoints import SCENE_VARIABLE, choose_endpoint
 from rtsim.protocol.keys import KEY_VARIABLE, ROBOT_KEY_VARIABLE
 
 
 def control(
-    name: str, config_file: Path | None, endpoint: str | None, key: Path | None, robot_key: Path | None
+    name: str,
+    config_file: Path | None,
+    endpoint: str | None,
+    key: Path | None,
+    robot_key: Path | None,
+    scene: str | None = None,
 ) -> None:
     """Run a built-in controller or motion until the robot says bye."""
     controllers = importlib.import_module("rtsim.controllers")
@@ -34,6 +41,8 @@ def control(
                 "and give that to the controller keyframes"
             )
         name, config_file = "keyframes", controllers.motion_file(name)
+    if scene is not None and name != "excite":
+        raise UsageError(f"the controller {name} takes no --scene")
     endpoint = choose_endpoint(endpoint)
     for variable, path in ((KEY_VARIABLE, key), (ROBOT_KEY_VARIABLE, robot_key)):
         if path is not None:
@@ -49,11 +58,23 @@ def control(
             raise UsageError(f"the controller {name} needs --config FILE, which gives {', '.join(needed)}")
         else:
             config = module.Config()
+        folder = Path.cwd() if config_file is None else config_file.absolute().parent
+        rehearsals = [_rehearsal(scene)] if name == "excite" else []
         note(f"the controller {name} is connecting to {endpoint}")
         try:
-            module.run(config, endpoint, Path.cwd() if config_file is None else config_file.absolute().parent)
+            module.run(config, endpoint, folder, *rehearsals)
         except importlib.import_module("rtsim.controllers.base").SetupError as error:
             raise UsageError(str(error)) from None
+
+
+def _rehearsal(scene: str | None) -> Callable[[str, float], object]:
+    from rtsim.scene.builtin import find_scene
+    from rtsim.scene.loading import load_scene
+    from rtsim.workflows.rehearsal import Rehearsal
+
+    if not (scene := scene or os.environ.get(SCENE_VARIABLE)):
+        raise UsageError("excite needs --scene, in which it checks its motion for collisions")
+    return partial(Rehearsal, load_scene(find_scene(scene)))
 
 
 def _load_config(path: Path, controller: ModuleType) -> Any:
