@@ -10,6 +10,7 @@ from typer import Argument, Option
 
 from rtsim.base.console import warn
 from rtsim.base.errors import FileError, UsageError
+from rtsim.cli import log_options
 from rtsim.cli.options import ReportFile
 from rtsim.run.files import check_writable, require_apart
 
@@ -17,8 +18,8 @@ DEFAULT_PAGE = Path("comparison.html")
 
 
 def compare(
-    a: Annotated[Path, Argument(metavar="A", help="A recording, such as a simulated run.")],
-    b: Annotated[Path, Argument(metavar="B", help="Another, such as the real one.")],
+    a: Annotated[Path, Argument(metavar="A", help="A recording, a ROS 2 bag or a CSV file.")],
+    b: Annotated[Path, Argument(metavar="B", help="Another, such as the real robot's.")],
     html: Annotated[
         Path | None,
         Option(
@@ -31,9 +32,17 @@ def compare(
     ] = "0",
     duration: Annotated[float | None, Option(metavar="S", help="Read only this much of each.")] = None,
     robot: Annotated[str | None, Option(metavar="NAME", help="Which robot, where there are several.")] = None,
+    scene: Annotated[
+        str | None,
+        Option("--scene", metavar="SCENE", help="It names a log's numbered joints, and checks its units."),
+    ] = None,
+    column: log_options.Columns = None,
+    time_unit: log_options.TimeUnit = None,
+    angle_unit: log_options.AngleUnit = None,
+    topic: log_options.Topic = None,
 ) -> None:
-    """Lay two recordings over each other, and show the error of each joint."""
-    from rtsim.workflows.compare.runner import compare_recordings
+    """Lay two logs over each other, and show the error of each joint."""
+    from rtsim.workflows.compare.runner import compare_logs
 
     given = None if shift == "auto" else _seconds(shift)
     if duration is not None and not 0 < duration < math.inf:
@@ -45,7 +54,8 @@ def compare(
     if report is not None:
         require_apart("--report", report, a, b)
         check_writable(report)
-    compare_recordings(a, b, robot, duration, given, report, page)
+    options = log_options.parsed(robot, column, time_unit, angle_unit, topic)
+    compare_logs(a, b, scene, options, duration, given, report, page)
 
 
 def _seconds(text: str) -> float:

@@ -8,8 +8,9 @@ import typer
 from typer import Argument, Option
 
 from rtsim.base.console import say
-from rtsim.base.errors import UsageError
+from rtsim.base.errors import FileError, UsageError
 from rtsim.base.signals import Interrupts
+from rtsim.cli import log_options
 from rtsim.cli.options import ReportFile, Timeout
 from rtsim.cli.view import View, ViewPort
 from rtsim.run.files import check_writable, require_apart, write_report
@@ -17,11 +18,14 @@ from rtsim.run.options import DEFAULT_TIMEOUT, timeout_of
 from rtsim.run.viewer import linger, listener, viewer
 
 DEFAULT_TOLERANCE = 1e-9
-_FEED = "Feeding a controller"
+DEFAULT_PARTING = 0.05
+_FEED, _PLAY = "Feeding a controller", "Playing a real robot's log"
 
 
 def replay(
-    file: Annotated[Path, Argument(metavar="FILE", help="A recording.")],
+    file: Annotated[
+        Path, Argument(metavar="FILE", help="A recording; with --scene, also a ROS 2 bag or CSV.")
+    ],
     report: ReportFile = None,
     start: Annotated[
         float | None, Option(metavar="S", help="Begin at the last snapshot up to this time of the recording.")
@@ -34,37 +38,76 @@ def replay(
     endpoint: Annotated[
         str | None, Option(metavar="E", help="Or to whoever connects here.", rich_help_panel=_FEED)
     ] = None,
-    robot: Annotated[
-        str | None, Option(metavar="NAME", help="Which robot's sensors.", rich_help_panel=_FEED)
-    ] = None,
+    robot: Annotated[str | None, Option(metavar="NAME", help="Which robot is fed or played.")] = None,
     tolerance: Annotated[
         float | None,
         Option(
             metavar="X",
-            help=f"How far a command may depart. Default: {DEFAULT_TOLERANCE:g}.",
-            rich_help_panel=_FEED,
+            help=f"How far a command may depart ({DEFAULT_TOLERANCE:g}), or with --scene a joint "
+            f"({DEFAULT_PARTING:g} rad).",
         ),
     ] = None,
     timeout: Timeout = DEFAULT_TIMEOUT,
     view: View = False,
     port: ViewPort = None,
+    scene: Annotated[
+        str | None,
+        Option("--scene", metavar="SCENE", help="Play the commands into this scene.", rich_help_panel=_PLAY),
+    ] = None,
+    window: Annotated[
+        float | None,
+        Option(metavar="S", help="Start again from the log's state this often.", rich_help_panel=_PLAY),
+    ] = None,
+    html: Annotated[
+        Path | None, Option(metavar="FILE", help="Where to write the plots.", rich_help_panel=_PLAY)
+    ] = None,
+    column: log_options.Columns = None,
+    time_unit: log_options.TimeUnit = None,
+    angle_unit: log_options.AngleUnit = None,
+    topic: log_options.Topic = None,
 ) -> None:
-    """Simulate a recording again, bit for bit; or feed its sensors to a controller."""
+    """Simulate a recording again, bit for bit; feed it to a controller; or play a log into a scene."""
     from rtsim.recording.arrays import require_ticks
     from rtsim.recording.reader import Reader
+    from rtsim.workflows.logs.reading import kind_of
 
-    for option, value in (("--start", start), ("--end", end), ("--tolerance", tolerance)):
+    numbers = {"--start": start, "--end": end, "--tolerance": tolerance, "--window": window}
+    for option, value in numbers.items():
         if value is not None and not 0 <= value < 1e12:
             raise UsageError(f"{option} must be a finite number, zero or more, not {value:g}")
     if start is not None and end is not None and end < start:
         raise UsageError("--end cannot be before --start")
     feeds = controller is not None or endpoint is not None
-    if not feeds and (robot is not None or tolerance is not None):
-        raise UsageError("--robot and --tolerance go with --controller or --endpoint")
+    if not feeds and scene is None and (robot is not None or tolerance is not None):
+        raise UsageError("--robot and --tolerance go with --controller, --endpoint or --scene")
     if report is not None:
         require_apart("--report", report, file)
         check_writable(report)
-    reader = Reader(file)
+    if scene is not None:
+        from rtsim.run.reports.plots import require_plots
+        from rtsim.workflows.replay.played import play_log
+
+        if feeds or view or port is not None:
+            raise UsageError("--scene goes with none of --controller, --endpoint and --view")
+        if html is not None:
+            require_plots()
+            require_apart("--html", html, file, report, Path(scene))
+            check_writable(html, "--html")
+        if report is not None:
+            require_apart("--report", report, Path(scene))
+        options = log_options.parsed(robot, column, time_unit, angle_unit, topic)
+        allowed = DEFAULT_PARTING if tolerance is None else tolerance
+        raise typer.Exit(
+            0 if play_log(file, scene, options, (start, end), window, allowed, report, html) else 1
+        )
+    if any(each is not None for each in (window, html, time_unit, angle_unit, topic, column or None)):
+        raise UsageError("--window, --html and the options for logs go with --scene")
+    try:
+        reader = Reader(file)
+    except FileError as error:
+        if kind_of(file) == "recording":
+            raise
+        raise FileError(f"{error}; a bag or a CSV file needs --scene") from None
     with ExitStack() as stack:
         process, interrupts = None, Interrupts()
         if (listening := listener(view, port)) is not None:

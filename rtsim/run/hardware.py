@@ -15,6 +15,7 @@ from rtsim.protocol.sensors import INPUT, MOTORS, OUTPUT, TEMPERATURE
 from rtsim.run.coverage import require_testable
 from rtsim.run.source import Source
 from rtsim.scene.builtin import find_scene
+from rtsim.scene.choosing import chosen_robot
 from rtsim.scene.loading import load_scene
 from rtsim.scene.models import Scene, SceneModel
 from rtsim.scene.signals import select_signals
@@ -33,7 +34,7 @@ def real_robot(address: Address, scene: str | None, robot: str | None, *, read_o
     if scene is None and robot is not None:
         raise UsageError("--robot chooses among the robots of a --scene, and none is given")
     loaded = None if scene is None else load_scene(find_scene(scene))
-    model = None if loaded is None else _robot_of(loaded, robot)
+    model = None if loaded is None else chosen_robot(loaded, robot)
 
     def load() -> Backend:
         if read_only:
@@ -74,16 +75,6 @@ def _checks_on(bridge: Bridge, scene: Scene) -> Checks:
     checks = Checks(selections, bridge.dt)
     checks.connect(partial(from_real_robot, robot, bridge.readings))
     return checks
-
-
-def _robot_of(scene: Scene, name: str | None) -> SceneModel:
-    robots = {model.spec.name: model for model in scene.models[: len(scene.spec.robots)]}
-    if name is not None:
-        Place(scene.path).require_known("robot", [name], robots)
-        return robots[name]
-    if len(robots) != 1:
-        raise Place(scene.path).error("choose a robot with --robot" if robots else "it has no robot")
-    return next(iter(robots.values()))
 
 
 class _ShownBridge(Bridge):

@@ -1,1 +1,1 @@
-"""Two recordings laid over each other."""
+"""Two logs laid over each other."""

@@ -56,7 +56,7 @@ def embedded_scene(reader: Reader) -> Scene:
     if manifest.scene is None:
         raise UsageError(
             f"{reader.path} is of a real robot, which cannot be simulated again; "
-            "--controller feeds its sensors to a controller"
+            "--scene plays its commands into a scene, and --controller feeds its sensors to a controller"
         )
     try:
         with embedded.reading_from(reader.files()):

@@ -1,0 +1,108 @@
+"""`replay --scene` and `compare`, on logs of a wheel whose motion is integrated here."""
+
+import json
+
+import numpy as np
+import pytest
+from hardware_support import write_robot
+from pytest import approx
+from recording_support import record, sled_scene
+from typer.testing import CliRunner
+
+from rtsim.base.errors import Error
+from rtsim.cli.app import app
+
+HEAD = "time,q.a,dq.a,tau.a,command.q.a,command.kp.a,command.kd.a"
+
+
+@pytest.fixture
+def rtsim(tmp_path, monkeypatch):
+    """Returns the exit code, the report and what was printed."""
+    monkeypatch.chdir(tmp_path)
+
+    def call(*words):
+        done = CliRunner().invoke(app, [*map(str, words), "--report", "r.json"], catch_exceptions=False)
+        return done.exit_code, json.loads((tmp_path / "r.json").read_text()), done.output
+
+    return call
+
+
+def wheel_rows(delay=0, load=lambda time: 0.0, seconds=2.0):
+    """0.1 kg m² under a drive's law, at 200 Hz. A command acts `delay` rows after its own."""
+    q, dq, tau, rows = 0.4, 0.0, 0.0, []
+    for row in range(round(seconds * 200)):
+        rows.append([row / 200, q, dq, tau, 0.4 + 0.5 * np.sin(row / 40), 20.0, 1.0])
+        tau = 0.0  # the mean since the last row
+        for _ in range(50):
+            torque = 20 * (rows[max(row - delay, 0)][4] - q) - dq
+            tau += torque / 50
+            dq += 1e-4 * (torque + load(row / 200)) / 0.1
+            q += 1e-4 * dq
+    return np.array(rows)
+
+
+def save(path, rows, head=HEAD):
+    np.savetxt(path, rows, delimiter=",", header=head, comments="")
+    return path
+
+
+def test_a_log_plays_with_the_scenes_delay_and_an_unlogged_joint_is_held(tmp_path, rtsim):
+    log = save(tmp_path / "log.csv", wheel_rows(delay=4))
+    code, report, _ = rtsim("replay", log, "--scene", write_robot(tmp_path, "ab"), "--tolerance", 0.01)
+    assert code == 1 and report["joints"]["a"]["q"]["max"] == approx(0.02 * 2.5 * 1.1, rel=0.3)
+    late = write_robot(tmp_path, "ab", "link = { command = { delay = 0.015 }, sensor = { delay = 0.005 } }")
+    code, report, _ = rtsim("replay", log, "--scene", late, "--tolerance", 0.01)
+    assert code == 0 and report["joints"]["a"]["q"]["max"] < 2e-3 and report["parted"] == []
+    assert any("held in the scene's pose: b" in each for each in report["warnings"])
+
+
+def test_it_says_when_the_two_part_and_plots_them(tmp_path, rtsim):
+    log = save(tmp_path / "log.csv", wheel_rows(load=lambda time: 3.0 * (time >= 1)))
+    scene = write_robot(tmp_path, "a")
+    code, report, output = rtsim("replay", log, "--scene", scene, "--html", "page.html")
+    (parted,) = report["parted"]
+    assert code == 1 and 1.05 < parted["time"] < 1.08 and f"a parts at {parted['time']:g} s" in output
+    assert "a parts at" in (tmp_path / "page.html").read_text()
+    assert rtsim("replay", log, "--scene", scene, "--end", 1)[0] == 0
+    code, report, _ = rtsim("replay", log, "--scene", scene, "--start", 1.2, "--window", 0.03)
+    assert code == 0 and report["start"] == approx(1.2) and 0.005 < report["joints"]["a"]["q"]["max"] < 0.01
+
+
+def test_torques_stand_in_for_commands_and_a_gap_starts_afresh(tmp_path, rtsim):
+    rows, scene = wheel_rows(), write_robot(tmp_path, "a")
+    torques = save(tmp_path / "torques.csv", rows[:, :4], "time,q.a,dq.a,tau.a")
+    assert rtsim("replay", torques, "--scene", scene, "--window", 0.1)[1]["joints"]["a"]["q"]["max"] < 2e-3
+    code, report, output = rtsim(
+        "replay", save(tmp_path / "gap.csv", np.delete(rows, np.s_[100:250], 0)), "--scene", scene
+    )
+    assert code == 0 and report["joints"]["a"]["q"]["max"] < 2e-3 and "state 1 times" in output
+    with pytest.raises(Error, match="nothing to play"):
+        rtsim("replay", save(tmp_path / "bare.csv", rows[:, :2], "time,q.a"), "--scene", scene)
+    with pytest.raises(Error, match="needs --scene"):
+        rtsim("replay", torques)
+
+
+def test_a_floating_robots_recording_plays_exactly_and_compares_with_its_csv(tmp_path, rtsim):
+    from rtsim.recording import read
+
+    scene = sled_scene(tmp_path)
+    record(scene, tmp_path / "run.mcap", 0.5)
+    code, report, _ = rtsim("replay", "run.mcap", "--scene", scene)
+    assert code == 0 and max(each["q"]["max"] for each in report["joints"].values()) < 1e-9
+    sensors = read(tmp_path / "run.mcap").sensors["sled"]
+    rows = np.column_stack([1e3 * sensors["time"], np.degrees(sensors["q"])])[20::2]
+    save(tmp_path / "real.csv", rows, "time,q1,q2")
+    options = ["--scene", scene, "--time-unit", "ms", "--angle-unit", "deg", "--shift", "auto"]
+    _, report, output = rtsim("compare", "run.mcap", "real.csv", *options)
+    assert report["shift"] == approx(-0.02) and report["joints"]["wrist"]["q"]["max"] < 1e-9
+    assert "tau" not in report["joints"]["yaw"] and "tau" not in output
+
+
+def test_nothing_is_compared_across_a_gap(tmp_path, rtsim):
+    rows = wheel_rows()
+    whole, holed = (
+        save(tmp_path / "a.csv", rows),
+        save(tmp_path / "b.csv", np.delete(rows, np.s_[100:250], 0)),
+    )
+    _, report, _ = rtsim("compare", whole, holed, "--shift", "auto")
+    assert report["shift"] == 0 and report["joints"]["a"]["q"]["max"] < 1e-12 and report["end"] > 1.99
