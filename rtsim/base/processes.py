@@ -23,13 +23,16 @@ def start_module(
     descriptors: Sequence[int] = (),
     variables: Mapping[str, str] | None = None,
     is_background: bool = False,
+    private: str | None = None,
 ) -> Process:
     """Run one of rtsim's modules in a process that Ctrl-C does not reach.
 
     By default its input is a pipe, which closes however this process ends. `descriptors` stay open in it.
     One that `is_background` stays in this session: Linux shares the processors among sessions first, which
-    would void its low priority.
+    would void its low priority. With `private`, an --interface, it gets a network of its own.
     """
+    if private is not None:
+        module, arguments = "rtsim.base.private", (private, "-P", "-m", module, *arguments)
     threads = {"OPENBLAS_NUM_THREADS": "1"} if is_background else {}
     return subprocess.Popen(
         [sys.executable, "-P", "-m", module, *map(str, arguments)],

@@ -11,19 +11,23 @@ import typer
 from typer import Argument, Option
 
 from rtsim.base.console import say
-from rtsim.base.errors import UsageError
 from rtsim.base.signals import Interrupts
 from rtsim.cli import model_options, operate
 from rtsim.cli.compare import compare
 from rtsim.cli.options import (
     Allow,
+    As,
     ChannelAddress,
+    Config,
     Cpu,
+    Domain,
     Duration,
     Endpoint,
     HtmlFile,
+    IgnoreCrc,
     Insecure,
     Interactive,
+    Interface,
     JunitFile,
     Key,
     LockMemory,
@@ -50,6 +54,7 @@ from rtsim.run.controller import parse_command
 from rtsim.run.options import DEFAULT_TIMEOUT, RunOptions, recording, timeout_of, timing, transport_of
 from rtsim.run.outputs import Outputs
 from rtsim.run.summary import summarize
+from rtsim.run.vendor import refuse_keys, vendor_of
 from rtsim.run.viewer import listener
 from rtsim.tick.clock import SPIN_SECONDS
 from rtsim.tick.realtime import RealTime
@@ -62,7 +67,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-_VENDOR = "As a real robot"
 Controller = Annotated[
     str | None,
     Option(metavar="CMD", help="Start this program with RTSIM_ENDPOINT set, and end it with the run."),
@@ -142,24 +146,11 @@ def run(
     channel: ChannelAddress = None,
     view: View = False,
     port: ViewPort = None,
-    kind: Annotated[
-        str | None,
-        Option(
-            "--as", metavar="KIND", help="Speak this real robot's own interface.", rich_help_panel=_VENDOR
-        ),
-    ] = None,
-    interface: Annotated[
-        str | None, Option(metavar="IF", help="Its interface, address or port.", rich_help_panel=_VENDOR)
-    ] = None,
-    domain: Annotated[
-        int | None, Option(metavar="N", help="Its DDS domain.", rich_help_panel=_VENDOR)
-    ] = None,
-    config: Annotated[
-        Path | None, Option(metavar="FILE", help="This kind's settings, in TOML.", rich_help_panel=_VENDOR)
-    ] = None,
-    ignore_crc: Annotated[
-        bool, Option("--ignore-crc", help="Obey commands whose CRC is wrong.", rich_help_panel=_VENDOR)
-    ] = False,
+    kind: As = None,
+    interface: Interface = None,
+    domain: Domain = None,
+    config: Config = None,
+    ignore_crc: IgnoreCrc = False,
 ) -> None:
     """Simulate a scene and serve its robots."""
     options = RunOptions(
@@ -177,22 +168,15 @@ def run(
         interactive=interactive or view,
         status_line=True,
     )
-    if kind is None:
-        if interface is not None or domain is not None or config is not None or ignore_crc:
-            raise UsageError("--interface, --domain, --config and --ignore-crc go with --as")
+    if (vendor := vendor_of(kind, interface, domain, config, ignore_crc)) is None:
         _simulate(scene, options)
-    if interface is None:
-        raise UsageError("--as needs --interface, which is never guessed")
-    if endpoint is not None or key is not None or insecure:
-        raise UsageError("the vendor's interface has no --endpoint, --key or --insecure")
-    from rtsim.hardware import Address
+    refuse_keys(endpoint, key, insecure)
     from rtsim.run.emulation import emulated_robot
     from rtsim.scene.builtin import find_scene
     from rtsim.scene.loading import load_scene
 
-    address = Address(kind, interface, domain, config, ignore_crc)
     _serve(
-        lambda: emulated_robot(load_scene(find_scene(scene)), address, lockstep=lockstep),
+        lambda: emulated_robot(load_scene(find_scene(scene)), vendor.address, lockstep=lockstep),
         options,
         scene,
         config,

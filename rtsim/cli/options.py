@@ -10,6 +10,7 @@ from rtsim.tick.timing import Overrun
 
 _KEYS = "Keys"
 _TIMING = "Timing"
+_VENDOR = "As a real robot"
 Endpoint = Annotated[
     str | None,
     Option(metavar="E", help=f"ZeroMQ address. Default: $RTSIM_ENDPOINT, else {DEFAULT_ENDPOINT}."),
@@ -85,4 +86,26 @@ OwnKey = Annotated[
 RobotKey = Annotated[
     Path | None,
     Option(metavar="FILE", help="The robot's public key. Default: $RTSIM_ROBOT_KEY.", rich_help_panel=_KEYS),
+]
+As = Annotated[
+    str | None,
+    Option("--as", metavar="KIND", help="Speak this real robot's own interface.", rich_help_panel=_VENDOR),
+]
+Interface = Annotated[
+    str | None, Option(metavar="IF", help="Its interface, address or port.", rich_help_panel=_VENDOR)
+]
+Domain = Annotated[int | None, Option(metavar="N", help="Its DDS domain.", rich_help_panel=_VENDOR)]
+Config = Annotated[
+    Path | None, Option(metavar="FILE", help="This kind's settings, in TOML.", rich_help_panel=_VENDOR)
+]
+IgnoreCrc = Annotated[
+    bool, Option("--ignore-crc", help="Obey commands whose CRC is wrong.", rich_help_panel=_VENDOR)
+]
+Shared = Annotated[
+    bool,
+    Option(
+        "--shared",
+        help="Use this machine's own network and ports, where a real robot may be, one run at a time.",
+        rich_help_panel=_VENDOR,
+    ),
 ]

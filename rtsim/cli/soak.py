@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
+from rtsim.base import private
 from rtsim.base.console import say
 from rtsim.base.errors import UsageError
 from rtsim.base.values import LARGEST
@@ -21,6 +22,7 @@ from rtsim.run.files import require_apart
 from rtsim.run.options import RunOptions, recording, timing, transport_of
 from rtsim.run.outputs import Outputs
 from rtsim.run.summary import summarize
+from rtsim.run.vendor import refuse_keys, vendor_of
 from rtsim.tick.clock import SPIN_SECONDS
 from rtsim.tick.realtime import RealTime
 from rtsim.tick.timing import Overrun
@@ -74,9 +76,20 @@ def soak(
     key: shared.Key = None,
     allow: shared.Allow = None,
     insecure: shared.Insecure = False,
+    kind: shared.As = None,
+    interface: shared.Interface = None,
+    domain: shared.Domain = None,
+    config: shared.Config = None,
+    ignore_crc: shared.IgnoreCrc = False,
+    is_shared: shared.Shared = False,
 ) -> None:
     """Run for hours with random pushes and faults. After a failure, keep the evidence, reset and go on."""
+    if (vendor := vendor_of(kind, interface, domain, config, ignore_crc, is_shared)) is not None:
+        refuse_keys(endpoint, key, insecure)
+        if vendor.private is not None:
+            private.start_again(vendor.private)
     from rtsim.base.embedded import collecting
+    from rtsim.run.emulation import check_emulated
     from rtsim.scene.builtin import find_scene
     from rtsim.scene.loading import load_scene
     from rtsim.workflows.soak.health import Tolerances
@@ -89,13 +102,15 @@ def soak(
     command = None if controller is None else parse_command(controller)
     with collecting() as files:
         loaded = load_scene(find_scene(scene))
+        if vendor is not None:
+            check_emulated(loaded, vendor.address, lockstep=lockstep)
     if loaded.spec.robots and command is None:
         raise UsageError("soak needs --controller, since it restarts that program after each reset")
     longest = min(duration or math.inf, episode or math.inf)
     require_testable(loaded, longest if longest < math.inf else None)
     for option, path in (("--report", report), ("--record", record)):
         if path is not None:
-            require_apart(option, path, scene, *([report] if path is record else []))
+            require_apart(option, path, scene, config, *([report] if path is record else []))
 
     folder = empty_folder(out or Path(time.strftime("soak-%Y%m%d-%H%M%S")))
     outputs = Outputs(scene, report or folder / "report.json", folder / "report.html", folder / "junit.xml")
@@ -123,7 +138,7 @@ def soak(
         max_failures=max_failures,
         tolerances=Tolerances(warm_up, max_growth, max_slowdown),
     )
-    result = Soak(loaded, files, plan, options).execute(lambda report: say(summarize(report)))
+    result = Soak(loaded, files, plan, options, vendor).execute(lambda report: say(summarize(report)))
     say(f"  {'page':<14}{outputs.html}")
     raise typer.Exit(0 if result["passed"] else 1)
 

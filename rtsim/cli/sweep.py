@@ -11,6 +11,7 @@ from rtsim.base.errors import UsageError
 from rtsim.base.extras import import_extra
 from rtsim.cli import options as shared
 from rtsim.run.options import timing
+from rtsim.run.vendor import vendor_of
 from rtsim.tick.timing import Overrun
 
 
@@ -24,7 +25,11 @@ Timeout = Annotated[float, _option("S", "Fail a run whose controller is silent f
 Workers = Annotated[
     int | None,
     _option(
-        "N", "Runs at a time on this machine. Default: one for each CPU.", panel="Cluster", min=1, max=1024
+        "N",
+        "Runs at a time on this machine. Default: one for each CPU; in real time, one.",
+        panel="Cluster",
+        min=1,
+        max=1024,
     ),
 ]
 Scheduler = Annotated[str | None, _option("ADDRESS", "Use this Dask cluster instead.", panel="Cluster")]
@@ -65,8 +70,14 @@ def sweep(
     resume: Resume = False,
     interactive: Interactive = False,
     lockstep: AlwaysLockstep = False,
+    kind: shared.As = None,
+    interface: shared.Interface = None,
+    domain: shared.Domain = None,
+    config: shared.Config = None,
+    ignore_crc: shared.IgnoreCrc = False,
+    is_shared: shared.Shared = False,
 ) -> None:
-    """Make a lockstep run for each combination of values, and map which pass."""
+    """Make a run for each combination of values, and map which pass."""
     _check(duration, timeout, workers, scheduler)
     if seed is not None and samples is None:
         raise UsageError("--seed goes with --samples; for the scene's own, give --set seed=N")
@@ -84,6 +95,8 @@ def sweep(
         report,
         resume,
         interactive=interactive,
+        vendor=vendor_of(kind, interface, domain, config, ignore_crc, is_shared),
+        needs_lockstep=lockstep,
     )
     with Batch("sweep", options) as batch:
         status = run_sweep(batch, sets, samples, seed or 0, html, record)
@@ -98,7 +111,9 @@ def margin(
         list[str] | None,
         _option("NAME[=LIMIT],...", "Of delay, loss, push, payload and friction. Default: all."),
     ] = None,
-    contact: Annotated[list[str] | None, _option("A,B", "The contact models. Default: all five.")] = None,
+    contact: Annotated[
+        list[str] | None, _option("A,B", "The contact models. Default: all five; in real time, the scene's.")
+    ] = None,
     sets: Annotated[
         list[str] | None, _option("KEY=A", "Change the scene first. Repeatable.", "--set")
     ] = None,
@@ -119,6 +134,12 @@ def margin(
     resume: Resume = False,
     interactive: Interactive = False,
     lockstep: AlwaysLockstep = False,
+    kind: shared.As = None,
+    interface: shared.Interface = None,
+    domain: shared.Domain = None,
+    config: shared.Config = None,
+    ignore_crc: shared.IgnoreCrc = False,
+    is_shared: shared.Shared = False,
 ) -> None:
     """Search for the most delay, packet loss, push and payload, and the least friction, that is survived."""
     _check(duration, timeout, workers, scheduler)
@@ -140,6 +161,8 @@ def margin(
         resume,
         ends_at_a_fall=True,
         interactive=interactive,
+        vendor=vendor_of(kind, interface, domain, config, ignore_crc, is_shared),
+        needs_lockstep=lockstep,
     )
     with Batch("margin", options) as batch:
         plan = plan_margins(batch, sets or [], search or [], contact or [], robot, link)

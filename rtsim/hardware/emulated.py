@@ -30,11 +30,12 @@ class Emulated(ForeignExchange):
 
     def join(self, core: Core, number: int) -> None:
         super().join(core, number)
-        emulation = self._emulation
-        emulation.robot = self
-        emulation.start()
-        if emulation.descriptor is not None:
-            self.record.wire.descriptor = emulation.descriptor
+        self._emulation.robot = self
+        self.restart()
+
+    def restart(self) -> None:
+        self._emulation.start()
+        self._note_descriptor()
         self._note_waiting()
 
     @property
@@ -93,6 +94,10 @@ class Emulated(ForeignExchange):
         if not self._core.t.is_closed:
             self._core.request(requests.LET_GO, self._number)
 
+    def _note_descriptor(self) -> None:
+        descriptor = self._emulation.descriptor
+        self.record.wire.descriptor = records.NONE if descriptor is None else descriptor
+
     def _note_waiting(self) -> None:
         self.record.controller.owes_answer = self._emulation.is_waiting and self.is_lockstep
 
@@ -107,6 +112,9 @@ class Emulated(ForeignExchange):
 
     def tend(self) -> None:
         self._emulation.tend()
+        if self.is_lockstep and not self._emulation.is_waiting:  # the tick reads only what it waits for
+            self._emulation.receive()
+        self._note_descriptor()
         self._note_waiting()
 
     def conclude(self, *, had_duration: bool, was_awaited: bool) -> None:
@@ -116,11 +124,13 @@ class Emulated(ForeignExchange):
     def refresh(self) -> None:
         super().refresh()
         self._counts["latched"] = self.record.counts.latched
+        self.statistics.causes = Counter(self.counts())
 
     def counts(self) -> dict[str, int]:
         """By cause, for the report."""
         return {cause: self._counts[cause] for cause in self._causes}
 
-    def remarks(self) -> list[str]:
+    def remarks(self, earlier: Counter[str] | None = None) -> list[str]:
         """A vendor's interface has no error packet, so the user is told instead."""
-        return [f"{count} commands {self._causes[cause]}" for cause, count in self.counts().items() if count]
+        counts = Counter(self.counts()) + (earlier or Counter())
+        return [f"{count} commands {self._causes[cause]}" for cause, count in counts.items()]

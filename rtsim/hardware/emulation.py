@@ -22,7 +22,7 @@ class Emulation(ABC):
     `receive`, which must not block. The simulated network, safety, checks and recording lie behind `robot`.
     """
 
-    scene: "Scene"  # the one that it was given, changed as the real robot calls for
+    scene: "Scene"  # the one that it was given, or that `with_wired_joints`
     dt: float  # seconds between two calls of `send`
     place: str  # where it speaks, in words
     robot: "Emulated"  # set before `start`
@@ -32,11 +32,19 @@ class Emulation(ABC):
     # For each cause of `robot.reject` or `robot.count`, words that follow "3 commands".
     causes: Mapping[str, str] = MappingProxyType({})
 
+    @classmethod
+    def adapt(cls, address: Address, scene: "Scene") -> "Scene":
+        """The scene with this robot's own physics, which the constructor then gets.
+
+        A replay calls it too, so it opens nothing, and uses only the kind and the config of `address`.
+        """
+        return scene
+
     @abstractmethod
     def __init__(self, address: Address, scene: "Scene") -> None: ...
 
     def start(self) -> None:  # noqa: B027
-        """`robot` is a new one, at time 0. This is called for each episode."""
+        """`robot` is at time 0, as if just switched on. This is called for each episode."""
 
     @abstractmethod
     def send(self, sensed: "Sensed") -> None:

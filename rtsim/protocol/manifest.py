@@ -47,6 +47,14 @@ class ModelFacts(msgspec.Struct):
     links: list[str]
 
 
+class EmulationFacts(msgspec.Struct, frozen=True):
+    """Of a run with `--as`."""
+
+    kind: str
+    config: str | None = None  # its path, from the scene's folder
+    adapts: bool = False  # whether the emulation changes the scene's physics
+
+
 class Manifest(msgspec.Struct):
     """What a reader needs to interpret a recording, or the frames of the interaction channel."""
 
@@ -60,6 +68,7 @@ class Manifest(msgspec.Struct):
     physics: int = 1  # the revision of rtsim's physics
     root: str = "/"  # the folder that the embedded files are taken to be in; format 1 has their full paths
     has_inputs: bool = False  # whether the recording has all that safety was told
+    emulation: EmulationFacts | None = None
 
     @property
     def nanoseconds_per_tick(self) -> int:

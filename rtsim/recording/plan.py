@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import msgspec
 import numpy as np
 
 from rtsim.base.embedded import Files
@@ -77,6 +78,5 @@ def manifest_of(descriptions: Sequence[Description], dt: float, scene: "Scene | 
     ]
     started = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
     path = None if scene is None else os.path.abspath(scene.path)  # noqa: PTH100
-    return Manifest(
-        version(), machine(), started, dt, path, robots, models, PHYSICS_REVISION, has_inputs=True
-    )
+    manifest = Manifest(version(), machine(), started, dt, path, robots, models, PHYSICS_REVISION)
+    return msgspec.structs.replace(manifest, has_inputs=True, emulation=scene.emulation if scene else None)

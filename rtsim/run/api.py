@@ -23,6 +23,7 @@ from rtsim.run.controller import parse_command
 from rtsim.run.options import RunOptions, recording, timing
 from rtsim.run.outputs import Outputs
 from rtsim.run.report import Report
+from rtsim.run.vendor import Vendor, vendor_of
 from rtsim.tick.timing import Overrun
 
 File = str | os.PathLike[str]
@@ -44,6 +45,11 @@ def run_scene(
     period: float | None = None,
     lockstep: bool = True,
     timeout: float = 600.0,
+    as_: str | None = None,
+    interface: File | None = None,
+    domain: int | None = None,
+    config: File | None = None,
+    shared: bool = False,
     report: File | None = None,
     html: File | None = None,
     junit: File | None = None,
@@ -55,13 +61,16 @@ def run_scene(
     connection and each sensor packet, every `period` seconds, and returns the keywords of `send`. `timeout`
     is the limit in seconds on the wall clock. The last four arguments name files to write.
 
+    With `as_`, the robot speaks that vendor's interface to the program, in lockstep only if its protocol can.
+
     A run that fails returns its report, with `passed` false. One that cannot start raises `rtsim.Error`.
     """
     files = (None if path is None else Path(path) for path in (report, html, junit, record))
     report_file, html_file, junit_file, record_file = files
     outputs = Outputs(os.fspath(scene), report_file, html_file, junit_file)
     options = options_for(controller, duration, lockstep, outputs, record_file)
-    outcome = run_beside(os.fspath(scene), options, controller, period, timeout)
+    vendor = vendor_of(as_, interface, domain, config, is_shared=shared)
+    outcome = run_beside(os.fspath(scene), options, controller, period, timeout, vendor=vendor)
     if isinstance(outcome, Error):
         raise outcome
     return outcome
@@ -96,6 +105,7 @@ def run_beside(
     period: float | None,
     timeout: float,
     log: Stream = None,
+    vendor: Vendor | None = None,
 ) -> Report | Error:
     """Make the run in a side process, whose output goes to `log`. A function drives it from this one.
 
@@ -104,17 +114,25 @@ def run_beside(
     __tracebackhide__ = True
     if period is not None and not callable(controller):
         raise UsageError("period is for a function; a program asks for its own in its hello")
+    if vendor is not None and (callable(controller) or (controller is None and not vendor.is_shared)):
+        raise UsageError("as_ needs a program for a controller, which speaks the vendor's interface")
     pipe, far_end = multiprocessing.Pipe()
     with far_end:
         far = far_end.fileno()
         process = start_module(
-            "rtsim.run.process", far, stdin=subprocess.DEVNULL, stdout=log, stderr=log, descriptors=[far]
+            "rtsim.run.process",
+            far,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            descriptors=[far],
+            private=vendor.private if vendor else None,
         )
     is_late = threading.Event()
     timer = threading.Timer(timeout, lambda: _end(process, is_late))
     timer.start()
     try:
-        pipe.send((scene, options))
+        pipe.send((scene, options, vendor))
         answer = _next_answer(pipe)
         if isinstance(answer, str):  # the endpoint
             if callable(controller):

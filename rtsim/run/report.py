@@ -69,4 +69,5 @@ def _robot_keys(robot: RobotStatistics) -> Report:
         "events": robot.events,
         "fell_at": robot.fell_at,
         "link": robot.network.counts() if robot.network else None,
+        **({"emulation": dict(robot.causes)} if robot.causes else {}),
     }

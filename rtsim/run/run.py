@@ -119,6 +119,8 @@ class Run:
     ) -> Served:
         """Start the controller, and run one loop. `prepare` gets it first, and the controller's pid."""
         options, clock, is_first = self.options, SystemClock(), self._episode == 0
+        if backend is not self.backend:
+            self._ports = {**self._ports, **self._source.open_exchanges(backend)}
         with ExitStack() as stack:
             child = status = None
             if options.controller:
@@ -167,7 +169,8 @@ class Run:
         self, stack: ExitStack, collected: embedded.Files, recording: RecordingSettings | None
     ) -> None:
         """Whatever can be refused is refused before the kernels compile."""
-        options, source = self.options, self._open_source()
+        options = self.options
+        source = self._source = self._open_source()
         stack.callback(source.close)
         source.require_testable(options.timing.duration)
         access, files, lockstep = options.access, source.files or collected, options.timing.lockstep
@@ -185,7 +188,7 @@ class Run:
         if channel_port is not None:
             modes = {"interactive": options.interactive, "lockstep": lockstep}
             self._channel = Channel(channel_port, backend, SystemClock(), files, source.scene, **modes)
-        self._ports = {**ports, **source.open_exchanges(backend, stack)}
+        self._ports = {**ports, **source.open_exchanges(backend)}
         if recording is not None:
             self.recorder = stack.enter_context(Recorder(recording, backend, files, lockstep=lockstep))
 

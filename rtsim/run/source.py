@@ -1,7 +1,6 @@
 """What a run serves: a simulated scene, unless it is a real robot or an emulated one."""
 
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -23,10 +22,8 @@ class Source:
 
     endpoints: Mapping[str, str | None]  # by robot; None is the run's endpoint
     load: Callable[[], "Backend"]
-    # For robots that are not in `endpoints`, since they speak another protocol. The stack ends with the run.
-    open_exchanges: Callable[["Backend", ExitStack], Mapping[str, "ForeignExchange"]] = (
-        lambda backend, stack: {}
-    )
+    # For robots that are not in `endpoints`, since they speak another protocol. Each back end has its own.
+    open_exchanges: Callable[["Backend"], Mapping[str, "ForeignExchange"]] = lambda backend: {}
     scene: Path | None = None
     require_testable: Callable[[float | None], None] = lambda duration: None  # it raises for a useless run
     files: Files | None = None  # those of a scene that was loaded before the run began

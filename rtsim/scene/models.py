@@ -16,6 +16,7 @@ from rtsim.importers.options import ImportOptions
 from rtsim.mechanism import solids
 from rtsim.mechanism.finishes import Finish
 from rtsim.mechanism.tree import Hull, Inertia, Joint, Link, Mechanism
+from rtsim.protocol.manifest import EmulationFacts
 from rtsim.scene.drives import by_joint, with_drive
 from rtsim.scene.faults.base import Target, Targets
 from rtsim.scene.file_sensors import check_gauges, with_file_sensors
@@ -77,6 +78,7 @@ class Scene:
     models: tuple[SceneModel, ...]  # robots first
     floor: Finish | None = None  # of the ground, if a world has it
     world_models: tuple[str, ...] = ()
+    emulation: EmulationFacts | None = None  # in front of its robot
 
     @cached_property
     def fault_targets(self) -> Targets:

@@ -12,6 +12,7 @@ _REASONS = {
     records.BY_UNSOUNDNESS: "unsound",
     **DEPARTURES,
 }
+LOST_PACE = "real time was not held"
 _ADVICE = "use --lockstep, a lower --speed, a longer dt or a lighter scene, or close other programs"
 
 
@@ -31,5 +32,5 @@ def end_of(core: Core, checks: Checks | None) -> End:
 
 def lost_pace(event: Event) -> str:
     if event.code == pace.FAR_BEHIND:
-        return f"real time was not held: the loop fell {event.value:.1f} s behind the wall clock; {_ADVICE}"
-    return f"real time was not held: the loop could not keep up, and ran at {event.value:.0%}; {_ADVICE}"
+        return f"{LOST_PACE}: the loop fell {event.value:.1f} s behind the wall clock; {_ADVICE}"
+    return f"{LOST_PACE}: the loop could not keep up, and ran at {event.value:.0%}; {_ADVICE}"

@@ -103,6 +103,9 @@ class Exchange:
     def tend(self) -> None:
         """Housekeeping, every 20 ms."""
 
+    def restart(self) -> None:
+        """The scene has been reset, and its first packet is about to go out."""
+
     def say_bye(self) -> None:
         """The run is over."""
 

@@ -192,6 +192,8 @@ class Loop:
             run.resets.append(run.sim_time)
         run.earlier_ticks = run.ticks
         self._backend.reset()
+        for session in self.sessions:
+            session.restart()
         self.core.request(requests.RESET)
         self.core.plan_ahead()
         for session in self.sessions:

@@ -13,6 +13,7 @@ from rtsim.run.controller import tail
 from rtsim.run.outputs import Outputs
 from rtsim.run.report import Report
 from rtsim.run.summary import summarize
+from rtsim.run.vendor import vendor_of
 
 _MAX_OUTPUT_BYTES = 20_000
 
@@ -23,6 +24,10 @@ class Runner:
     def __init__(self, test_folder: Path, make_folder: Callable[[], Path]) -> None:
         self._test_folder, self._make_folder = test_folder, make_folder
 
+    def _find(self, file: File) -> str:
+        beside_test = self._test_folder / file
+        return str(beside_test if beside_test.is_file() else file)
+
     def __call__(
         self,
         scene: File,
@@ -32,21 +37,26 @@ class Runner:
         period: float | None = None,
         lockstep: bool = True,
         timeout: float = 600.0,
+        as_: str | None = None,
+        interface: File | None = None,
+        domain: int | None = None,
+        config: File | None = None,
+        shared: bool = False,
         check: bool = True,
     ) -> Report:
         """Return the run's report. With `check`, a run that fails fails the test."""
         __tracebackhide__ = True
-        folder, beside_test = self._make_folder(), self._test_folder / scene
-        name = str(beside_test if beside_test.is_file() else scene)
+        folder, name = self._make_folder(), self._find(scene)
         page = folder / "report.html" if check else None
         outputs = Outputs(name, folder / "report.json", page, html_if_failed=True)
         with tempfile.NamedTemporaryFile() as log:
             try:
                 options = options_for(controller, duration, lockstep, outputs, folder / "run.mcap")
+                vendor = vendor_of(as_, interface, domain, config and self._find(config), is_shared=shared)
             except UsageError as error:
                 outcome: Report | Error = error
             else:
-                outcome = run_beside(name, options, controller, period, timeout, log)
+                outcome = run_beside(name, options, controller, period, timeout, log, vendor)
             output = tail(Path(log.name), _MAX_OUTPUT_BYTES)
         if isinstance(outcome, Error):
             cause = (

@@ -96,6 +96,7 @@ class RobotStatistics:
     fell_at: float | None = None
     network: "Network | None" = None
     transport: str | None = None  # that of the last controller
+    causes: Counter[str] = field(default_factory=Counter)  # an emulation's counts of odd commands
     episode: int = 0  # resets so far
     listener: Callable[[str, dict[str, object]], None] | None = None  # it hears of every event
 
@@ -130,6 +131,7 @@ class RobotStatistics:
             total.watchdog_trips += robot.watchdog_trips
             total.limit_breaches += robot.limit_breaches
             total.transport = robot.transport or total.transport
+            total.causes.update(robot.causes)
             total.round_trip.include(robot.round_trip)
         return total
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from rtsim.base.embedded import Files
+from rtsim.run.vendor import Vendor
 from rtsim.workflows.batch.arguments import Arguments
 from rtsim.workflows.batch.controller import Program
 
@@ -24,6 +25,8 @@ class Bundle:
     code: str
     ends_at_a_fall: bool = False
     interactive: bool = False
+    vendor: Vendor | None = None
+    lockstep: bool = True
 
 
 class RunOrder(NamedTuple):

@@ -23,9 +23,11 @@ from rtsim.base.names import some
 from rtsim.base.signals import Interrupts
 from rtsim.run.controller import parse_command
 from rtsim.run.coverage import require_testable
+from rtsim.run.emulation import allows_lockstep, check_emulated
 from rtsim.run.files import check_writable, require_apart, write_file
 from rtsim.run.report import Report
 from rtsim.run.reports.account import printable
+from rtsim.run.vendor import Vendor
 from rtsim.scene.builtin import find_scene
 from rtsim.workflows.batch.arguments import PREFIX, arguments_of, filled, require_places
 from rtsim.workflows.batch.cluster import Cluster, connect
@@ -53,6 +55,8 @@ class BatchOptions:
     resume: bool = False
     ends_at_a_fall: bool = False
     interactive: bool = False
+    vendor: Vendor | None = None
+    needs_lockstep: bool = False
 
 
 class RunRequest(NamedTuple):
@@ -82,6 +86,9 @@ class Batch:
             raise UsageError("--ship goes with --controller")
         with self._loading():
             self.variants = Variants(find_scene(options.scene))
+            self.lockstep = options.needs_lockstep or allows_lockstep(options.vendor)
+        if options.vendor is not None and options.vendor.takes_turns:
+            self._at_once = 1
 
     def __enter__(self) -> Self:
         return self
@@ -116,6 +123,9 @@ class Batch:
             for scene in self.variants.load_telling(runs):
                 robots = scene.spec.robots
                 require_testable(scene, self.options.duration)
+                if (vendor := self.options.vendor) is not None:
+                    with self.variants.gathering():
+                        check_emulated(scene, vendor.address, lockstep=self.lockstep)
                 if robots and self._controller is None:
                     raise UsageError(f"{self.name} needs --controller, since it starts one for each run")
                 if not robots and self._controller is not None:
@@ -151,9 +161,8 @@ class Batch:
         options, files, controller = self.options, self.variants.files, self._controller
         contents = {path: hashlib.sha256(content).digest() for path, content in files.contents.items()}
         program = controller and (controller.in_place(), options.ship)
-        identity = repr(
-            (code_digest(), contents, files.answers, program, options.duration, options.interactive, plan)
-        )
+        how = options.duration, options.interactive, options.vendor
+        identity = repr((code_digest(), contents, files.answers, program, how, plan))
         report = options.report
         folder = report.parent if report and (report.is_file() or not report.exists()) else Path()
         path = folder / f"{self.name}-{hashlib.sha256(identity.encode()).hexdigest()[:16]}.partial"
@@ -211,8 +220,13 @@ class Batch:
             code_digest(),
             options.ends_at_a_fall,
             options.interactive,
+            options.vendor,
+            self.lockstep,
         )
-        cluster = Cluster(connect(options.scheduler, options.workers or CPU_COUNT, stack), bundle)
+        if not self.lockstep:
+            note("this interface has no lockstep, so the runs are made in real time: keep the machine quiet")
+        workers = options.workers or (CPU_COUNT if self.lockstep else 1)
+        cluster = Cluster(connect(options.scheduler, workers, stack), bundle)
         stack.callback(cluster.close)
         if not cluster.has_workers():
             note("waiting for the cluster to get a worker")

@@ -11,6 +11,7 @@ import threading
 import time
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -22,10 +23,13 @@ from rtsim.base.signals import Interrupts, inbox_of
 from rtsim.protocol.endpoints import choose_transport
 from rtsim.recording.settings import RecordingSettings
 from rtsim.run.controller import parse_command, tail
+from rtsim.run.emulation import source_for
 from rtsim.run.options import RunOptions
+from rtsim.run.report import Report
 from rtsim.run.run import Run
-from rtsim.run.source import Source, source_of
+from rtsim.run.source import Source
 from rtsim.scene.loading import load_scene
+from rtsim.server.endings import LOST_PACE
 from rtsim.tick.timing import Timing
 from rtsim.workflows.batch.arguments import filled
 from rtsim.workflows.batch.jobs import Bundle, Result, RunOrder, code_digest, without_verdict
@@ -33,6 +37,13 @@ from rtsim.workflows.batch.jobs import Bundle, Result, RunOrder, code_digest, wi
 _IDLE_SECONDS = 60.0  # then it ends, for a command that was killed tells a cluster nothing
 _SECONDS_BETWEEN_BEATS = 1.0
 _MAX_OUTPUT_BYTES = 2000
+_ATTEMPTS = 5
+_MAX_LATENESS_US = 20_000  # the period of a walking policy
+
+
+def _was_disturbed(report: Report) -> bool:
+    has_lost_pace = any(each.startswith(LOST_PACE) for each in report["failures"])
+    return has_lost_pace or report["lateness_us"]["max"] > _MAX_LATENESS_US
 
 
 class Simulator:
@@ -47,15 +58,31 @@ class Simulator:
             self._command = parse_command(shlex.join(bundle.program.words))
 
     def run(self, order: RunOrder) -> Result:
+        """A failure in real time counts only if this machine kept the time."""
+        for attempt in range(_ATTEMPTS):
+            result = self._attempt(order)
+            report = result.report
+            if self._bundle.lockstep or self._interrupts.received:
+                return result
+            if report["passed"] or not _was_disturbed(report):
+                report["disturbed_attempts"] = attempt
+                return result
+        return without_verdict(
+            f"this machine did not hold real time in {_ATTEMPTS} attempts, which says nothing of the "
+            f"controller: in the last, a tick was {report['lateness_us']['max'] / 1e3:.0f} ms late"
+        )
+
+    def _attempt(self, order: RunOrder) -> Result:
         bundle = self._bundle
         files = embedded.Files(bundle.files.contents | {bundle.scene: order.scene}, bundle.files.answers)
 
         def open_source() -> Source:
             with embedded.reading_from(files):
-                return source_of(load_scene(Path(bundle.scene)), files)
+                source = source_for(load_scene(Path(bundle.scene)), bundle.vendor, lockstep=bundle.lockstep)
+            return replace(source, files=files)
 
         options = RunOptions(
-            timing=Timing(bundle.duration, lockstep=True, ends_at_a_fall=bundle.ends_at_a_fall),
+            timing=Timing(bundle.duration, lockstep=bundle.lockstep, ends_at_a_fall=bundle.ends_at_a_fall),
             controller=self._command and filled(self._command, order.arguments or {}),
             controller_log=self._output,
             timeout=bundle.timeout,

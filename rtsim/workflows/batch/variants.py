@@ -35,7 +35,7 @@ class Variants:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.files = embedded.Files()  # of every variant that was loaded
-        with self._gathering():
+        with self.gathering():
             self.base = load_scene(path)
         with embedded.reading_from(self.files):
             self._tables = read_tables(path)
@@ -57,7 +57,7 @@ class Variants:
 
     def load(self, changes: Changes) -> Scene:
         try:
-            with self._gathering():
+            with self.gathering():
                 return scene_of(self.path, self.tables(changes))
         except FileError as error:
             raise UsageError(f"with {describe(changes)}: {error}") from None
@@ -82,7 +82,7 @@ class Variants:
         return (self.load(runs[number]) for number in sorted(set(chosen.values())))
 
     @contextmanager
-    def _gathering(self) -> Iterator[None]:
+    def gathering(self) -> Iterator[None]:
         with embedded.collecting() as files:
             yield
         self.files.contents |= files.contents

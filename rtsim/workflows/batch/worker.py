@@ -36,6 +36,7 @@ class _Simulator:
                 self._folder,
                 stdin=subprocess.DEVNULL,
                 descriptors=[pipe],
+                private=bundle.vendor.private if bundle.vendor else None,
             )
 
     def run(self, order: RunOrder) -> Result | Error | None:

@@ -52,7 +52,9 @@ def plan_margins(
         surviving += f", and the scene's checks: {some(check.title for check in scene.spec.check)}."
     else:
         surviving += ". The scene has no checks, so nothing judges whether the robot does its job."
-    models = list(dict.fromkeys(_words(contacts))) or list(CONTACT_MODELS)
+    models = list(dict.fromkeys(_words(contacts))) or (
+        list(CONTACT_MODELS) if batch.lockstep else [scene.spec.contact]
+    )
     for name in models:
         if name not in CONTACT_MODELS:
             raise UsageError(f"--contact: {no_such('contact model', name, CONTACT_MODELS)}")

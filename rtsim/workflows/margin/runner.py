@@ -30,7 +30,8 @@ _ASSUMPTION = (
 
 
 class Searches:
-    def __init__(self, plan: MarginPlan, tolerance: float, folder: Path) -> None:
+    def __init__(self, plan: MarginPlan, tolerance: float, folder: Path, lockstep: bool) -> None:
+        self._lockstep = lockstep
         self._plan, self._tolerance, self._folder = plan, tolerance, folder
         self.bases = {contact: MarginRow(contact, None) for contact in plan.contacts}
         self.rows = [MarginRow(contact, stress) for stress in plan.stresses for contact in plan.contacts]
@@ -79,6 +80,8 @@ class Searches:
         row.recording, row.recorded = str(path) if "recording" in report else None, report
         if not has_verdict(report):
             row.remark = f"it could not be recorded: {report['failures'][0]}"
+        elif not self._lockstep:
+            row.remark = "its nearest failure did not come again, so it is near the edge" * report["passed"]
         elif report["state_hash"] != failure.report["state_hash"]:
             row.remark = "the run did not repeat, so the controller depends on the clock or on chance"
 
@@ -91,7 +94,7 @@ def run_margins(
     batch.open_journal([plan.changes, plan.contacts, [each.meaning for each in plan.stresses]])
     folder = record or Path(time.strftime("margin-%Y%m%d-%H%M%S"))
     recordings_folder(folder, is_resumed=len(batch.journal) > 0)
-    searches = Searches(plan, tolerance, folder)
+    searches = Searches(plan, tolerance, folder, batch.lockstep)
     try:
         batch.run(
             [map(searches.base, searches.bases.values()), map(searches.search, searches.rows)],

@@ -28,6 +28,7 @@ from rtsim.protocol.robot import COMMAND_ROWS
 from rtsim.protocol.sensors import SensorTable
 from rtsim.recording.arrays import commands_of, require_ticks, sensors_of
 from rtsim.recording.reader import Block, Reader
+from rtsim.run.emulation import as_recorded
 from rtsim.scene.faults.kinds import FaultSpec
 from rtsim.scene.loading import load_scene
 from rtsim.scene.models import Scene
@@ -51,7 +52,7 @@ class Difference(NamedTuple):
 
 
 def embedded_scene(reader: Reader) -> Scene:
-    """The scene of a recording, loaded from the recording alone."""
+    """The scene of a recording, loaded from the recording alone, with the physics of its emulation."""
     manifest = reader.manifest
     if manifest.scene is None:
         raise UsageError(
@@ -60,7 +61,7 @@ def embedded_scene(reader: Reader) -> Scene:
         )
     try:
         with embedded.reading_from(reader.files()):
-            scene = load_scene(Path(manifest.scene))
+            scene = as_recorded(load_scene(Path(manifest.scene)), manifest.emulation)
     except FileError as error:
         raise FileError(f"{reader.path}: its scene does not load: {error}") from None
     driven = {robot.name: len(robot.joints) for robot in manifest.robots}

@@ -12,11 +12,13 @@ from rtsim.base.embedded import Files
 from rtsim.base.errors import Error, UsageError
 from rtsim.base.signals import Interrupts
 from rtsim.run.coverage import untested
+from rtsim.run.emulation import source_for
 from rtsim.run.options import RunOptions
 from rtsim.run.report import Report, add_failures, build_report
 from rtsim.run.reports.account import Account, Episode, explain
 from rtsim.run.run import ENDED_BY_CONTROLLER, Run
-from rtsim.run.source import source_of
+from rtsim.run.source import Source, source_of
+from rtsim.run.vendor import Vendor
 from rtsim.scene.models import Scene
 from rtsim.server.loop import Loop
 from rtsim.workflows.soak import episodes
@@ -42,15 +44,21 @@ class SoakPlan:
 class Soak:
     """One `Run`, served for one episode after another."""
 
-    def __init__(self, scene: Scene, files: Files, plan: SoakPlan, options: RunOptions) -> None:
+    def __init__(
+        self, scene: Scene, files: Files, plan: SoakPlan, options: RunOptions, vendor: Vendor | None = None
+    ) -> None:
         self._added = episodes.disturbances(scene, plan.push, plan.dropout)
         self._scene = episodes.disturbed(scene, self._added)
         self._plan, self._options = plan, options
         self._totals = Totals()
         self._interrupts = Interrupts()
         self._own_faults = scene.spec.fault  # what the soak adds is random, and need not come
-        source = replace(source_of(self._scene, files), require_testable=lambda duration: None)
-        self._run = Run(lambda: source, options, self._interrupts)
+
+        def open_source() -> Source:
+            source = source_for(self._scene, vendor, lockstep=options.timing.lockstep)
+            return replace(source, files=files, require_testable=lambda duration: None)
+
+        self._run = Run(open_source, options, self._interrupts)
         self._began_at = time.monotonic()
 
     def execute(self, on_verdict: Callable[[Report], None]) -> Report:
@@ -116,7 +124,8 @@ class Soak:
     def _run_episode(self, monitor: Monitor, seconds: float) -> Report | None:
         plan, totals = self._plan, self._totals
         number, start = len(totals.episodes), totals.statistics.sim_time
-        scene = episodes.for_episode(self._scene, plan.seed, number)
+        assert self._run.backend.scene is not None  # as an emulation has changed it
+        scene = episodes.for_episode(self._run.backend.scene, plan.seed, number)
         backend = source_of(scene).load()
 
         def prepare(loop: Loop, pid: int | None) -> None:
