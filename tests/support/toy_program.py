@@ -1,0 +1,23 @@
+"""A program for a toy robot with one joint, which knows nothing of rtsim. It asks for a torque of 2."""
+
+import socket
+import struct
+import sys
+
+(host, port), deeds = sys.argv[1].split(":"), sys.argv[2:]
+robot = socket.socket(type=socket.SOCK_DGRAM)
+robot.settimeout(0.05)
+count = 0
+while True:
+    try:
+        robot.recv(64)
+    except TimeoutError:
+        robot.sendto(b"hello", (host, int(port)))
+        continue
+    count += 1
+    if "cut" in deeds and count in (3, 5):
+        robot.sendto(b"cut", (host, int(port)))
+    if "leave" in deeds and count > 5:
+        robot.sendto(b"bye", (host, int(port)))
+    else:
+        robot.sendto(struct.pack("5d", 2.0, 0, 0, 0, 0), (host, int(port)))
