@@ -6,7 +6,7 @@ import socket
 import subprocess
 import sys
 import threading
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -70,6 +70,7 @@ def make_run(scene, *deeds, lockstep=True, config=None, record=None):
     address = Address("toy", free_interface(), config=config)
     options = RunOptions(
         timing=Timing(0.2, lockstep),
+        interactive=True,
         controller=parse_command(toy_family.program(address.interface, *deeds)),
         recording=recording(record, None, None),
     )
@@ -77,8 +78,13 @@ def make_run(scene, *deeds, lockstep=True, config=None, record=None):
     return Run(lambda: emulated_robot(load_scene(scene), address, lockstep=lockstep), options, calm)
 
 
-def speed(report):
-    return report["models"]["wheel"]["dq"][0]
+def angle(report):
+    return report["models"]["wheel"]["q"][0]
+
+
+def after(seconds, acceleration=2.0, coasting=0.0):
+    """The wheel's angle, by semi-implicit Euler."""
+    return approx(acceleration * seconds * ((seconds + 0.001) / 2 + coasting))
 
 
 def test_lockstep_waits_for_each_answer_and_delays_it_by_the_link(tmp_path):
@@ -88,15 +94,15 @@ def test_lockstep_waits_for_each_answer_and_delays_it_by_the_link(tmp_path):
     assert first["passed"] and first["state_hash"] == again["state_hash"]
     # The first command starts time. The answers to the states of the last 0.05 s are still in flight.
     assert first["commands"]["received"] == 1 + 14
-    assert speed(first) == approx(2 * 0.2)
+    assert angle(first) == after(0.2)
 
 
 def test_real_time_counts_each_cause_in_the_report(tmp_path):
     report = make_run(wheel_scene(tmp_path, "watchdog = 10"), "cut", lockstep=False).execute()
-    assert report["robots"]["wheel"]["emulation"] == {"invalid": 0, "latched": 0, "cut": 2}
+    assert report["robots"]["wheel"]["emulation"] == {"invalid": 0, "latched": 0, "cut": 2, "odd": 0}
     assert report["failures"][0].startswith("commands for wheel were cut short, the first at")
     assert "2 commands were cut short" in report["warnings"]
-    assert report["wall_time"] >= 0.199 and speed(report) == approx(0.4)
+    assert report["wall_time"] >= 0.199 and angle(report) == after(0.2)
 
 
 def test_a_program_that_leaves_is_damped_and_replays_with_the_emulations_physics(tmp_path):
@@ -104,9 +110,9 @@ def test_a_program_that_leaves_is_damped_and_replays_with_the_emulations_physics
     (config := tmp_path / "toy.toml").write_text("armature = 1.0")
     report = make_run(scene, "leave", config=config, record=tmp_path / "run.mcap").execute()
     assert report["failures"] == ["the controller of wheel said bye at 0.05 s, and no other took over"]
-    assert speed(report) == approx(2 * 0.05 / 2)
+    assert angle(report) == after(0.05, 2.0 / (1.0 + 1.0), coasting=0.15)
     config.unlink()
-    with Reader(tmp_path / "run.mcap") as reader:
+    with closing(Reader(tmp_path / "run.mcap")) as reader:
         replay = Replay(reader, None, lambda: None)
         assert replay.run() and replay.difference is None and replay.steps == 200
 
@@ -133,13 +139,13 @@ def test_a_soak_serves_each_episode_in_a_private_network(tmp_path, private, real
     (tmp_path / "toy.toml").write_text("armature = 1.0")
     result = Command(REAL, tmp_path)(
         *("soak", wheel_scene(tmp_path), "--as", "toy", "--interface", real_robot, "--config", "toy.toml"),
-        *("--controller", toy_family.program(real_robot, "cut"), "--lockstep", "--report", "report.json"),
+        *("--controller", toy_family.program(real_robot, "odd"), "--lockstep", "--report", "report.json"),
         *("--duration", "0.3", "--episode", "0.1"),
     )
     report = json.loads((tmp_path / "report.json").read_text())
-    assert result.returncode == 1, result.stderr
-    assert [speed(each) for each in report["episodes"]] == approx([0.1] * 3)
-    assert report["robots"]["wheel"]["emulation"]["cut"] == 6 and "6 commands were cut short" in result.stderr
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert [angle(each) for each in report["episodes"]] == [after(0.1, 1.0)] * 3
+    assert report["robots"]["wheel"]["emulation"]["odd"] == 6 and "6 commands were odd" in result.stderr
 
 
 def test_margins_in_lockstep_on_two_workers_that_want_one_port(tmp_path, private, real_robot):
@@ -182,7 +188,7 @@ def test_a_failure_in_real_time_counts_only_if_the_machine_kept_the_time(tmp_pat
 def test_pytest_gives_a_program_the_address_that_it_has_built_in(rtsim_run, tmp_path, private):
     scene, place = wheel_scene(tmp_path, "watchdog = 10"), "192.0.2.1:1337"
     report = rtsim_run(scene, toy_family.program(place), duration=0.1, as_="toy", interface=place)
-    assert speed(report) == approx(0.2) and report["lateness_us"]["max"] == 0
+    assert angle(report) == after(0.1) and report["lateness_us"]["max"] == 0
 
 
 def test_what_could_reach_a_real_robot_is_refused(tmp_path, monkeypatch):

@@ -23,7 +23,7 @@ class Toy(Emulation):
     """It answers b"hello" with its state: q, then dq. It takes the five rows of a command, and b"bye"."""
 
     dt, has_lockstep = 0.01, True
-    causes = {"cut": "were cut short"}  # noqa: RUF012
+    causes = {"cut": "were cut short", "odd": "were odd"}  # noqa: RUF012
 
     @classmethod
     def adapt(cls, address, scene):
@@ -69,6 +69,8 @@ class Toy(Emulation):
         elif data == b"bye":
             self.robot.let_go()
             self.is_waiting = False
+        elif data == b"odd":
+            self.robot.count("odd")
         elif len(data) != 40 * len(self.robot.description.joints):
             self.robot.reject("cut")
         else:

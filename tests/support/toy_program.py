@@ -15,8 +15,8 @@ while True:
         robot.sendto(b"hello", (host, int(port)))
         continue
     count += 1
-    if "cut" in deeds and count in (3, 5):
-        robot.sendto(b"cut", (host, int(port)))
+    for deed in {"cut", "odd"}.intersection(deeds) if count in (3, 5) else ():
+        robot.sendto(deed.encode(), (host, int(port)))
     if "leave" in deeds and count > 5:
         robot.sendto(b"bye", (host, int(port)))
     else:
