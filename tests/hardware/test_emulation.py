@@ -6,7 +6,7 @@ import socket
 import subprocess
 import sys
 import threading
-from contextlib import closing, nullcontext
+from contextlib import nullcontext
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -112,9 +112,8 @@ def test_a_program_that_leaves_is_damped_and_replays_with_the_emulations_physics
     assert report["failures"] == ["the controller of wheel said bye at 0.05 s, and no other took over"]
     assert angle(report) == after(0.05, 2.0 / (1.0 + 1.0), coasting=0.15)
     config.unlink()
-    with closing(Reader(tmp_path / "run.mcap")) as reader:
-        replay = Replay(reader, None, lambda: None)
-        assert replay.run() and replay.difference is None and replay.steps == 200
+    replay = Replay(Reader(tmp_path / "run.mcap"), None, lambda: None)
+    assert replay.run() and replay.difference is None and replay.steps == 200
 
 
 def test_a_reset_starts_the_emulation_again(tmp_path):
