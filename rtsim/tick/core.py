@@ -272,7 +272,7 @@ class Core:
         self._enter(self._ticks, loop.ASK)
         os.eventfd_write(self._bells[system.WAKE_TICK], 1)
         while not self._has_returned:
-            os.eventfd_read(self._bells[system.TELL_SERVED])
+            os.read(self._bells[system.TELL_SERVED], 8)  # `eventfd_read` would fail on a signal
             if t.served.value == t.asked.value:
                 return True
         was_served, t.served.value = t.served.value == t.asked.value, t.asked.value
