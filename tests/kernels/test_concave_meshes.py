@@ -231,3 +231,17 @@ def test_a_probe_reaches_into_a_hole_and_stops_at_its_wall(tmp_path):
         do(Move(position=target))
         backend.sim.step(300)
     assert backend.sim._engine.arrays["hands"]["ball"]["position"][0] == approx([0.00525, 0, 0.02], abs=3e-4)
+
+
+@each_rigid_model
+@pytest.mark.parametrize("x", [0.5, 0.4771186440677966])
+def test_a_ring_that_lands_on_many_facets_of_a_bowl_gains_no_energy(tmp_path, contact, x):
+    """Its points cannot all be clamped, and trying that must not wind their loads up."""
+    half = trimesh.creation.icosphere(2, 1.0)
+    half.update_faces(half.triangles_center[:, 2] < 0)
+    bowl = {"name": "bowl", "mesh": saved(half, tmp_path, "bowl"), "fixed": True, "position": [0, 0, 0.8]}
+    ring = saved(trimesh.creation.annulus(0.05, 0.1, 0.05), tmp_path)
+    sim = simulate(contact=contact, object=[{"name": "it", "mesh": ring, "position": [x, 0, 0.3]}, bowl])
+    for _ in range(70):
+        sim.step(10)
+        assert sim["it"].velocity @ sim["it"].velocity / 2 + G * sim["it"].position[2] <= G * 0.3 + 1e-3

@@ -32,6 +32,9 @@ from rtsim.kernels.contact.rules import lets_go, sinks
 from rtsim.kernels.contact.system import LIGHT_LOAD, add_patch, add_row, solve_system, start_system
 
 EVEN_SHARE = 0.02  # the rest of a patch's stiffness follows the load, so that light points are asked little
+# m/s, for each unit of a constraint's mass. Clamped points that fight each other multiply their load in each
+# solve. Past this, the dampers are so stiff that the inertia is lost in rounding, and any impulse would fit.
+MAX_LOAD = 1e6
 
 
 @inline
@@ -155,9 +158,13 @@ def _read_patch(patch: Patch, twist: Spatial) -> None:
 @kernel
 def solve_states(problem: Problem, compliance: float) -> bool:
     """Find the impulses and velocities that the states imply, legal or not; if the system allows."""
+    is_sound = True
     for patch in problem.patches:
         _weigh(patch, compliance)
-    if not start_system(problem):
+        is_sound &= patch.load <= MAX_LOAD * patch.mass
+    for row in problem.rows:
+        is_sound &= not row.held or abs(row.impulse) * row.mobility <= MAX_LOAD
+    if not (is_sound and start_system(problem)):
         return False
     for row in problem.rows:
         k = row.stiffness = (abs(row.impulse) + LIGHT_LOAD / row.mobility) / compliance if row.held else 0.0
