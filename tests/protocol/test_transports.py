@@ -1,5 +1,6 @@
 """What must be alike on both wires, with the real server: both clients, keys, safe mode and last words."""
 
+import time
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +12,27 @@ from wire_support import FakeBackend, FakeRobot, serving, wait_until
 import rtsim
 from rtsim.protocol import keys
 from rtsim.run.access import access
+from rtsim.server.port import Port
 
 pytestmark = pytest.mark.parametrize("transport", ["zmq", "memory"])
+
+
+def test_a_command_counts_though_its_hello_was_passed_over(transport, monkeypatch):
+    """As it is when the controller has gone before the server comes to that hello."""
+    with serving(lockstep=True) as run:
+        with rtsim.connect(run.endpoint, transport=transport) as robot:
+            packets = iter(robot)
+            next(packets)
+            robot.send(tau=1.0)
+            next(packets)
+            passed_over = []
+            monkeypatch.setattr(Port, "connection_of", lambda port, message: passed_over.append(message))
+            robot.resume()
+            wait_until(lambda: passed_over)
+            robot.send(tau=1.0)
+            time.sleep(0.05)  # so that the tick reads the bye itself
+        report = run.join()
+    assert (report["commands"]["received"], report["commands"]["rejected"]) == (2, 0)
 
 
 def test_a_command_never_overtakes_its_hello_nor_a_bye_the_command(transport):

@@ -24,6 +24,14 @@ def read_memory(t: Tick, r: Robot) -> bool:
 
 
 @exact
+def read_bye(t: Tick, r: Robot, reason: int) -> None:
+    """A command may still wait for its hello, which is passed over once its connection has closed."""
+    r.wire.memory.hellos = 1 << 62
+    read_memory(t, r)
+    take_bye(t, r, reason)
+
+
+@exact
 def _take_packet(t: Tick, r: Robot) -> None:
     wire, read_at = r.wire, clock(t)
     peer, peer_size = sockets.data_of(t, wire.sender)
@@ -52,7 +60,7 @@ def _take_packet(t: Tick, r: Robot) -> None:
     if stops:
         stop(t, r)
     elif kind == decoding.BYE and is_controller and is_next:
-        take_bye(t, r, CRASH if wire.decoder.has_error else BYE)
+        read_bye(t, r, CRASH if wire.decoder.has_error else BYE)
 
 
 @exact

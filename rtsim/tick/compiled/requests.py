@@ -4,7 +4,7 @@ from rtsim.compiler.jit import exact
 from rtsim.compiler.machine import acquire, address_of, copy, load_word, release
 from rtsim.tick.compiled import commands, control, decoding, pace, records, refusals, safety, sockets
 from rtsim.tick.compiled.cycle import look, note_pace, publish_all
-from rtsim.tick.compiled.reading import read_memory, read_one
+from rtsim.tick.compiled.reading import read_bye, read_one
 from rtsim.tick.compiled.records import BY_PYTHON, LOCKSTEP, NONE, Request, Robot, Tick
 from rtsim.tick.compiled.remote import show_remote
 from rtsim.tick.compiled.spans import gather, size_of
@@ -99,10 +99,7 @@ def _serve_robot(t: Tick, r: Robot, request: Request) -> int:
         r.counts.rejected += t.has_begun
         r.controller.owes_answer &= not (request.flag and t.waits_for == LOCKSTEP)
     elif kind == BYE:
-        # A command may still wait for its hello, which is passed over once its connection has closed.
-        r.wire.memory.hellos = 1 << 62
-        read_memory(t, r)
-        control.take_bye(t, r, request.number)
+        read_bye(t, r, request.number)
     elif kind == DISCONNECT:
         r.controller.is_open = False
         control.note_loss(r)
