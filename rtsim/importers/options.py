@@ -30,6 +30,7 @@ class ImportOptions:
     xacro_args: Mapping[str, str] = field(default_factory=dict)
     keyframe: str | None = None  # of MJCF; None is the file's default, and "" is none
     named_joints: frozenset[str] = frozenset()  # the scene names them, so they lead the joints tied to them
+    motors_lead: bool = False  # else, of two tied joints, the one with a motor
 
     def mesh_mode(self, link: str) -> MeshMode:
         """Of the patterns that match the link, the last counts."""

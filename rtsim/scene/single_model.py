@@ -25,7 +25,8 @@ def load_alone(
     xacro_args: Mapping[str, str] | None = None,
 ) -> SceneModel:
     """Load a model file as a robot. If its meshes are missing, boxes stand in for them."""
-    kind, options = format_of(path), ImportOptions(packages=packages or {}, xacro_args=xacro_args or {})
+    kind = format_of(path)
+    options = ImportOptions(packages=packages or {}, xacro_args=xacro_args or {}, motors_lead=True)
     with merged() as notices:
         try:
             mechanism = load_model(kind, path, options)

@@ -93,7 +93,8 @@ class _Reader:
             links += compound.chained(_joints(file, part, body), link) if links else [link]
         joints = {link.joint.name: link.joint for link in links if link.joint and link.joint.kind != "fixed"}
         # The leader is in the packets and orders the state. With `mjcf =`, stored files count on the second.
-        ranks = {file.name("joint", joint): 1 for joint in powered(file, "joint") if self.is_world}
+        motors_lead = self.is_world or self.options.motors_lead
+        ranks = {file.name("joint", joint): 1 for joint in powered(file, "joint") if motors_lead}
         ranks |= {couplings.tendon_name(file, tendon): 1 for tendon in powered(file, "tendon")}
         ranks |= dict.fromkeys(self.options.named_joints, 2)
         couplings.couple(file, "joint", joints, ranks)
