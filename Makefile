@@ -1,6 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PYTEST := $(BIN)/pytest --numprocesses 2 --dist worksteal
+PYTEST := $(BIN)/pytest --numprocesses 3 --dist worksteal # a third of the time goes to waiting
+INSTALL := install --quiet --no-compile
+
+# The tests start a thousand processes, which must not each compile Python or start a pool of threads.
+unexport PYTHONDONTWRITEBYTECODE
+export OPENBLAS_NUM_THREADS := 1
 
 CLIENTS := $(patsubst tools/clients/%.txt,.clients/%/installed,$(wildcard tools/clients/*.txt))
 
@@ -16,8 +21,10 @@ test: .venv/installed-dev
 	$(PYTEST) $(ARGS)
 
 # Tests that reach each dependency, with the lowest version of it that pyproject.toml admits.
+# That Numba has to compile the kernels again, so it does so with bounds checks, for the test that needs them.
 test-lowest: .lowest/installed
-	.lowest/bin/pytest tests/project/test_dependencies.py tests/released tests/recording/test_format.py \
+	NUMBA_BOUNDSCHECK=1 NUMBA_OPT=0 .lowest/bin/pytest tests/kernels/test_bounds.py \
+		tests/project/test_dependencies.py tests/released tests/recording/test_format.py \
 		tests/importers/test_meshes.py tests/importers/test_packages.py tests/workflows/test_cluster.py \
 		tests/hardware/test_unitree_messages.py tests/protocol/test_wire_decoding.py $(ARGS)
 
@@ -32,7 +39,7 @@ clients: $(CLIENTS)
 
 .clients/%/installed: tools/clients/%.txt | $(BIN)/pip
 	$(PYTHON) -m venv --clear --without-pip $(@D)
-	$(BIN)/pip --python $(@D)/bin/python install --quiet --no-deps --no-compile -r $<
+	$(BIN)/pip --python $(@D)/bin/python $(INSTALL) --no-deps -r $<
 	touch $@
 
 $(BIN)/pip:
@@ -43,11 +50,15 @@ $(BIN)/pip:
 	touch $@
 
 .venv/installed-dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/pip $(INSTALL) --editable '.[dev]'
 	touch $@ .venv/installed
 
-.lowest/installed: pyproject.toml
+.lowest/libraries: pyproject.toml
 	$(PYTHON) -m venv --clear .lowest
 	.lowest/bin/python tools/lowest_versions.py > .lowest/versions.txt
-	.lowest/bin/pip install --quiet --no-compile -r .lowest/versions.txt --editable . hypothesis msgpack pytest pytest-timeout
+	.lowest/bin/pip $(INSTALL) -r .lowest/versions.txt hypothesis msgpack pytest pytest-timeout
+	touch $@
+
+.lowest/installed: .lowest/libraries
+	.lowest/bin/pip $(INSTALL) --no-deps --editable .
 	touch $@

@@ -1,6 +1,8 @@
 """The command line."""
 
 import argparse
+import atexit
+import gc
 import sys
 import warnings
 from pathlib import Path
@@ -26,6 +28,7 @@ def _withdraw_earlier_reports() -> None:
 def main() -> None:
     """Exit with 2 for what could not start, and with 1 for any other error."""
     warnings.showwarning = show_warning
+    atexit.register(gc.freeze)  # a last collection would walk all of Numba
     try:
         _withdraw_earlier_reports()
         from rtsim.cli.app import app  # here, so that a Ctrl-C during the imports is caught too
