@@ -1,5 +1,6 @@
 """Writing to a terminal that may be gone."""
 
+import functools
 import os
 import sys
 import threading
@@ -18,6 +19,12 @@ def say(text: str) -> None:
 def note(text: str) -> None:
     """Print a remark on standard error, after the program's name."""
     _write(sys.stderr, f"rtsim: {text}")
+
+
+@functools.cache
+def note_compiling() -> None:
+    """Once, though the physics compiles in stages."""
+    note("compiling the physics, which takes about 40 s and is then cached")
 
 
 def warn(sentence: str) -> None:

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rtsim.base.console import note
+from rtsim.base.console import note_compiling
 from rtsim.base.embedded import Files
 from rtsim.run.coverage import require_testable
 from rtsim.scene.models import Scene
@@ -44,9 +44,7 @@ def source_of(scene: "Scene", files: Files | None = None) -> Source:
     def load() -> "Backend":
         from rtsim.server.simulated import SimulatedBackend
 
-        return SimulatedBackend(
-            scene, lambda: note("compiling the physics, which takes about 40 s and is then cached")
-        )
+        return SimulatedBackend(scene, note_compiling)
 
     return Source(
         {robot.name: robot.endpoint for robot in scene.spec.robots},

@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import structs
 
 from rtsim.base.arrays import Array
-from rtsim.base.console import note, warn
+from rtsim.base.console import note_compiling, warn
 from rtsim.base.errors import ModelWarning, UsageError
 from rtsim.base.names import some
 from rtsim.base.place import Place
@@ -94,7 +94,7 @@ class Rehearsal:
             warnings.simplefilter("ignore", ModelWarning)  # of overlaps, which the padding causes
             return Simulation(
                 replace(scene, spec=structs.replace(scene.spec, fault=[], check=[]), models=models),
-                lambda: note("compiling the physics, which takes about 40 s and is then cached"),
+                note_compiling,
             )
 
     def _overlaps(self, sim: Simulation, q: Array) -> dict[Overlap, float]:

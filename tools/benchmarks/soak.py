@@ -4,8 +4,8 @@
     python tools/benchmark.py soak lockstep --duration 7200
     python tools/benchmark.py soak 10khz --duration 1800
 
-The last is of the G1, held by a controller in C through shared memory, and needs RTSIM_UNITREE.
-Options after `--` go to `rtsim soak`.
+The last is of the G1, held by a controller in C through shared memory. It keeps only the black box, and needs
+RTSIM_UNITREE. Options after `--` go to `rtsim soak`.
 """
 
 import argparse
@@ -70,7 +70,7 @@ def soak(scene: Path, controller: str, duration: float, options: list[str]) -> t
     out = scene.parent / "soak"
     command = [*RTSIM, "soak", str(scene), f"--duration={duration}", f"--out={out}"]
     command += [f"--endpoint={ANY_FREE_PORT}", "--controller", controller]
-    subprocess.run([*command, f"--record={out / 'soak.mcap'}", "--record-cap=500", *options], check=False)
+    subprocess.run([*command, *options], check=False)
     if not (out / "report.json").exists():
         sys.exit(2)
     return json.loads((out / "report.json").read_text()), read_log(out / "health.csv")
@@ -104,9 +104,8 @@ def main(parser: argparse.ArgumentParser) -> None:
             (report, log), floor = soak(scene, controller, duration, [*FAST, *options]), None
         else:
             controller = arguments.controller or shlex.join(CONTROLLERS[arguments.pace])
-            report, log = soak(
-                checked_humanoid(folder), controller, duration, options + ["--lockstep"] * lockstep
-            )
+            options += [f"--record={folder / 'soak.mcap'}", "--record-cap=500", *["--lockstep"] * lockstep]
+            report, log = soak(checked_humanoid(folder), controller, duration, options)
             floor = 0 if lockstep else beside.result() if beside else empty_loop(duration)
 
     state = [value for model in report["models"].values() for part in model.values() for value in part]

@@ -10,7 +10,7 @@ import numpy as np
 from msgspec import structs
 
 from rtsim.base.arrays import Array
-from rtsim.base.console import note, say, warn, warnings_so_far
+from rtsim.base.console import note_compiling, say, warn, warnings_so_far
 from rtsim.base.errors import DivergenceError, FileError, UsageError
 from rtsim.base.names import some
 from rtsim.protocol.robot import COMMAND_ROWS
@@ -40,7 +40,7 @@ class _Player:
             warn("the scene's faults are left out, since the log's robot did not have them")
         self._sim = Simulation(
             replace(scene, spec=structs.replace(scene.spec, fault=[])),
-            lambda: note("compiling the physics, which takes about 40 s and is then cached"),
+            note_compiling,
         )
         self._robot: Model = self._sim[model.spec.name]
         self._fresh = self._sim.snapshot()

@@ -2,7 +2,7 @@
 
 import time
 
-from rtsim.base.console import note
+from rtsim.base.console import note_compiling
 from rtsim.base.signals import Interrupts
 from rtsim.recording.plan import machine, version
 from rtsim.recording.reader import Reader, end_event, ends_early
@@ -22,7 +22,7 @@ def simulate_again(
     reader: Reader, start: float | None, end: float | None, interrupts: Interrupts
 ) -> tuple[Report, list[str]]:
     """Return the report, and the lines that say it to a person."""
-    run = Replay(reader, start, lambda: note("compiling the physics, which is then cached"), end)
+    run = Replay(reader, start, note_compiling, end)
     began = time.perf_counter()
     finished = run.run(lambda: not interrupts.received or run.backend is None)
     assert run.backend is not None
