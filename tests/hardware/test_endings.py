@@ -134,7 +134,9 @@ def test_read_only_shows_the_sensors_and_sends_nothing_even_beside_the_motion_se
                 peer.send("command", seq=peer.expect("sensor")["seq"], tau=pack(*[1] * 12))
                 assert peer.expect("error")["code"] == "read-only"
             assert server.stop()["hardware"]["commands"] == 0
-            assert ["FL_hip_joint", "0.030", "0.000", "0.000"] in map(str.split, server.output().splitlines())
+            assert ["FL_hip_joint", "0.030", "0.000", "0.000", "30.000", "0.000"] in map(
+                str.split, server.output().splitlines()
+            )
     assert not robot.heard and not server.children
 
 

@@ -12,9 +12,9 @@ from tick_twins import Guarded
 from wire_support import wait_until
 
 from rtsim.base.errors import FileError, ModelWarning, UsageError
-from rtsim.hardware import Address, State, bridge, guard
+from rtsim.hardware import Address, State, bridge, dds, guard
 from rtsim.hardware.bridge import Bridge
-from rtsim.hardware.unitree import dds, device
+from rtsim.hardware.unitree import device
 from rtsim.hardware.unitree.device import Unitree
 from rtsim.hardware.unitree.messages import Message
 from rtsim.hardware.wiring import Wiring
@@ -47,10 +47,7 @@ def g1():
     ],
 )
 def test_each_joint_is_in_the_vendors_slot(kind, count, slots):
-    robot = StandIn(kind)
-    if robot.model.is_hg:
-        robot.state.fields["mode_machine"] = 5
-    with robot:
+    with StandIn(kind) as robot:
         unitree = Unitree(address(robot))
         unitree.claim(0.1)
         state, command = read(unitree), np.arange(1.0, 5 * count + 1).reshape(5, count)
@@ -187,7 +184,7 @@ def test_nothing_is_sent_before_the_first_command_and_then_the_rest_is_held(tmp_
 
         made.set_mode("safe", "bye")
         cycle()
-        assert robot.is_damped() and robot.rows()[4, [3, 9, 12]].tolist() == [5, 2, 2]
+        assert robot.is_damped() and robot.rows()[4, [3, 9, 12]].tolist() == [5, 8, 8]
         take_over(made)
         cycle()
         assert robot.rows()[1, 12] == pytest.approx(0.3)  # where it has sunk to
@@ -232,11 +229,11 @@ def test_a_robot_without_good_state_is_damped_at_the_watchdog_time(tmp_path, mon
             cycle()
         assert made.trouble is None and robot.rows()[3, 9] == 30
         cycle()
-        assert made.trouble == "stale-state" and robot.rows()[:, 9].tolist() == [0, 0, 0, 0, 2]
-        assert robot.rows()[:, 3] == pytest.approx([0, 0.03, 0, 7, 2])
+        assert made.trouble == "stale-state" and robot.rows()[:, 9].tolist() == [0, 0, 0, 0, 8]
+        assert robot.rows()[:, 3] == pytest.approx([0, 0.03, 0, 7, 8])
 
         robot.is_publishing = robot.is_ticking = True
         robot.spoil, robot.motors["dq"], robot.motors["q"][3] = (lambda data: data), 0.0, 1.0
         cycle()
         assert made.trouble is None
-        assert robot.rows()[:, 3].tolist() == [0, 1, 0, 7, 2]  # no snap back, and no return to the command
+        assert robot.rows()[:, 3].tolist() == [0, 1, 0, 7, 8]  # no snap back, and no return to the command

@@ -4,61 +4,38 @@ import json
 import math
 import os
 import subprocess
-import time
 from contextlib import closing, contextmanager
 
 import numpy as np
 import pytest
 from c_support import c_build  # noqa: F401
 from cli_support import LONGEST_RUN, REAL
-from hardware_support import IMU, Cycling, StandIn, new_domain, write_robot
+from cyclonedds.idl import types
+from cyclonedds.pub import DataWriter
+from cyclonedds.topic import Topic
+from dds_support import Stepped, cyclone_peer
+from hardware_support import IMU, StandIn, write_robot
 from scipy.spatial.transform import Rotation
 from stock_scenes import write_g1
-from wire_support import server
+from wire_support import server, wait_until
 
+from rtsim.base import console
 from rtsim.base.errors import FileError, UsageError
-from rtsim.hardware import Address, guard
+from rtsim.hardware import Address, dds, guard
 from rtsim.hardware.bridge import Bridge
-from rtsim.hardware.emulated import Emulated as EmulatedRobot
-from rtsim.hardware.unitree import dds, switcher
-from rtsim.hardware.unitree.emulator import Emulator, adapt, require_no_robot
+from rtsim.hardware.unitree import messages, switcher
+from rtsim.hardware.unitree.emulator import adapt, require_no_robot
 from rtsim.hardware.unitree.messages import Message
 from rtsim.hardware.unitree.robots import MODELS
 from rtsim.scene.builtin import find_scene
 from rtsim.scene.loading import load_scene
-from rtsim.server.loop import Loop
 from rtsim.server.simulated import SimulatedBackend
-from rtsim.tick.clock import SystemClock
-from rtsim.tick.timing import Timing
 
 
-class Emulated(Cycling):
-    """Stepped by the test, or by a thread within `with`. DDS delivers at once within a process."""
-
+class Emulated(Stepped):
     def __init__(self, scene, kind, **options):
-        self.domain, self.model = new_domain(), MODELS[kind]
-        self.participant = dds.Participant("lo", self.domain)
-        emulation = Emulator(Address(kind, "lo", self.domain, **options), load_scene(scene))
-        self.backend = SimulatedBackend(emulation.scene, lambda: None)
-        self.emulator = EmulatedRobot(emulation, self.backend)
-        self._loop = Loop(
-            self.backend, [self.emulator], Timing(lockstep=True), SystemClock(), lambda loop: None
-        )
-
-    def tick(self, count=2):
-        for _ in range(count):
-            self.emulator.read_one()
-            t = self._loop.core.t
-            t.calls_each_tick, t.next_tend = True, math.inf
-            self._loop.core.run()
-            self._loop.attend()
-            self._loop.core.plan_ahead()
-            self.emulator.refresh()
-
-    def cycle(self):
-        self.emulator.tend()
-        self.tick()
-        time.sleep(0.002)
+        super().__init__(scene, kind, **options)
+        self.model = MODELS[kind]
 
 
 class Program:
@@ -71,6 +48,19 @@ class Program:
         self._state, self.command = Message(model.state), Message(model.command)
         self.motors = self.command.fields["motor_cmd"]
         self.motors["mode"] = 1
+        if model.is_hg:
+            self.command.fields["mode_machine"] = 5
+
+    def listen(self, topic, kind):
+        """Return what gives the newest message of another topic."""
+        subscription, message = dds.Subscription(self._robot.participant, topic, kind), Message(kind)
+        self._robot.emulator.tend()
+
+        def newest():
+            assert message.decode(subscription.take())
+            return message.fields
+
+        return newest
 
     def after(self, ticks=2):
         self._robot.tick(ticks)
@@ -91,6 +81,13 @@ class Program:
 def emulated(folder, kind, joints, *keys, **options):
     robot = Emulated(write_robot(folder, joints, IMU, *keys), kind, **options)
     return robot, Program(robot)
+
+
+def quadruped(folder, *keys):
+    built_in, scene = find_scene("quadruped"), folder / "go2.toml"
+    lines = [json.dumps(str(built_in.with_suffix(".urdf"))), "watchdog = 60.0", *keys]
+    scene.write_text(built_in.read_text().replace('"quadruped.urdf"', "\n".join(lines)))
+    return scene
 
 
 def test_the_state_has_a_running_tick_the_imu_and_zeros_for_missing_joints(tmp_path):
@@ -125,6 +122,91 @@ def test_bad_commands_are_rejected_and_named(tmp_path):
 
     _, program = emulated(tmp_path, "unitree-g1", ["left_knee_joint"], ignore_crc=True)
     assert program.send(lambda data: data[:-4] + bytes(4), tau={3: 2.0})[3] == 2
+
+
+def test_it_reports_the_models_variant_and_obeys_no_other(tmp_path):
+    joints = [joint for joint, slot in MODELS["unitree-g1"].slots.items() if slot not in (13, 14)]
+    robot, program = emulated(tmp_path, "unitree-g1", joints)
+    state = program.after()
+    assert state["mode_machine"] == 6
+    assert np.flatnonzero(state["motor_state"]["temperature"][:, 0] == 0).tolist() == [13, 14, *range(29, 35)]
+    assert program.send(tau={3: 1.0})[3] == 0
+    assert robot.emulator.remarks() == ["1 commands were rejected for another mode_machine than the state's"]
+    program.command.fields["mode_machine"] = 6
+    assert program.send()[3] == 1
+
+    (tmp_path / "g1.toml").write_text("mode_machine = 15")
+    _, program = emulated(tmp_path, "unitree-g1", joints[:1], config=tmp_path / "g1.toml")
+    assert program.after()["mode_machine"] == 15
+
+
+def test_a_go2_reports_its_feet_its_place_its_battery_and_its_remote(tmp_path):
+    remote = (
+        'remote = { buttons = ["A"], event = [{ time = 0.0, press = "A", hold = 9, axes = { ry = 0.5 } }] }'
+    )
+    scene = quadruped(tmp_path, remote, 'contact_sensor = [{ name = "toe", link = "FL_calf" }]')
+    robot = Emulated(scene, "unitree-go2")
+    program, model = Program(robot), robot.backend.sim["quadruped"]
+    sport = program.listen("rt/sportmodestate", messages.SPORT_STATE)
+    controller = program.listen("rt/wirelesscontroller", messages.WIRELESS_CONTROLLER)
+    program.motors["q"][:12], program.motors["kp"], program.motors["kd"] = [0, 0.8, -1.6] * 4, 80, 3
+    program.motors["q"][[1, 2, 4]] = 0.9, -1.57, 0.95  # so that no two feet carry the same
+    program.send()
+    state = program.after(20)
+    assert sport()["velocity"] == pytest.approx(model.velocity, abs=0.02) and model.velocity[2] < -0.03
+    state = program.after(1500)
+    forces = [np.linalg.norm(model.link(f"{leg}_calf").contact_force) for leg in ("FR", "FL", "RR", "RL")]
+    assert state["foot_force"] == pytest.approx(forces, abs=0.6) and len(set(state["foot_force"])) == 4
+    assert state["foot_force"].sum() == pytest.approx(9.81 * model.mass, rel=0.1)
+    assert sport()["position"] == pytest.approx(model.position, abs=1e-4)
+    assert state["bms_state"]["soc"] == 100 and controller().tolist() == (0, 0, 0, 0.5, 1 << 8)
+
+
+def test_a_g1_reports_its_second_imu_its_battery_and_its_motors_heat(tmp_path):
+    drive = (
+        "drive = [{ rated_torque = 1.0, thermal_time = 0.1, rated_temperature = 60, max_temperature = 900 }]"
+    )
+    scene = write_robot(tmp_path, ["torso"], IMU, drive, "watchdog = 9.0", "orientation = [0.8, 0.6, 0, 0]")
+    urdf = tmp_path / "robot.urdf"
+    urdf.write_text(urdf.read_text().replace('name="torso"', 'name="waist_yaw_joint"'))
+    robot = Emulated(scene, "unitree-g1")
+    program, model = Program(robot), robot.backend.sim["bot"]
+    second = program.listen("rt/secondary_imu", messages.HG_IMU)
+    battery = program.listen("rt/lf/bmsstate", messages.HG_BATTERY)
+    assert program.after()["motor_state"]["temperature"][12].tolist() == [25, 25]
+    program.send(tau={12: 1.0})
+    program.after(98)
+    robot.emulator.tend()
+    imu, q = second().copy(), model.q[0]
+    turn = Rotation.from_quat([0.6, 0, 0, 0.8]) * Rotation.from_euler("z", q)
+    assert q == pytest.approx(0.05, abs=0.005) and imu["gyroscope"] == pytest.approx([0, 0, 1], abs=0.03)
+    assert imu["quaternion"] == pytest.approx(turn.as_quat(scalar_first=True), abs=1e-3)
+    assert imu["accelerometer"] == pytest.approx(turn.inv().apply([0, 0, 9.81]), abs=0.02)
+    assert battery()["soc"] == 100
+    assert program.after()["motor_state"]["temperature"][12] == pytest.approx(60 - 35 / math.e, abs=1)
+
+    two = 'imu = [{ name = "a", link = "base" }, { name = "b", link = "base", gyro_bias = [0, 2, 0] }]'
+    program = Program(Emulated(write_robot(tmp_path, ["waist_yaw_joint"], two), "unitree-g1"))
+    second = program.listen("rt/secondary_imu", messages.HG_IMU)
+    program.send()
+    assert second()["gyroscope"].tolist() == [0, 2, 0]
+
+
+@pytest.mark.parametrize("topic", ["rt/lowcmd", "rt/api/motion_switcher/request"])
+def test_a_peer_whose_types_come_from_another_cyclonedds_is_named(tmp_path, monkeypatch, topic):
+    """On cyclonedds 11, the SDK's uint8 is another type than the robot's byte."""
+    robot, _ = emulated(tmp_path, "unitree-go2", ["FL_hip_joint"])
+    monkeypatch.setattr(console, "_warnings", {})
+    robot.cycle()
+    assert console.warnings_so_far() == []
+    monkeypatch.setitem(dds._NUMBERS, "u1", types.uint8)
+    peer = cyclone_peer(robot.domain)
+    fields = {"header": switcher._RequestHeader, "parameter": str, "binary": types.sequence[types.uint8]}
+    kind = dds._idl_type(messages.GO_COMMAND) if topic == "rt/lowcmd" else switcher._api("Request", **fields)
+    writer = DataWriter(peer, Topic(peer, topic, kind))
+    wait_until(lambda: robot.cycle() or console.warnings_so_far())
+    assert f"{topic} does not match" in console.warnings_so_far()[0]
+    assert "0.10.2" in console.warnings_so_far()[0] and not writer.get_matched_subscriptions()
 
 
 def test_the_go_familys_sentinels_are_no_targets(tmp_path):
@@ -241,9 +323,7 @@ def test_the_g1_policy_walks_through_the_bridge(unitree, tmp_path, monkeypatch, 
 
 
 def test_one_c_binary_trots_the_quadruped_directly_and_through_the_bridge(c_build, tmp_path, monkeypatch):  # noqa: F811
-    built_in, scene = find_scene("quadruped"), tmp_path / "go2.toml"
-    urdf = json.dumps(str(built_in.with_suffix(".urdf")))
-    scene.write_text(built_in.read_text().replace('"quadruped.urdf"', f"{urdf}\nwatchdog = 60.0"))
+    scene = quadruped(tmp_path)
     trot, direct = [c_build / "trot", "--speed", "0.3"], SimulatedBackend(load_scene(scene), lambda: None)
     drive_in_lockstep(direct, trot, 4.0)
     with chained(scene, "unitree-go2", monkeypatch) as (robot, bridge):

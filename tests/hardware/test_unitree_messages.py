@@ -8,7 +8,8 @@ from cyclonedds.idl import IdlStruct
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rtsim.hardware.unitree import dds, messages
+from rtsim.hardware import dds
+from rtsim.hardware.unitree import messages
 from rtsim.hardware.unitree.messages import Message, crc
 
 KINDS = {
@@ -115,8 +116,19 @@ def test_a_damaged_message_is_noticed(name):
     assert not message.has_valid_crc()
 
 
-def test_on_loopback_dds_has_no_multicast_and_no_other_peer():
-    configuration = dds.configuration("lo")
-    assert "<AllowMulticast>false" in configuration
-    assert configuration.count("<Peer ") == configuration.count('<Peer Address="127.0.0.1"') == 1
-    assert """name='a"&lt;b'""" in dds.configuration('a"<b')
+@pytest.mark.parametrize(
+    ("kind", "type_hash"),
+    [
+        (messages.SPORT_STATE, "9fa6ccdc5cafdeaab8a762e31044"),
+        (messages.WIRELESS_CONTROLLER, "d8dc69fff5d75961cd0e3fc049cb"),
+        (messages.HG_IMU, "fc687176651206558473df442280"),
+        (messages.HG_BATTERY, "4b98d809a63f63c7cb31a818506b"),
+    ],
+)
+def test_the_other_topics_have_the_vendors_types(kind, type_hash):
+    """The hashes are those of unitree_sdk2_python on cyclonedds 0.10.2."""
+    message, idl = Message(kind), dds.raw_type(kind).__idl__
+    idl.fill_type_data()
+    assert idl._xt_bytedata[0][21:35].hex() == type_hash
+    randomize(message.fields, np.random.default_rng(0))
+    assert attributes(idl.deserialize(message.pack())) == plain(message.fields)

@@ -16,8 +16,8 @@ import numpy as np
 from cli_support import REAL, is_running
 from wire_support import PATIENCE, wait_until
 
-from rtsim.hardware import Address
-from rtsim.hardware.unitree import dds, robots
+from rtsim.hardware import Address, dds
+from rtsim.hardware.unitree import robots
 from rtsim.hardware.unitree.messages import Message
 from rtsim.hardware.unitree.switcher import SwitcherServer
 from rtsim.protocol.robot import COMMAND_ROWS
@@ -161,7 +161,10 @@ class StandIn(Cycling):
         self.state = Message(self.model.state)
         self.state.fields["imu_state"]["quaternion"][0] = 1.0
         self.motors = self.state.fields["motor_state"]
-        self.motors["q"] = 0.01 * np.arange(len(self.motors))
+        slots = np.array(list(self.model.slots.values()))
+        self.motors["q"][slots], self.motors["temperature"][slots] = 0.01 * slots, 30
+        if self.model.is_hg:
+            self.state.fields["mode_machine"] = 5
         self.switcher = SwitcherServer(participant)
         self.is_publishing = self.is_ticking = self.is_answering = True
         self.spoil = lambda data: data

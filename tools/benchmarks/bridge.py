@@ -24,7 +24,8 @@ import numpy as np
 from measuring import RTSIM, parse_with_rest
 from stock_scenes import G1_URDFS, write_g1
 
-from rtsim.hardware.unitree import dds, messages, robots
+from rtsim.hardware import dds
+from rtsim.hardware.unitree import messages, robots
 
 SPIN_SECONDS = 150e-6
 

@@ -15,7 +15,8 @@ import time
 from measuring import RTSIM, count
 
 from benchmarks.bridge import running
-from rtsim.hardware.unitree import dds, messages, robots
+from rtsim.hardware import dds
+from rtsim.hardware.unitree import messages, robots
 from rtsim.protocol.robot import COMMAND_ROWS
 
 ALLOWED = 0.1 + 2 * robots.STATE_INTERVAL  # the default watchdog time, and two cycles

@@ -3,6 +3,8 @@
 import math
 import time
 import warnings
+from contextlib import ExitStack, closing
+from typing import TYPE_CHECKING, Annotated
 
 import msgspec
 import numpy as np
@@ -10,24 +12,37 @@ import numpy as np
 from rtsim.base.arrays import Array
 from rtsim.base.errors import Error, UsageError
 from rtsim.base.settings import load_settings
+from rtsim.hardware.dds import LOOPBACK, Participant, Publication, Subscription, wait_for
 from rtsim.hardware.device import Address, Device, State
-from rtsim.hardware.unitree import robots
-from rtsim.hardware.unitree.dds import LOOPBACK, Participant, Publication, Subscription, wait_for
+from rtsim.hardware.unitree import identity, robots
+from rtsim.hardware.unitree.health import MotorHealth
 from rtsim.hardware.unitree.messages import MEASURED, Message
 from rtsim.hardware.unitree.switcher import SwitcherClient
 from rtsim.protocol.robot import COMMAND_ROWS
+
+if TYPE_CHECKING:
+    from rtsim.scene.models import SceneModel
 
 _SECONDS_TO_DISCOVER = 5.0
 _SECONDS_TO_ANSWER = 3.0
 _SECONDS_OF_LISTENING = 0.15  # several commands of a program that sends at 50 Hz
 _SECONDS_TO_RESTART = 0.5  # at the least; an older tick after less silence is only a late message
-# The slots that a G1 lacks, by its mode_machine: the 23-joint robots, and those with a locked waist.
-_G1_LACKS = {**dict.fromkeys((1, 4), (13, 14, 20, 21, 27, 28)), **dict.fromkeys((3, 6), (13, 14))}
+_SECONDS_TO_LOSE_REMOTE = 3.0  # of nothing but zeros, as in Unitree's SDK
+_NO_REMOTE = bytes(40)
 
 
 class UnitreeSettings(msgspec.Struct, forbid_unknown_fields=True):
+    """--config, for the bridge and the emulation alike."""
+
     check_crc: bool = True
     assume_released: bool = False
+    assume_kind: bool = False
+    needs_remote: bool = True
+    mode_machine: Annotated[int, msgspec.Meta(ge=0, le=255)] | None = None
+
+
+def settings_of(address: Address) -> UnitreeSettings:
+    return load_settings(address.config, UnitreeSettings) if address.config else UnitreeSettings()
 
 
 class Unitree(Device):
@@ -35,27 +50,37 @@ class Unitree(Device):
     aliases = robots.ALIASES
     imus = ("imu",)
     axes, buttons = robots.AXES, robots.BUTTONS
-    stop_buttons, rearm_buttons = ("Select",), ("L1", "Start")
-    shared_reading = True
+    stop_buttons, rearm_buttons = robots.STOP_BUTTONS, robots.REARM_BUTTONS
+    shared_reading = has_temperatures = has_errors = True
 
     def __init__(self, address: Address) -> None:
         self._model = model = robots.MODELS[address.kind]
-        self._settings = (
-            load_settings(address.config, UnitreeSettings) if address.config else UnitreeSettings()
-        )
-        self._is_local = address.interface == LOOPBACK
-        self._participant = Participant(address.interface, address.domain)
-        self._states = Subscription(self._participant, robots.STATE_TOPIC, model.state)
+        self._settings, self._is_local = settings_of(address), address.interface == LOOPBACK
         self._state, self._command = Message(model.state), Message(model.command)
         self._counts = dict.fromkeys(("bad_crc", "malformed", "unsent"), 0)
-        if not wait_for(self._receive, _SECONDS_TO_DISCOVER):
-            raise UsageError(self._why_no_state())
+        self._participant = Participant(address.interface, address.domain, robots.USUAL_DOMAIN)
+        with ExitStack() as stack:
+            stack.enter_context(closing(self._participant))
+            self._states = Subscription(self._participant, robots.STATE_TOPIC, model.state)
+            if not wait_for(self._receive, _SECONDS_TO_DISCOVER):
+                raise UsageError(self._why_no_state())
+            self._lay_out(identity.slots_of(model, self._variant()))
+            stack.pop_all()
 
-        state, command = self._state.fields, self._command.fields
-        lacking = _G1_LACKS.get(int(state["mode_machine"]), ()) if model.name == "g1" else ()
-        slots = {joint: slot for joint, slot in model.slots.items() if slot not in lacking}
+    def _variant(self) -> int:
+        if self._settings.mode_machine is not None:
+            return self._settings.mode_machine
+        if self._model.name != "g1":
+            return identity.SIMULATOR
+        number = int(self._state.fields["mode_machine"])
+        if number == identity.SIMULATOR and not self._is_local:
+            raise identity.unknown_variant(number)
+        return number
+
+    def _lay_out(self, slots: dict[str, int]) -> None:
+        model, state, command = self._model, self._state.fields, self._command.fields
         self.joints = tuple(slots)
-        used = list(slots.values())
+        self._slots = used = list(slots.values())
         command["motor_cmd"]["mode"][used] = [0x0A if slot < model.geared_slots else 0x01 for slot in used]
         if model.is_hg:
             command["mode_machine"] = state["mode_machine"]
@@ -66,8 +91,10 @@ class Unitree(Device):
             command["head"], command["level_flag"] = robots.GO_HEAD, robots.GO_LOW_LEVEL
         joints = self._state.motor_indices("motor_state", MEASURED, used)
         self._measured = np.append(joints, self._state.index("imu_state") + np.arange(10))
+        self._health = MotorHealth(model, self._state, slots)
         self._remote = state["wireless_remote"].data
         self._last_remote: tuple[float, ...] = ()
+        self._remote_heard_at = math.inf  # a simulator may never have one
         self._commanded = self._command.motor_indices("motor_cmd", COMMAND_ROWS, used)
         self._last_numbers = self._encoded = b""
         self._tick, self._tick_index = 0, self._state.index("tick")
@@ -91,7 +118,28 @@ class Unitree(Device):
             return f"every {where} has a wrong CRC; if it comes from a simulator, set check_crc = false"
         if self._counts["malformed"]:
             return f"{where} is not encoded as little-endian XCDR1"
-        return f"no {self._model.name} publishes {where}; check the kind, the interface and the domain"
+        return (
+            self._states.mismatch(robots.ADVICE_ON_TYPES)
+            or f"no {self._model.name} publishes {where}; check the kind, the interface and the domain"
+        )
+
+    def verify(self, state: State, model: "SceneModel | None") -> None:
+        motors, name = self._state.fields["motor_state"], self._model.name
+        doubt = identity.doubt_about(self._model, set(self._slots), motors, is_local=self._is_local)
+        if doubt and not self._settings.assume_kind:
+            raise UsageError(
+                f"this may not be a {name}: {doubt}. Check KIND, and the joints with --read-only; if they "
+                "are right, set assume_kind = true"
+            )
+        needs_remote = self._settings.needs_remote and not self._is_local
+        if needs_remote and not wait_for(lambda: self.read(state) and self._has_remote(), _SECONDS_TO_ANSWER):
+            raise UsageError(
+                "the remote, which has the stop button, is not heard; switch it on, or set "
+                "needs_remote = false"
+            )
+
+    def _has_remote(self) -> bool:
+        return bool(self._remote.tobytes() != _NO_REMOTE)
 
     def claim(self, watchdog: float) -> None:
         """Get ready to write, unless the robot's own motion service or another program commands it."""
@@ -131,6 +179,10 @@ class Unitree(Device):
             self._last_remote = remote
             state.buttons, lx, rx, ry, ly = remote
             state.axes[:] = [0.0 if math.isnan(x) else max(-1.0, min(x, 1.0)) for x in (lx, ly, rx, ry)]
+        if self._settings.needs_remote and self._has_remote():
+            self._remote_heard_at = now
+        is_remote_lost = now - self._remote_heard_at > _SECONDS_TO_LOSE_REMOTE
+        state.trouble = self._health.read(state) or ("remote-lost" if is_remote_lost else None)
         return True
 
     def write(self, command: Array) -> None:
@@ -139,6 +191,9 @@ class Unitree(Device):
             self._last_numbers, self._encoded = numbers, self._command.encode()
         if not self._commands.write(self._encoded):
             self._counts["unsent"] += 1
+
+    def close(self) -> None:
+        self._participant.close()
 
     def counts(self) -> dict[str, int]:
         return self._counts

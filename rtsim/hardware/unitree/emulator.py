@@ -1,15 +1,18 @@
 """The simulator in a Unitree robot's place, for programs that are written against the vendor's SDK."""
 
-import math
+from contextlib import ExitStack, closing
 
 import numpy as np
 
+from rtsim.base.console import warn
 from rtsim.base.errors import UsageError
+from rtsim.hardware.dds import Participant, Publication, Subscription, wait_for
 from rtsim.hardware.device import Address
 from rtsim.hardware.emulation import Emulation, only_robot, with_wired_joints
-from rtsim.hardware.unitree import robots
-from rtsim.hardware.unitree.dds import Participant, Publication, Subscription, wait_for
-from rtsim.hardware.unitree.messages import GO_STATE, HG_STATE, MEASURED, Message
+from rtsim.hardware.unitree import identity, robots
+from rtsim.hardware.unitree.device import settings_of
+from rtsim.hardware.unitree.extras import Extras
+from rtsim.hardware.unitree.messages import GO_STATE, HG_STATE, MEASURED, Message, imu_numbers
 from rtsim.hardware.unitree.switcher import SwitcherServer
 from rtsim.hardware.wiring import match_joints
 from rtsim.protocol.robot import COMMAND_ROWS
@@ -25,6 +28,7 @@ _SECONDS_OF_LISTENING = 0.3
 _CAUSES = {
     "malformed": "were rejected: they were not encoded as little-endian XCDR1",
     "bad_crc": "were rejected for a wrong CRC; --ignore-crc accepts them",
+    "mode_machine": "were rejected for another mode_machine than the state's",
     "motion_service": "were rejected while a motion service was selected",
     "ab_mode": "were in AB mode, which is not simulated: their ankles and waist were only damped",
 }
@@ -62,12 +66,25 @@ class Emulator(Emulation):
         self._model = robots.MODELS[address.kind]
         self._is_hg, self._check_crc = self._model.is_hg, not address.ignore_crc
         self.scene = adapt(scene, self._model)
-        self._participant = Participant(address.interface, address.domain)
+        given, mechanism = settings_of(address).mode_machine, only_robot(scene).mechanism
+        self._mode_machine = identity.variant_of(self._model, mechanism) if given is None else given
+        self._participant = Participant(address.interface, address.domain, robots.USUAL_DOMAIN)
         self.place = self._participant.place
-        require_no_robot(self._participant)
+        with ExitStack() as stack:
+            stack.enter_context(closing(self._participant))
+            require_no_robot(self._participant)
+            self._open(self._model, self._participant)
+            stack.pop_all()
+
+    def _open(self, model: robots.UnitreeModel, participant: Participant) -> None:
+        self._state, self._command = Message(model.state), Message(model.command)
+        self._switcher = SwitcherServer(participant)
+        self._commands = Subscription(participant, robots.COMMAND_TOPIC, model.command)
+        self._states = Publication(participant, robots.STATE_TOPIC, model.state)
+        self._extras = Extras(participant, self.scene, model, self._state)
 
     def start(self) -> None:
-        model, participant, description = self._model, self._participant, self.robot.description
+        model, description = self._model, self.robot.description
         names = [name if name in model.slots else robots.ALIASES[name] for name in description.joints]
         slots = [model.slots[name] for name in names]
         self._slots = np.array(slots, np.intp)
@@ -82,11 +99,10 @@ class Emulator(Emulation):
             if name in robots.BUTTONS
         }
 
-        self._state, self._command = Message(model.state), Message(model.command)
         state = self._state.fields
         state["motor_state"]["mode"][self._slots] = 1
         if model.is_hg:
-            state["mode_machine"] = model.mode_machine
+            state["mode_machine"] = self._mode_machine
         else:
             state["head"] = robots.GO_HEAD
         joints = self._state.motor_indices("motor_state", MEASURED, slots)
@@ -95,14 +111,15 @@ class Emulator(Emulation):
         self._commanded = self._command.motor_indices("motor_cmd", COMMAND_ROWS, slots)
         self._modes = self._command.fields["motor_cmd"]["mode"]
 
-        self._switcher = SwitcherServer(participant)
-        self._commands = Subscription(participant, robots.COMMAND_TOPIC, model.command)
-        self._states = Publication(participant, robots.STATE_TOPIC, model.state)
+        is_known = self._mode_machine in identity.G1_VARIANTS
+        motors = identity.slots_of(model, self._mode_machine) if is_known else model.slots
+        self._extras.start(self.robot, slots, list(motors.values()))
+        self._switcher.service = ""
+        self._commands.take()  # of the last episode's program
 
     def send(self, sensed: Sensed) -> None:
         seq, pressed, readings = sensed
-        angles = _roll_pitch_yaw(*readings.imu[:4].tolist())
-        measured = np.concatenate((readings.q, readings.dq, readings.tau, readings.imu[:10], angles))
+        measured = np.concatenate((readings.q, readings.dq, readings.tau, imu_numbers(readings.imu)))
         self._state.floats.put(self._measured, measured)
         # Milliseconds, which also pass while the scene waits: programs wait for a tick that is not zero.
         self._state.words[self._tick_index] = round(1000 * seq * self.robot.dt) % _TICKS_WRAP_AT or 1
@@ -110,7 +127,9 @@ class Emulator(Emulation):
         axes = (0.0 if index is None else readings.axes[index] for index in self._axes)
         robots.REMOTE.pack_into(self._remote, 0, buttons, *axes)
         self._remote[:2] = robots.REMOTE_HEADER
+        self._extras.fill_feet(sensed)
         self._states.write(self._state.encode())
+        self._extras.send(sensed)
 
     def receive(self) -> bool:
         if (data := self._commands.take()) is None:
@@ -125,6 +144,11 @@ class Emulator(Emulation):
             return "malformed"
         if self._check_crc and not self._command.has_valid_crc():
             return "bad_crc"
+        if self._is_hg and self._mode_machine not in (
+            identity.SIMULATOR,
+            self._command.fields["mode_machine"],
+        ):
+            return "mode_machine"
         if self._switcher.service:
             return "motion_service"
         command = self._command.floats.take(self._commanded).astype(np.float64)
@@ -148,6 +172,10 @@ class Emulator(Emulation):
 
     def tend(self) -> None:
         self._switcher.serve_one()
+        self._extras.tend()
+        for topic in (self._commands, self._states, self._switcher):
+            if mismatch := topic.mismatch(robots.ADVICE_ON_TYPES):
+                warn(mismatch)
 
     def conclude(self, *, had_duration: bool) -> None:
         robot = self.robot
@@ -156,10 +184,5 @@ class Emulator(Emulation):
             left_at = robot.time - robot.silence
             robot.fail("left", f"the program damped {robot.name} and left at {left_at:.3g} s", left_at)
 
-
-def _roll_pitch_yaw(w: float, x: float, y: float, z: float) -> tuple[float, float, float]:
-    return (
-        math.atan2(2 * (w * x + y * z), 1 - 2 * (x * x + y * y)),
-        math.asin(max(-1.0, min(2 * (w * y - z * x), 1.0))),
-        math.atan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z)),
-    )
+    def close(self) -> None:
+        self._participant.close()

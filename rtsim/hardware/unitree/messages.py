@@ -1,10 +1,11 @@
-"""LowCmd and LowState: their layouts, their CRC, and their bytes on the wire.
+"""Unitree's messages: their layouts, their CRC, and their bytes on the wire.
 
 A message is held as the vendor's padded C struct, since that is what the CRC covers. The wire carries XCDR1,
 which is as long but pads elsewhere. The DDS binding's own serializer is too slow for 500 Hz.
 """
 
 import array
+import math
 import struct
 import zlib
 from collections.abc import Iterator, Sequence
@@ -12,6 +13,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from rtsim.base.arrays import Array
 
 MEASURED = ("q", "dq", "tau_est")
 XCDR1_LITTLE_ENDIAN = b"\0\1\0\0"
@@ -41,6 +44,7 @@ _MOTOR_STATE = "mode:u1 q:f4 dq:f4 ddq:f4 tau_est:f4"
 _IMU = "quaternion:f4*4 gyroscope:f4*3 accelerometer:f4*3 rpy:f4*3"
 _GO_HEADER = "head:u1*2 level_flag:u1 frame_reserve:u1 sn:u4*2 version:u4*2 bandwidth:u2"
 
+HG_IMU, _GO_IMU = _hg("IMUState", f"{_IMU} temperature:i2"), _go("IMUState", f"{_IMU} temperature:u1")
 HG_COMMAND = _hg(
     "LowCmd",
     "mode_pr:u1 mode_machine:u1 motor_cmd:motor*35 reserve:u4*4 crc:u4",
@@ -50,7 +54,7 @@ HG_STATE = _hg(
     "LowState",
     """version:u4*2 mode_pr:u1 mode_machine:u1 tick:u4 imu_state:imu motor_state:motor*35
     wireless_remote:u1*40 reserve:u4*4 crc:u4""",
-    imu=_hg("IMUState", f"{_IMU} temperature:i2"),
+    imu=HG_IMU,
     motor=_hg("MotorState", f"{_MOTOR_STATE} temperature:i2*2 vol:f4 sensor:u4*2 motorstate:u4 reserve:u4*4"),
 )
 GO_COMMAND = _go(
@@ -65,7 +69,7 @@ GO_STATE = _go(
     f"""{_GO_HEADER} imu_state:imu motor_state:motor*20 bms_state:battery foot_force:i2*4 foot_force_est:i2*4
     tick:u4 wireless_remote:u1*40 bit_flag:u1 adc_reel:f4 temperature_ntc1:u1 temperature_ntc2:u1
     power_v:f4 power_a:f4 fan_frequency:u2*4 reserve:u4 crc:u4""",
-    imu=_go("IMUState", f"{_IMU} temperature:u1"),
+    imu=_GO_IMU,
     motor=_go(
         "MotorState", f"{_MOTOR_STATE} q_raw:f4 dq_raw:f4 ddq_raw:f4 temperature:u1 lost:u4 reserve:u4*2"
     ),
@@ -74,6 +78,21 @@ GO_STATE = _go(
         """version_high:u1 version_low:u1 status:u1 soc:u1 current:i4 cycle:u2 bq_ntc:u1*2 mcu_ntc:u1*2
         cell_vol:u2*15""",
     ),
+)
+HG_BATTERY = _hg(
+    "BmsState",
+    """version_high:u1 version_low:u1 fn:u1 cell_vol:u2*40 bmsvoltage:u4*3 current:i4 soc:u1 soh:u1
+    temperature:i2*12 cycle:u2 manufacturer_date:u2 bmsstate:u4*5 reserve:u4*3""",
+)
+WIRELESS_CONTROLLER = _go("WirelessController", "lx:f4 ly:f4 rx:f4 ry:f4 keys:u2")
+SPORT_STATE = _go(
+    "SportModeState",
+    """stamp:time error_code:u4 imu_state:imu mode:u1 progress:f4 gait_type:u1 foot_raise_height:f4
+    position:f4*3 body_height:f4 velocity:f4*3 yaw_speed:f4 range_obstacle:f4*4 foot_force:i2*4
+    foot_position_body:f4*12 foot_speed_body:f4*12 path_point:point*10""",
+    time=_go("TimeSpec", "sec:i4 nanosec:u4"),
+    imu=_GO_IMU,
+    point=_go("PathPoint", "t_from_start:f4 x:f4 y:f4 yaw:f4 vx:f4 vy:f4 vyaw:f4"),
 )
 
 
@@ -110,8 +129,8 @@ def _layouts(kind: np.dtype[Any]) -> tuple[struct.Struct, struct.Struct]:
             runs.append([gap, wire_gap, 0])
         runs[-1][2] += size
         end, wire_end = offset + size, wire_end + wire_gap + size
-    image, payload = (struct.Struct("".join(f"{run[side]}x{run[2]}s" for run in runs)) for side in (0, 1))
-    return image, payload
+    image, payload = ("".join(f"{run[side]}x{run[2]}s" for run in runs) for side in (0, 1))
+    return struct.Struct(image), struct.Struct(f"{payload}{-wire_end % 4}x")
 
 
 class Message:
@@ -132,7 +151,11 @@ class Message:
     def encode(self) -> bytes:
         """Fill in the CRC, and return the bytes for the wire."""
         self.words[-1] = crc(self.image[:-4])
-        return XCDR1_LITTLE_ENDIAN + self._payload.pack(*self._struct.unpack(self.image))
+        return self.pack()
+
+    def pack(self) -> bytes:
+        """The bytes for the wire, of a message that has no CRC."""
+        return XCDR1_LITTLE_ENDIAN + self._payload.pack(*self._struct.unpack_from(self.image))
 
     def decode(self, data: bytes) -> bool:
         """Take in bytes from the wire. Return false, and change nothing, for a wrong size or encoding."""
@@ -154,6 +177,23 @@ class Message:
         motor = self._kind[field].base
         offsets = [[slot * motor.itemsize + _offset(motor, name) for slot in slots] for name in members]
         return self.index(field) + np.array(offsets, np.intp) // 4
+
+    def motor_bytes(self, members: Sequence[str], slots: Sequence[int]) -> NDArray[np.intp]:
+        """Indices into `image`, of all that these members of a state's motors take up."""
+        motor, first = self._kind["motor_state"].base, _offset(self._kind, "motor_state")
+        inner = [_offset(motor, name) + byte for name in members for byte in range(motor[name].itemsize)]
+        return np.add.outer(first + motor.itemsize * np.array(slots, np.intp), inner).ravel()
+
+
+def imu_numbers(reading: Array) -> Array:
+    """An IMU's ten numbers, and the roll, pitch and yaw that follow them in an IMUState."""
+    w, x, y, z = reading[:4].tolist()
+    angles = (
+        math.atan2(2 * (w * x + y * z), 1 - 2 * (x * x + y * y)),
+        math.asin(max(-1.0, min(2 * (w * y - z * x), 1.0))),
+        math.atan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z)),
+    )
+    return np.concatenate((reading[:10], angles))
 
 
 def _offset(kind: np.dtype[Any], field: str) -> int:

@@ -10,6 +10,11 @@ from rtsim.hardware.unitree.messages import GO_COMMAND, GO_STATE, HG_COMMAND, HG
 
 COMMAND_TOPIC, STATE_TOPIC = "rt/lowcmd", "rt/lowstate"
 STATE_INTERVAL = 0.002
+USUAL_DOMAIN = "a real Unitree robot is on domain 0"
+ADVICE_ON_TYPES = (
+    "it is for another kind of robot, or it is Unitree's Python SDK on another cyclonedds than the 0.10.2 "
+    "that the SDK pins"
+)
 GO_HEAD, GO_LOW_LEVEL = (0xFE, 0xEF), 0xFF
 
 AXES = ("lx", "ly", "rx", "ry")  # positive to the right and up
@@ -17,6 +22,7 @@ BUTTONS = (
     *("R1", "L1", "Start", "Select", "R2", "L2", "F1", "F2"),
     *("A", "B", "X", "Y", "Up", "Right", "Down", "Left"),
 )
+STOP_BUTTONS, REARM_BUTTONS = ("Select",), ("L1", "Start")
 REMOTE = struct.Struct("<2xHfff4xf")  # buttons, lx, rx, ry, ly
 REMOTE_HEADER = b"\x55\x51"  # nobody reads it, but a remote that is all zeros counts as lost
 
@@ -39,7 +45,6 @@ class UnitreeModel:
     command: np.dtype[Any]
     state: np.dtype[Any]
     slots: dict[str, int]  # by joint, in the order of the robot's URDF file
-    mode_machine: int = 0  # the hardware variant that a simulated one reports
     geared_slots: int = 0  # the first slots of an H1 are enabled by the mode 0x0A, all others by 0x01
 
     @property
@@ -71,7 +76,7 @@ _GO2 = _slots(
 )
 
 MODELS = {
-    "unitree-g1": UnitreeModel("g1", HG_COMMAND, HG_STATE, _G1, mode_machine=5),
+    "unitree-g1": UnitreeModel("g1", HG_COMMAND, HG_STATE, _G1),
     "unitree-h1-2": UnitreeModel("h1-2", HG_COMMAND, HG_STATE, _H1_2),
     "unitree-go2": UnitreeModel("go2", GO_COMMAND, GO_STATE, _GO2),
     "unitree-h1": UnitreeModel("h1", GO_COMMAND, GO_STATE, _H1, geared_slots=10),

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from cyclonedds.idl import types
 
-from rtsim.hardware.unitree.dds import Participant, idl_struct, try_write
+from rtsim.hardware.dds import Participant, idl_struct, mismatch_of, try_write
 
 VERSION, CHECK_MODE, SELECT_MODE, RELEASE_MODE = 1, 1001, 1002, 1003
 SUCCESS, UNKNOWN_CALL, BAD_PARAMETER = 0, 3203, 3204
@@ -73,6 +73,9 @@ class SwitcherServer:
         self.service = ""
         self._requests = participant.reader(_REQUESTS, _Request, _QUEUED)
         self._responses = participant.writer(_RESPONSES, _Response)
+
+    def mismatch(self, advice_on_types: str) -> str | None:
+        return mismatch_of(self._requests, advice_on_types)
 
     def serve_one(self) -> None:
         for request in self._requests.take():

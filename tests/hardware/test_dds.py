@@ -1,0 +1,61 @@
+"""Whom DDS finds on loopback, and where it listens."""
+
+import os
+import socket
+import subprocess
+import sys
+
+import psutil
+from dds_support import in_private_network
+from hardware_support import new_domain
+from wire_support import PATIENCE, wait_until
+
+from rtsim.hardware import dds
+
+
+def udp_sockets():
+    return {each.fd for each in psutil.Process().net_connections("udp")}
+
+
+def test_every_socket_is_bound_to_the_interface_and_is_closed_with_the_last_participant():
+    domain, before = 101 + new_domain() % 10, udp_sockets()
+    first, second = dds.Participant("lo", domain), dds.Participant("lo", domain)
+    own = udp_sockets() - before
+    assert len(own) >= 2
+    for descriptor in own:
+        with socket.fromfd(descriptor, socket.AF_INET, socket.SOCK_DGRAM) as copy:
+            assert copy.getsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, 16) == b"lo\0"
+    first.close()
+    assert own <= udp_sockets()
+    second.close()
+    assert not own & udp_sockets()
+
+
+def test_on_loopback_there_is_no_other_peer_and_multicast_cannot_leave():
+    configuration = dds.configuration("lo")
+    assert "<MulticastTimeToLive>0<" in configuration
+    assert configuration.count("<Peer ") == configuration.count('<Peer Address="127.0.0.1"') == 1
+    assert """name='a"&lt;b'""" in dds.configuration('a"<b')
+
+
+def test_on_lo_peers_with_and_without_multicast_find_rtsim():
+    """The first peer is set up as Unitree's SDK sets itself up where lo has multicast."""
+    command = in_private_network(sys.executable, __file__, multicast="on")
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    result = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=4 * PATIENCE)
+    assert result.stdout.split() == ["true", "false"], result.stderr
+
+
+if __name__ == "__main__":
+    from cyclonedds.sub import DataReader
+    from cyclonedds.topic import Topic
+    from dds_support import cyclone_peer
+
+    from rtsim.hardware.unitree.messages import HG_IMU, Message
+
+    publication = dds.Publication(dds.Participant("lo", 0), "rt/imu", HG_IMU)
+    for setting in ("true", "false"):
+        peer = cyclone_peer(0, setting)
+        reader = DataReader(peer, Topic(peer, "rt/imu", dds.raw_type(HG_IMU)))
+        wait_until(lambda reader=reader: publication.write(Message(HG_IMU).pack()) and reader.take())
+        print(setting)
