@@ -26,6 +26,7 @@ class Expected:
     imus: tuple[str, ...] = ()
     force_sensors: tuple[str, ...] = ()
     other_sensors: tuple[SensorFacts, ...] = ()
+    inertias: tuple[float, ...] = ()  # of each joint: its armature and its own link, without those beyond
 
 
 @dataclass(frozen=True)

@@ -48,6 +48,7 @@ def expected_of(model: SceneModel) -> Expected:
         tuple(imu.name for imu in spec.imu),
         tuple(sensor.name for sensor in spec.force_sensor),
         other_sensors(spec),
+        tuple(model.mechanism.own_inertia(joint) for joint in joints),
     )
 
 

@@ -213,6 +213,29 @@ class Mechanism:
                 frames[link.name] = frames[joint.parent] @ joint.origin @ motion
         return frames
 
+    def own_inertia(self, joint: Joint) -> float:
+        """About a joint's axis: its armature, its link, and what is fixed to that link.
+
+        Where a link has no mass, as in a compound joint, those beyond it count too.
+        """
+        frames: dict[str, Transform] = {}
+        parts: dict[str, Inertia] = {}
+        for link in self.links:
+            if (inboard := link.joint) is None:
+                continue
+            if inboard.name == joint.name:
+                frames[link.name] = Transform()
+            elif inboard.parent in frames and (inboard.kind == "fixed" or not parts[inboard.parent].mass):
+                frames[link.name] = frames[inboard.parent] @ inboard.origin
+            else:
+                continue
+            parts[link.name] = link.inertia.moved(frames[link.name])
+        whole, axis = combined(parts.values()), joint.axis
+        if joint.kind == "prismatic":
+            return joint.armature + whole.mass
+        arm = np.cross(axis, whole.center)
+        return joint.armature + float(axis @ whole.moments @ axis + whole.mass * arm @ arm)
+
     def with_joints(self, changed: Mapping[str, Joint]) -> "Mechanism":
         """A copy in which these joints replace those of the same names."""
         links = tuple(
