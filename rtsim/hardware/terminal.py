@@ -30,6 +30,8 @@ class Terminal:
     """
 
     def __init__(self, path: Path | str, baud: int = 115_200) -> None:
+        from serial import Serial
+
         path = Path(path)
         self.is_pseudo = is_free(path)
         self.is_open = not self.is_pseudo  # by a program, as of the last `read`; a real port cannot tell
@@ -37,16 +39,15 @@ class Terminal:
             if self.is_pseudo:
                 self._file, far_end = os.openpty()
                 stack.callback(os.close, self._file)
+                target = os.ttyname(far_end)
+                Serial(target, baud).close()  # for a program that sets none
                 tty.setraw(far_end)
-                target = Path(os.ttyname(far_end))
                 os.close(far_end)
                 os.set_blocking(self._file, False)
                 path.unlink(missing_ok=True)
                 path.symlink_to(target)
                 stack.callback(path.unlink, missing_ok=True)
             else:
-                from serial import Serial
-
                 port = stack.enter_context(Serial(str(path), baud, timeout=0))
                 with suppress(ValueError):  # only a USB adapter has it
                     port.set_low_latency_mode(True)

@@ -2,4 +2,4 @@
 
 from rtsim.hardware.family import Family
 
-DYNAMIXEL = Family(device=f"{__name__}.device:Dynamixel", dt=0.01)
+DYNAMIXEL = Family(device=f"{__name__}.device:Dynamixel", emulation=f"{__name__}.emulator:Emulator", dt=0.01)

@@ -1,188 +1,196 @@
-"""A chain of X-series servos in current control, with the drive's law computed here on each cycle."""
+"""A chain of X-series servos. Those with current control get the drive's law from here, on each cycle."""
 
 import math
-from pathlib import Path
-from typing import Annotated
 
-import msgspec
 import numpy as np
-from msgspec import Meta
 
 from rtsim.base.arrays import Array
 from rtsim.base.errors import Error, UsageError
-from rtsim.base.place import Place
-from rtsim.base.settings import load_settings
-from rtsim.base.values import Name, Number, Positive
-from rtsim.hardware.device import Address, Device, State
+from rtsim.hardware.device import Address, State
 from rtsim.hardware.dynamixel import table
-from rtsim.hardware.dynamixel.bus import Bus
+from rtsim.hardware.dynamixel.bus import DynamixelBus
+from rtsim.hardware.dynamixel.models import MODELS, NUMBERS, DynamixelServo, Winding
+from rtsim.hardware.servos.bus import Bus
+from rtsim.hardware.servos.chain import BLIND_CYCLES, Chain, Mask, Steps
+from rtsim.hardware.servos.registers import STEPS_PER_TURN, Item
 
-_SECONDS_TO_ANSWER = 0.1
-_BLIND_CYCLES = 3  # missed readings after which a servo gets no current: old feedback would be a steady push
-_BYTES_PER_SERVO, _BYTES_PER_CYCLE, _BITS_PER_BYTE = 53, 28, 10
-_HOLD_ANGLE = 0.5  # the error in radians at which the default hold_kp asks for the stall torque
-
-
-class Servo(msgspec.Struct, forbid_unknown_fields=True):
-    """One [[servo]] table of the --config file."""
-
-    joint: Name
-    id: Annotated[int, Meta(ge=0, le=252)]
-    zero: Number = 0.0
-    reverse: bool = False
-    torque_constant: Positive | None = None
+_INSTRUCTION_BYTES, _STATUS_BYTES = 14, 11  # of a sync instruction and a reply, beside their data
 
 
-class DynamixelSettings(msgspec.Struct, forbid_unknown_fields=True):
-    servo: Annotated[list[Servo], Meta(min_length=1, max_length=253)]
-    baud: Annotated[int, Meta(gt=0)] = 1_000_000
-    rate: Annotated[float, Meta(ge=10, le=1000)] = 100.0
+class Dynamixel(Chain[DynamixelServo]):
+    """A position always includes the Homing Offset here, also where the servo's mode ignores it."""
 
+    factory_baud = table.FACTORY_BAUD
 
-def _load(path: Path) -> DynamixelSettings:
-    settings, place = load_settings(path, DynamixelSettings), Place(path)
-    (place / "servo").require_distinct("joint", [servo.joint for servo in settings.servo])
-    (place / "servo").require_distinct("id", [str(servo.id) for servo in settings.servo])
-    most = settings.baud / _BITS_PER_BYTE / (_BYTES_PER_CYCLE + _BYTES_PER_SERVO * len(settings.servo))
-    if settings.rate > most:
-        raise (place / "rate").error(f"at {settings.baud} baud these servos allow {most:.0f} Hz at the most")
-    return settings
-
-
-class Dynamixel(Device):
     def __init__(self, address: Address) -> None:
-        if address.config is None:
-            raise UsageError("dynamixel needs --config FILE, which gives each joint's servo")
-        if address.domain is not None:
-            raise UsageError("dynamixel takes no --domain")
-        settings = _load(address.config)
-        servos = settings.servo
-        self.dt = 1 / settings.rate
-        self.joints, self._ids = [servo.joint for servo in servos], [servo.id for servo in servos]
-        self._bus = Bus(address.interface, settings.baud)
-        try:
-            models = [self._identify(servo, settings.baud) for servo in servos]
-            limits = self._bus.get(table.CURRENT_LIMIT, self._ids, _SECONDS_TO_ANSWER + self.dt)
-        except BaseException:
-            self._bus.close()
-            raise
-        self._sign = np.array([-1.0 if servo.reverse else 1.0 for servo in servos])
-        self._zero = np.array([servo.zero for servo in servos])
-        self._torque_per_unit = np.array(
-            [
-                model.amperes_per_unit * (servo.torque_constant or model.stall_torque / model.stall_current)
-                for servo, model in zip(servos, models, strict=True)
-            ]
-        )
-        self._current_limit = np.array(list(limits.values()))
-        self.effort = self._current_limit * self._torque_per_unit
-        # A scene's default gains would make a small servo chatter at this rate. This is its motor's damping.
-        damping = np.array([model.stall_torque / (model.no_load_rpm * table.RPM) for model in models])
-        stiffness = np.array([model.stall_torque / _HOLD_ANGLE for model in models])
-        self.gains = {"safe_kd": damping, "hold_kd": damping, "hold_kp": stiffness}
-
-        self._pulses = np.zeros(len(servos), int)
-        self._q, self._dq, self._tau = np.zeros((3, len(servos)))
-        self._missed = np.full(len(servos), _BLIND_CYCLES)
-        self._holds = np.zeros(len(servos), bool)
+        super().__init__(address, DynamixelServo)
+        self._steps, self._turns, self._errors = np.zeros((3, len(self.ids)), int)
+        self._q, self._dq, self._tau, self._temperature = np.zeros((4, len(self.ids)))
+        self._holds = np.zeros(len(self.ids), bool)
         self._bus_watchdog = 0
         self._is_engaged = False
-        self._has_alert = False
-        self._failed_reads = 0
 
-    def _identify(self, servo: Servo, baud: int) -> table.ServoModel:
-        which = f"the servo of {servo.joint}, ID {servo.id},"
-        try:
-            number = self._bus.get(table.MODEL_NUMBER, [servo.id], _SECONDS_TO_ANSWER)[servo.id]
-        except Error:
-            raise UsageError(f"{which} does not answer at {baud} baud; check its power and ID") from None
-        if number not in table.MODELS:
-            names = ", ".join(model.name for model in table.MODELS.values())
-            raise UsageError(f"{which} has the model number {number}; rtsim can drive only the {names}")
-        return table.MODELS[number]
+    def open_bus(self, path: str, baud: int) -> Bus:
+        return DynamixelBus(path, baud)
+
+    def survey(self) -> None:
+        names = ", ".join(NUMBERS)
+        models = [MODELS[self.identify(table.MODEL_NUMBER, servo, MODELS, names)] for servo in self.servos]
+        for servo, model in zip(self.servos, models, strict=True):
+            if servo.model not in (None, model.name):
+                raise UsageError(f"the servo of {servo.joint} is an {model.name}, not an {servo.model}")
+        by_current = self._by_current = np.array([model.amperes_per_unit > 0 for model in models])
+        self.position_only = [self.joints[index] for index in np.flatnonzero(~by_current).tolist()]
+        self._modes, self._offsets = self.each(table.OPERATING_MODE), self.each(table.HOMING_OFFSET)
+        self._found_modes = self._modes.copy()
+        self._lowest, self._highest = self.each(table.MIN_POSITION_LIMIT), self.each(table.MAX_POSITION_LIMIT)
+
+        size = _INSTRUCTION_BYTES + len(models) * (1 + _STATUS_BYTES + table.PRESENT.size)
+        for item, which in ((table.GOAL_CURRENT, by_current), (table.GOAL_POSITION, ~by_current)):
+            size += int(_INSTRUCTION_BYTES * which.any() + (1 + item.size) * which.sum())
+        self.require_rate(size, table.RETURN_DELAY_TIME)
+
+        self._limits = np.full(len(models), table.FULL_LOAD)
+        self._limits[by_current] = self.each(table.CURRENT_LIMIT, by_current)
+        self._windings = [
+            Winding(model, servo.torque_constant) for servo, model in zip(self.servos, models, strict=True)
+        ]
+        at_limit = [each.torque(limit, 0.0) for each, limit in zip(self._windings, self._limits, strict=True)]
+        self.effort = np.minimum(at_limit, [model.stall_torque for model in models])
+        # A scene's default gains would make a small servo chatter at this rate.
+        damping = np.array([model.motor.damping for model in models])
+        stiffness = np.array([model.stiffness for model in models])
+        self.gains = {"safe_kd": damping, "hold_kd": damping, "hold_kp": stiffness}
 
     def claim(self, watchdog: float) -> None:
-        """Refuse if a servo reports a hardware error, and choose the servos' own bus watchdog."""
-        errors = self._bus.get(table.HARDWARE_ERROR, self._ids, _SECONDS_TO_ANSWER + self.dt)
-        for joint, error in zip(self.joints, errors.values(), strict=True):
-            if error:
-                causes = ", ".join(name for bit, name in table.HARDWARE_ERRORS.items() if error >> bit & 1)
-                raise UsageError(f"the servo of {joint} reports an error ({causes or error}); restart it")
+        """Refuse what is not safe to switch on, and choose the servos' own bus watchdog."""
+        self.require_no_error(table.HARDWARE_ERROR_STATUS, table.HARDWARE_ERRORS, "restart it")
+        for joint, mode, by_current in zip(self.joints, self._modes, self._by_current, strict=True):
+            if not by_current and mode not in table.POSITION_MODES:
+                raise UsageError(f"the servo of {joint} is in operating mode {mode}, and rtsim needs 3 or 4")
+        steps = self.each(table.PRESENT_POSITION)
+        is_limited = ~self._by_current & (self._modes == table.POSITION_MODE)
+        self.require_within(np.where(is_limited, steps, self._lowest), self._lowest, self._highest)
         # The servos' own watchdog is the last resort, so it leaves the guard time to act first.
         self._bus_watchdog = min(math.ceil(2 * watchdog / table.BUS_WATCHDOG_UNIT), table.MAX_BUS_WATCHDOG)
 
+    def _shift(self, index: int) -> int:
+        """What the servo's own count of steps lacks."""
+        offset = int(self._offsets[index])
+        return offset - table.offset_in_force(offset, self._modes[index]) + int(self._turns[index])
+
     def read(self, state: State) -> bool:
-        replies = self._bus.read(table.PRESENT, self._ids, self.dt)
-        self._missed += 1
+        has_large_offset = np.abs(self._offsets).max() > table.MAX_OFFSET_IN_POSITION_MODE
+        if has_large_offset and not self._is_engaged:  # the bridge or its guard may have changed the modes
+            modes = self.bus.read(table.OPERATING_MODE, self.ids, self.dt)
+            if len(modes) < len(self.ids):
+                self.missed += 1
+                self.failed_reads += 1
+                return False
+            self._modes[:] = [reply.values[0] for reply in modes.values()]
+        replies = self.bus.read(table.PRESENT, self.ids, self.dt)
+        self.missed += 1
         trouble = None
         for index, (servo, reply) in enumerate(replies.items()):
-            bus_watchdog, current, velocity, self._pulses[index] = reply.values
-            self._tau[index] = self._sign[index] * current * self._torque_per_unit[index]
-            self._dq[index] = self._sign[index] * velocity * table.VELOCITY_UNIT
-            self._missed[index] = 0
+            bus_watchdog, current, velocity, steps, self._temperature[index] = reply.values
+            sign, speed = self.sign[index], velocity * table.VELOCITY_UNIT
+            self._steps[index], self._dq[index] = steps + self._shift(index), sign * speed
+            self._tau[index], self.missed[index] = sign * self._windings[index].torque(current, speed), 0
             if reply.error & table.ALERT:
                 trouble = f"servo-{servo}-error"
-            elif self._is_engaged and bus_watchdog != self._bus_watchdog:
+                self._errors[index] = self._errors[index] or self._error_of(servo)
+                continue
+            self._errors[index] = 0
+            if self._is_engaged and bus_watchdog != self._bus_watchdog:
                 # Its watchdog has tripped, or it has lost power: either way it ignores its goal.
                 trouble, self._is_engaged = f"servo-{servo}-stopped", False
-        angles = (self._pulses - table.CENTER_PULSE) * table.RADIANS_PER_PULSE
-        self._q[:] = self._sign * (angles - self._zero)
-        is_whole = len(replies) == len(self._ids)
-        if is_whole or trouble:
-            state.trouble = trouble
-            self._has_alert = any(reply.error & table.ALERT for reply in replies.values())
-        if not is_whole:
-            self._failed_reads += 1
+        self._q[:] = self.angles(self._steps)
+        if not self.is_whole(len(replies), trouble, state):
             return False
         state.q[:], state.dq[:], state.tau[:] = self._q, self._dq, self._tau
+        state.temperature[:], state.error[:] = self._temperature, self._errors
         return True
+
+    def _error_of(self, servo: int) -> int:
+        reply = self.bus.read(table.HARDWARE_ERROR_STATUS, [servo], self.dt).get(servo)
+        return reply.values[0] if reply else 0
 
     def write(self, command: Array) -> None:
         """Compute each joint's torque from the last reading, and send it as a current."""
-        if not self._is_engaged and not self._has_alert and not self._missed.any():
-            self._engage()
+        if not self._is_engaged and not self.missed.any():
+            self._engage(self._errors == 0)
         tau, q, dq, kp, kd = command
-        units = self._sign * (tau + kp * (q - self._q) + kd * (dq - self._dq)) / self._torque_per_unit
-        units = np.rint(np.clip(units, -self._current_limit, self._current_limit)).astype(int)
-        units[self._missed >= _BLIND_CYCLES] = 0
-        self._holds = kp > 0
-        self._bus.write(table.GOAL_CURRENT, dict(zip(self._ids, units.tolist(), strict=True)))
+        torques = np.clip(tau + kp * (q - self._q) + kd * (dq - self._dq), -self.effort, self.effort)
+        by_servo = zip(self._windings, self.sign * torques, self.sign * self._dq, strict=True)
+        units = np.array([winding.units(torque, speed) for winding, torque, speed in by_servo])
+        is_heard, self._holds = self.missed < BLIND_CYCLES, kp > 0
+        units = np.where(is_heard, np.clip(units, -self._limits, self._limits), 0)
+        self.bus.write(table.GOAL_CURRENT, self.by_id(units, self._by_current))
+        if (follows := ~self._by_current & self._holds & is_heard).any():
+            self._send_positions(self.steps(q), follows)
 
-    def _engage(self) -> None:
-        self._set_mode(self._ids, table.CURRENT_CONTROL)
-        self._ensure(table.GOAL_CURRENT, self._ids, 0)  # or the torque would come on at its limit
-        self._bus.write(table.BUS_WATCHDOG, dict.fromkeys(self._ids, self._bus_watchdog))
-        self._ensure(table.TORQUE_ENABLE, self._ids, 1)
+    def _send_positions(self, steps: Steps, which: Mask) -> None:
+        goals: Steps = steps - np.array([self._shift(index) for index in range(len(steps))])
+        np.clip(goals, self._lowest, self._highest, out=goals, where=self._modes == table.POSITION_MODE)
+        self.bus.write(table.GOAL_POSITION, self.by_id(goals, which))
+
+    def _engage(self, which: Mask) -> None:
+        by_current = which & self._by_current
+        self._modes = self.each(table.OPERATING_MODE)
+        self._stop_currents()
+        if (others := by_current & (self._modes != table.CURRENT_MODE)).any():
+            self._set_modes(np.full(len(which), table.CURRENT_MODE), others)
+            # Whatever the change has done to a servo's count of turns, its joint has not made one.
+            after = self.each(table.PRESENT_POSITION, others) + self._turns[others]
+            self._turns[others] += STEPS_PER_TURN * np.rint(
+                (self._steps[others] - after) / STEPS_PER_TURN
+            ).astype(int)
+        self._ensure(table.GOAL_CURRENT, 0, by_current)  # or the torque would come on at its limit
+        self._send_positions(self._steps, which & ~by_current)
+        self.bus.write(table.BUS_WATCHDOG, self.by_id(self._bus_watchdog, which))
+        self._ensure(table.TORQUE_ENABLE, 1, which)
         self._is_engaged = True
 
-    def _set_mode(self, ids: list[int], mode: int) -> None:
-        # What follows can fail, and no watchdog would then end the last current.
-        self._bus.write(table.GOAL_CURRENT, dict.fromkeys(ids, 0))
-        self._bus.write(table.BUS_WATCHDOG, dict.fromkeys(ids, 0))
-        modes = self._bus.get(table.OPERATING_MODE, ids, _SECONDS_TO_ANSWER)
-        if others := [servo for servo in ids if modes[servo] != mode]:
-            self._bus.write(table.TORQUE_ENABLE, dict.fromkeys(others, 0))
-            self._ensure(table.OPERATING_MODE, others, mode)
+    def _stop_currents(self) -> None:
+        """What follows can fail, and no watchdog would then end the last current."""
+        self.bus.write(table.GOAL_CURRENT, self.by_id(0, self._by_current))
+        self.bus.write(table.BUS_WATCHDOG, dict.fromkeys(self.ids, 0))
 
-    def _ensure(self, item: table.Item, ids: list[int], value: int) -> None:
-        self._bus.ensure(item, dict.fromkeys(ids, value), _SECONDS_TO_ANSWER)
+    def _set_modes(self, modes: Steps, which: Mask) -> None:
+        self.bus.write(table.TORQUE_ENABLE, self.by_id(0, which))
+        self.bus.ensure(table.OPERATING_MODE, self.by_id(modes, which))
+        self._modes[which] = modes[which]
+
+    def _ensure(self, item: Item, value: int, which: Mask) -> None:
+        self.bus.ensure(item, self.by_id(value, which))
 
     def release(self) -> None:
-        """Joints that safe mode holds are handed to their servos' own position loops. The others go limp."""
-        holds = self._holds & (self._missed < _BLIND_CYCLES) & (not self._has_alert)
-        held = {self._ids[index]: int(self._pulses[index]) for index in np.flatnonzero(holds)}
-        limp = [servo for servo in self._ids if servo not in held]
-        if limp:
-            self._bus.write(table.TORQUE_ENABLE, dict.fromkeys(limp, 0))
-        if held:
-            self._set_mode(list(held), table.CURRENT_BASED_POSITION_CONTROL)
-            self._bus.ensure(table.GOAL_POSITION, held, _SECONDS_TO_ANSWER)
-            self._ensure(table.TORQUE_ENABLE, list(held), 1)
-        if limp:
-            self._ensure(table.TORQUE_ENABLE, limp, 0)
+        """Each servo gets its mode back. Where a joint is held, the servo's own loop goes on holding it."""
+        heard = len(self.bus.read(table.PRESENT, self.ids, self.bus.patience))
+        self._stop_currents()
+        places, failures = np.arange(len(self.ids)), []
+        # One that is silent must not keep the others from holding, so it comes last.
+        for which in (places < heard, *(places == place for place in places[heard:][::-1])):
+            try:
+                self._hand_over(which)
+            except Error as error:
+                failures.append(error)
+        if failures:
+            raise failures[0]
 
-    def close(self) -> None:
-        self._bus.close()
-
-    def counts(self) -> dict[str, int]:
-        return {"failed_reads": self._failed_reads}
+    def _hand_over(self, which: Mask) -> None:
+        which = which & self._by_current  # the others are holding already
+        held, modes = which & self._holds & (self._errors == 0), self._found_modes.copy()
+        modes[held & np.isin(modes, (table.CURRENT_MODE, table.PWM_MODE))] = table.CURRENT_POSITION_MODE
+        self._set_modes(modes, which)
+        steps = np.zeros_like(modes)
+        steps[held] = self.each(table.PRESENT_POSITION, held)
+        outside = held & (modes == table.POSITION_MODE) & ((steps < self._lowest) | (steps > self._highest))
+        if outside.any():  # that mode would refuse the goal
+            modes[outside] = table.EXTENDED_MODE
+            self._set_modes(modes, outside)
+            steps[outside] = self.each(table.PRESENT_POSITION, outside)
+        turns = held & (modes == table.VELOCITY_MODE)
+        self._ensure(table.GOAL_VELOCITY, 0, turns)
+        self.bus.ensure(table.GOAL_POSITION, self.by_id(steps, held & ~turns))
+        self._ensure(table.TORQUE_ENABLE, 1, held)

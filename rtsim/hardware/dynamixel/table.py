@@ -1,63 +1,50 @@
-"""The control table of the X series and the data of its models, from ROBOTIS's e-Manual."""
+"""The control table of the X series, from ROBOTIS's e-Manual."""
 
-import math
-from typing import NamedTuple
+from rtsim.hardware.servos.registers import RPM, Item
 
+# In EEPROM, and locked while the torque is on
+MODEL_NUMBER, FIRMWARE_VERSION = Item(0, "H"), Item(6, "B")
+ID, BAUD_RATE, RETURN_DELAY_TIME = Item(7, "B"), Item(8, "B"), Item(9, "B")
+DRIVE_MODE, OPERATING_MODE = Item(10, "B"), Item(11, "B")
+SECONDARY_ID, PROTOCOL_TYPE = Item(12, "B"), Item(13, "B")
+HOMING_OFFSET, MOVING_THRESHOLD, TEMPERATURE_LIMIT = Item(20, "i"), Item(24, "I"), Item(31, "B")
+MAX_VOLTAGE_LIMIT, MIN_VOLTAGE_LIMIT = Item(32, "H"), Item(34, "H")
+PWM_LIMIT, CURRENT_LIMIT, VELOCITY_LIMIT = Item(36, "H"), Item(38, "H"), Item(44, "I")
+MAX_POSITION_LIMIT, MIN_POSITION_LIMIT, SHUTDOWN = Item(48, "I"), Item(52, "I"), Item(63, "B")
 
-class Item(NamedTuple):
-    """An entry of the control table."""
-
-    address: int
-    format: str  # for `struct`, little-endian
-
-
-MODEL_NUMBER = Item(0, "H")
-OPERATING_MODE = Item(11, "B")  # in EEPROM, and locked while the torque is on
-CURRENT_LIMIT = Item(38, "H")
-TORQUE_ENABLE = Item(64, "B")
-HARDWARE_ERROR = Item(70, "B")
+TORQUE_ENABLE, LED, STATUS_RETURN_LEVEL = Item(64, "B"), Item(65, "B"), Item(68, "B")
+REGISTERED_INSTRUCTION, HARDWARE_ERROR_STATUS = Item(69, "B"), Item(70, "B")
+VELOCITY_I_GAIN, VELOCITY_P_GAIN = Item(76, "H"), Item(78, "H")
+POSITION_D_GAIN, POSITION_I_GAIN, POSITION_P_GAIN = Item(80, "H"), Item(82, "H"), Item(84, "H")
+FEEDFORWARD_2ND_GAIN, FEEDFORWARD_1ST_GAIN = Item(88, "H"), Item(90, "H")
 BUS_WATCHDOG = Item(98, "b")  # -1 once it has tripped, which locks the goals until 0 is written
-GOAL_CURRENT = Item(102, "h")  # a change of mode sets it to the current limit
+GOAL_PWM, GOAL_CURRENT = Item(100, "h"), Item(102, "h")  # a change of mode sets each to its limit
+GOAL_VELOCITY, PROFILE_ACCELERATION, PROFILE_VELOCITY = Item(104, "i"), Item(108, "I"), Item(112, "I")
 GOAL_POSITION = Item(116, "i")
-# The bus watchdog, then Present Current (126), Present Velocity (128) and Present Position (132).
-PRESENT = Item(98, "b27xhii")
+REALTIME_TICK, MOVING, MOVING_STATUS = Item(120, "H"), Item(122, "B"), Item(123, "B")
+PRESENT_PWM = Item(124, "h")
+PRESENT_CURRENT = Item(126, "h")  # without current control it is the load, in thousandths
+PRESENT_VELOCITY, PRESENT_POSITION = Item(128, "i"), Item(132, "i")
+VELOCITY_TRAJECTORY, POSITION_TRAJECTORY = Item(136, "i"), Item(140, "i")
+PRESENT_INPUT_VOLTAGE, PRESENT_TEMPERATURE = Item(144, "H"), Item(146, "B")
+# The bus watchdog, then the present current, velocity, position and temperature.
+PRESENT = Item(98, "b27xhii10xB")
 
-CURRENT_CONTROL, CURRENT_BASED_POSITION_CONTROL = 0, 5
-ALERT = 0x80  # in a status packet's error byte: the hardware error is set
+CURRENT_MODE, VELOCITY_MODE, POSITION_MODE, EXTENDED_MODE, CURRENT_POSITION_MODE, PWM_MODE = 0, 1, 3, 4, 5, 16
+POSITION_MODES = POSITION_MODE, EXTENDED_MODE, CURRENT_POSITION_MODE
+REVERSE, TIMED_PROFILE, ON_BY_GOAL = 1, 4, 8  # in DRIVE_MODE
+# In a status packet's error byte. The alert says that the hardware error is set.
+INSTRUCTION_ERROR, RANGE_ERROR, LENGTH_ERROR, LIMIT_ERROR, ACCESS_ERROR, ALERT = 2, 4, 5, 6, 7, 0x80
 HARDWARE_ERRORS = {0: "input voltage", 2: "overheating", 3: "encoder", 4: "electrical shock", 5: "overload"}
+OVERHEATED = 4
 
-RADIANS_PER_PULSE = math.tau / 4096
-CENTER_PULSE = 2048
-RPM = math.tau / 60
-VELOCITY_UNIT = 0.229 * RPM
-BUS_WATCHDOG_UNIT = 0.02
-MAX_BUS_WATCHDOG = 127
-
-
-class ServoModel(NamedTuple):
-    """Stall torque, stall current and no-load speed are those at the recommended voltage."""
-
-    name: str
-    amperes_per_unit: float
-    stall_torque: float
-    stall_current: float
-    no_load_rpm: float
+BAUD_RATES = (9600, 57_600, 115_200, 1_000_000, 2_000_000, 3_000_000, 4_000_000, 4_500_000)
+FACTORY_BAUD, FACTORY_RETURN_DELAY = 57_600, 250
+FULL_PWM, FULL_LOAD = 885, 1000
+VELOCITY_UNIT, ACCELERATION_UNIT = 0.229 * RPM, 214.577 * RPM / 60
+BUS_WATCHDOG_UNIT, MAX_BUS_WATCHDOG = 0.02, 127
+MAX_OFFSET, MAX_OFFSET_IN_POSITION_MODE = 1_044_479, 1024
 
 
-# By model number. Servos without current control, such as the XL430 and XC430, cannot take a torque.
-MODELS = {
-    1000: ServoModel("XH430-W350", 2.69e-3, 3.4, 1.3, 30),
-    1010: ServoModel("XH430-W210", 2.69e-3, 2.5, 1.3, 50),
-    1020: ServoModel("XM430-W350", 2.69e-3, 4.1, 2.3, 46),
-    1030: ServoModel("XM430-W210", 2.69e-3, 3.0, 2.3, 77),
-    1100: ServoModel("XH540-W270", 2.69e-3, 9.9, 4.9, 39),
-    1110: ServoModel("XH540-W150", 2.69e-3, 7.1, 4.9, 70),
-    1120: ServoModel("XM540-W270", 2.69e-3, 10.6, 4.4, 30),
-    1130: ServoModel("XM540-W150", 2.69e-3, 7.3, 4.4, 53),
-    1190: ServoModel("XL330-M077", 1e-3, 0.215, 1.47, 383),
-    1200: ServoModel("XL330-M288", 1e-3, 0.52, 1.47, 103),
-    1210: ServoModel("XC330-T181", 1e-3, 0.76, 0.80, 104),
-    1220: ServoModel("XC330-T288", 1e-3, 0.92, 0.80, 65),
-    1230: ServoModel("XC330-M181", 1e-3, 0.60, 1.80, 129),
-    1240: ServoModel("XC330-M288", 1e-3, 0.93, 1.80, 81),
-}
+def offset_in_force(offset: int, mode: int) -> int:
+    return 0 if mode == POSITION_MODE and abs(offset) > MAX_OFFSET_IN_POSITION_MODE else offset
