@@ -10,6 +10,7 @@ from rtsim.base.errors import UsageError
 from rtsim.base.names import no_such
 
 ENTRY_POINT_GROUP = "rtsim.hardware"
+MIN_CYCLES_IN_WATCHDOG = 3
 BUILT_IN = {
     "unitree-g1": "rtsim.hardware.unitree:G1",
     "unitree-h1-2": "rtsim.hardware.unitree:H1_2",

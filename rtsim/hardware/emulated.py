@@ -55,19 +55,16 @@ class Emulated(ForeignExchange):
         """Send rows of tau, q, dq, kp and kd over the simulated network. Return false if they are refused.
 
         One that only damps or holds may do without the watchdog. An own one is the robot's firmware's, and
-        no sign that the program is alive. The first starts the scene's time.
+        no sign that the program is alive, so it feeds no watchdog. The first starts the scene's time.
         """
         if self._core.t.is_closed:
             return False
         if not np.isfinite(rows).all() or np.count_nonzero(rows[3:] < 0):
             self.reject("invalid")
             return False
-        is_taken = self.safety.offer(rows, is_passive=not needs_watchdog)
-        if is_own:
-            self.record.counts.heard -= 1
-        else:
+        if not is_own:
             self._heard_at = self.safety.record.fair_ticks
-        return is_taken
+        return self.safety.offer(rows, records.OWN if is_own else records.NONE, is_passive=not needs_watchdog)
 
     def reject(self, cause: str, *, fails: bool = True) -> None:
         """Count a command that moves nothing. By default the first of each cause fails the run."""

@@ -29,6 +29,7 @@ class RobotFacts(msgspec.Struct):
     upper: list[float | None]
     effort: list[float | None]
     other_sensors: list[SensorFacts] = []  # of kinds besides IMUs and force sensors
+    cycle: int | None = None  # ticks, if it stands for a real robot. A recording's seqs count ticks even so.
 
     @property
     def sensors(self) -> SensorTable:

@@ -27,6 +27,21 @@ class Limits:
 
 
 @dataclass(frozen=True)
+class StandIn:
+    """How a simulated robot stands for a real one behind its bridge.
+
+    Arrays have one entry for each driven joint, and then for each held one.
+    """
+
+    cycle: int  # ticks
+    hold_kp: Array
+    hold_kd: Array
+    safe_kp: Array
+    safe_kd: Array
+    is_position_only: bool
+
+
+@dataclass(frozen=True)
 class Description:
     """The facts of one robot that never change. Arrays have one entry for each of `joints`."""
 
@@ -49,6 +64,12 @@ class Description:
     limits: Limits | None = None
     read_only: bool = False  # time starts at once, every command is refused, and `drive` is never called
     other_sensors: tuple[SensorFacts, ...] = ()  # of kinds besides IMUs and force sensors
+    stand_in: StandIn | None = None  # every safe mode then needs a re-arm too
+
+    @property
+    def cycle(self) -> int:
+        """The ticks in what its controller knows as one."""
+        return self.stand_in.cycle if self.stand_in else 1
 
     @property
     def sensors(self) -> SensorTable:

@@ -67,6 +67,7 @@ def manifest_of(descriptions: Sequence[Description], dt: float, scene: "Scene | 
             for row in (robot.lower, robot.upper, robot.effort)
         )
         facts: list[Any] = [*map(list, names), *limits, list(robot.other_sensors)]
+        facts.append(robot.stand_in and robot.cycle)
         robots.append(RobotFacts(robot.name, *facts))
     models = [
         ModelFacts(

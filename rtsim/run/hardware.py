@@ -10,6 +10,7 @@ from rtsim.base.errors import UsageError
 from rtsim.base.place import Place
 from rtsim.hardware.bridge import Bridge
 from rtsim.hardware.device import Address
+from rtsim.hardware.differences import differences, require_family
 from rtsim.hardware.family import device_class
 from rtsim.protocol.sensors import INPUT, MOTORS, OUTPUT, TEMPERATURE
 from rtsim.run.coverage import require_testable
@@ -36,12 +37,18 @@ def real_robot(address: Address, scene: str | None, robot: str | None, *, read_o
     loaded = None if scene is None else load_scene(find_scene(scene))
     model = None if loaded is None else chosen_robot(loaded, robot)
 
+    if model is not None:
+        require_family(address.kind, model)
+
     def load() -> Backend:
         if read_only:
             return _ShownBridge(address, model)
         bridge = Bridge(address, model)
-        if model is None:
+        if loaded is None or model is None:
             warn("without --scene, the joints have no limits but the robot's own")
+        else:
+            for sentence in differences(address.kind, model, loaded.spec.dt, bridge.wiring, bridge.dt):
+                warn(sentence)
         if (wiring := bridge.wiring).held:
             note(f"from the first command, these are held where they stand: {', '.join(wiring.held)}")
         if only := [name for name, is_so in zip(wiring.names, wiring.position_only, strict=True) if is_so]:

@@ -9,7 +9,8 @@ from rtsim.base.arrays import Array
 from rtsim.base.errors import UsageError
 from rtsim.base.place import Place
 from rtsim.protocol.endpoints import choose_endpoint
-from rtsim.protocol.robot import Description, Limits
+from rtsim.protocol.robot import Description, Limits, StandIn
+from rtsim.scene.family import cycle_of
 from rtsim.scene.faults.kinds import check_faults
 from rtsim.scene.faults.network import NetworkFault
 from rtsim.scene.limits import LimitsSpec
@@ -47,6 +48,18 @@ def describe(model: SceneModel) -> Description:
         limits=limits_of(model),
         other_sensors=other_sensors(spec),
     )
+
+
+def stand_in_of(model: SceneModel, dt: float) -> StandIn | None:
+    """Of a robot with a `family`. A loose joint has no motor on the real robot, and stays loose."""
+    if model.family is None:
+        return None
+    loose = loose_joints(model)
+    has_motor = np.array([joint.name not in loose for joint in model.joints if not joint.passive])
+    keys = ("hold_kp", "hold_kd", "safe_kp", "safe_kd")
+    gains = {key: model.by_joint(key)[: len(has_motor)] * has_motor for key in keys}
+    cycle = round((cycle_of(model) or dt) / dt)
+    return StandIn(cycle=cycle, is_position_only=model.family.position_only, **gains)
 
 
 def loose_joints(model: SceneModel) -> set[str]:
@@ -119,6 +132,8 @@ def warn_of_no_server(scene: "Scene") -> None:
     unused = [f"fault[{i}]" for i, fault in enumerate(scene.spec.fault) if isinstance(fault, NetworkFault)]
     for index, robot in enumerate(scene.spec.robots):
         given = {"link": not robot.link.is_ideal, "remote": robot.remote}
+        if robot.family is not None:  # it brings a remote
+            given["remote"] = bool(robot.remote and robot.remote.event)
         unused += [f"robot[{index}].{key}" for key, value in given.items() if value]
     if unused:
         Place(scene.path).warn(

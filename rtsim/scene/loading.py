@@ -14,6 +14,7 @@ from rtsim.mechanism.tree import HeightField
 from rtsim.scene.contact_models import CONTACT_MODELS, table_of
 from rtsim.scene.description import check_serving
 from rtsim.scene.drives import by_joint
+from rtsim.scene.family import fitting_dt, with_family
 from rtsim.scene.models import Scene, SceneModel, load_object, load_robot
 from rtsim.scene.pitfalls import warn_of_pitfalls
 from rtsim.scene.schema import Coefficients, ObjectSpec, RobotSpec, SceneSpec
@@ -58,12 +59,16 @@ def scene_of(path: Path, tables: dict[str, Any]) -> Scene:
             return model_of_world(here, table, spec, world)
         return load_robot(here, table) if isinstance(table, RobotSpec) else load_object(here, table)
 
-    robots = (load("robot", index, robot) for index, robot in enumerate(spec.robots))
+    given: Iterator[dict[str, Any]] = itertools.chain(tables.get("robot", ()), itertools.repeat({}))
+    robots = (
+        with_family(load("robot", index, robot), next(given)) for index, robot in enumerate(spec.robots)
+    )
     objects = (load("object", index, item) for index, item in enumerate(spec.objects))
     models = tuple(_within_limits(itertools.chain(robots, objects)))
     of_world = tuple(table.name for table in (*spec.robots, *spec.objects) if world and is_of_world(table))
     count = len(spec.robots)
     spec.robots, spec.objects = [m.spec for m in models[:count]], [m.spec for m in models[count:]]
+    spec.dt = fitting_dt(spec.dt, models, is_given="dt" in tables)
     for model in models:
         warn_of_pitfalls(model, has_ground=spec.ground is not None)
     _check_surfaces(place, spec, models)

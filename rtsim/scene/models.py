@@ -8,6 +8,7 @@ import numpy as np
 
 from rtsim.base.arrays import Array
 from rtsim.base.errors import FileError
+from rtsim.base.families import Family
 from rtsim.base.names import some
 from rtsim.base.place import Place
 from rtsim.importers.formats import MODEL_FILES, load_model
@@ -45,6 +46,7 @@ class SceneModel:
     visible: int  # how many of the first joints are in the packets and in `q`
     pose: Array  # the starting position of each of `joints`
     file_sensors: frozenset[tuple[str, str]] = frozenset()  # the kind and name of each that `mjcf =` added
+    family: Family | None = None  # of the real robot that it stands for
 
     @property
     def options(self) -> ImportOptions:
@@ -63,7 +65,7 @@ class SceneModel:
         given: ByJoint = getattr(self.spec, key, 0.0)
         return np.array(
             [
-                0.0 if joint.passive else _value(given, joint, _default_gain(key, joint))
+                0.0 if joint.passive else _value(given, joint, _default_gain(key, joint, self.family))
                 for joint in self.joints
             ]
         )
@@ -93,7 +95,9 @@ def _target(model: SceneModel) -> Target:
     return Target(model.mechanism, model.joints, model.visible, sensor_table(model.spec))
 
 
-def _default_gain(key: str, joint: Joint) -> float:
+def _default_gain(key: str, joint: Joint, family: Family | None) -> float:
+    if family is not None and key in family.gains:
+        return family.gains[key]
     if joint.servo and key.startswith("hold"):
         return joint.servo[key == "hold_kd"]
     return GAIN_DEFAULTS[key]

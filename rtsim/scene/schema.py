@@ -92,6 +92,8 @@ class ModelSpec(SurfaceSpec, kw_only=True):
 
 class RobotSpec(ModelSpec, kw_only=True):
     endpoint: Name | None = None
+    family: Name | None = None
+    cycle: Annotated[float, Meta(ge=1e-6, le=1.0)] | None = None
     base: Literal["fixed", "floating"] | None = None
     joints: list[str] | None = None
     hold_kp: ByJoint = {}

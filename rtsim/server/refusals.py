@@ -15,7 +15,7 @@ _STALE = {
 
 def refusal(cause: int, number: int, size: int, robot: Description, reason: str = "") -> PacketError:
     """`number` and `size` are those of its `Refusal`, and `reason` that of a latched safe mode."""
-    joints = len(robot.joints)
+    joints, seq = len(robot.joints), number // robot.cycle
     match cause:
         case r.WRONG_SIZE:
             return PacketError(
@@ -28,11 +28,13 @@ def refusal(cause: int, number: int, size: int, robot: Description, reason: str 
         case r.NEGATIVE_GAIN:
             return PacketError("invalid", "kp or kd holds a negative gain")
         case r.UNSENT:
-            return PacketError("unsent", f"no sensor packet {number} has been sent; the newest is {size}")
+            return PacketError(
+                "unsent", f"no sensor packet {seq} has been sent; the newest is {size // robot.cycle}"
+            )
         case r.LATCHED:
             return PacketError("latched", f"safe mode ({reason}) holds until an operator runs `rtsim rearm`")
         case r.READ_ONLY:
             return PacketError("read-only", f"{robot.name} is served read-only")
     if cause in _LAPSES:
         return PacketError("not-in-control", f"after {_LAPSES[cause]}, only a new hello gives control back")
-    return PacketError("stale", f"sensor packet {number} {_STALE[cause]}")
+    return PacketError("stale", f"sensor packet {seq} {_STALE[cause]}")

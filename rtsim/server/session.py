@@ -36,7 +36,7 @@ class Session(Exchange):
     ) -> None:
         super().__init__(robot, dt)
         self.port, self._clock, self._lockstep, self._channel = port, clock, lockstep, channel
-        self._description = robot.description
+        self._description, self._cycle = robot.description, robot.description.cycle
         self._validator = Validator(len(self._description.joints), clock, limit_large_packets=not lockstep)
         self._outputs = set(self._description.sensors.of_kind(OUTPUT))
         self._errors = ErrorRateLimit(clock)
@@ -165,7 +165,7 @@ class Session(Exchange):
             elif isinstance(packet, packets.Hello):
                 self._on_hello(packet, message)
             elif isinstance(packet, packets.Ping):
-                self._send(message.peer, packets.Pong(packet.id, self.record.newest))
+                self._send(message.peer, packets.Pong(packet.id, self.record.newest // self._cycle))
             else:
                 self._on_request(packet, message, event)
         except PacketError as error:
@@ -210,7 +210,7 @@ class Session(Exchange):
                 raise PacketError("protocol", f"this robot speaks protocol {packets.PROTOCOL}")
             if self._peer is not None and not is_same and self._keeps_others_out():
                 raise PacketError("busy", f"another controller is driving {self.name}")
-            period = period_in_ticks(hello.period, self._dt, self._description.watchdog)
+            period = period_in_ticks(hello.period, self._cycle * self._dt, self._description.watchdog)
         except PacketError as error:
             self._refuse(message.peer, error)
             if shared is not None:
@@ -234,7 +234,7 @@ class Session(Exchange):
             return None
 
     def _admit(self, peer: bytes, period: int, is_same: bool, shared: SharedMemory | None) -> bool:
-        packet = welcome(self._description, self._dt, period)
+        packet = welcome(self._description, self._cycle * self._dt, period)
         packet.transport = "memory" if shared else "zmq"
         fill(
             self.record.wire.offered,
@@ -242,7 +242,7 @@ class Session(Exchange):
         )
         data, unused = packets.encode(packet), shared
         if is_admitted := self._core.request(
-            requests.ADMIT, self._number, number=period, flag=is_same, peer=peer, data=data
+            requests.ADMIT, self._number, number=period * self._cycle, flag=is_same, peer=peer, data=data
         ):
             unused, self._memory, self.statistics.transport = self._memory, shared, packet.transport
         if unused is not None and unused is not self._memory:
@@ -283,7 +283,9 @@ class Session(Exchange):
                 else self.safety.rearm(int(event.bound))
             )
         if cause is None:
-            self._send(message.peer, state(self._description, self._dt, self.safety, self._channel))
+            self._send(
+                message.peer, state(self._description, self._cycle * self._dt, self.safety, self._channel)
+            )
         else:
             self._refuse(message.peer, PacketError("rearm", cause))
 

@@ -1,11 +1,12 @@
 """The simulator as a back end of the server."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from rtsim.base.names import one_of
-from rtsim.scene.description import describe
+from rtsim.scene.description import describe, stand_in_of
 from rtsim.scene.models import Scene, SceneModel
 from rtsim.scene.schema import RobotSpec
 from rtsim.server.backend import Backend
@@ -21,7 +22,9 @@ class SimulatedRobot(DrivenModel):
     """One robot of a plant, with its simulated network and remote."""
 
     def __init__(self, plant: Plant, scene: Scene, source: SceneModel, spec: RobotSpec) -> None:
-        super().__init__(plant.robot(spec.name), describe(source))
+        # Behind an emulation it is the robot itself, and whatever drives it has a cycle of its own.
+        stand_in = None if scene.emulation else stand_in_of(source, scene.spec.dt)
+        super().__init__(plant.robot(spec.name), replace(describe(source), stand_in=stand_in))
         self.readings = self.readings._replace(axes=np.zeros(len(self.description.axes)))
         self._scene, self._spec = scene.spec, spec
         self.restart()

@@ -57,6 +57,8 @@ def lay_out(record: records.Robot, number: int, robot: Robot, dt: float) -> Arra
         number=number,
         source=records.CALLER,
         is_simulated=description.simulated,
+        always_latches=not description.simulated or description.stand_in is not None,
+        cycle=description.cycle,
         is_read_only=description.read_only,
         watchdog_ticks=description.watchdog / dt,
         stop_mask=_mask(description, description.stop_buttons),
@@ -73,8 +75,15 @@ def lay_out(record: records.Robot, number: int, robot: Robot, dt: float) -> Arra
     )
     if robot.drives is not None:
         fill(record, drives=robot.drives.ctypes.data, drive_stride=robot.drives.strides[0])
+    with_held = robot.with_held or readings
     if description.limits is not None:
-        fill(record, limits=[_limit_check(description, description.limits, robot.with_held or readings, dt)])
+        fill(
+            record, limits=[_limit_check(description, description.limits, with_held, dt * description.cycle)]
+        )
+    if (real := description.stand_in) is not None:
+        gains = {key: _floats(getattr(real, key)) for key in ("hold_kp", "hold_kd", "safe_kp", "safe_kd")}
+        bridged = new(records.Bridged, q=with_held.q, is_position_only=real.is_position_only, **gains)
+        fill(record, bridged=[bridged])
     fill(record.wire.decoder, rows=several(Row, len(COMMAND_ROWS)))
     fill(record.success, rate=1.0, missed=np.zeros(SUCCESS_PERIODS, np.int64))
     record.controller.lost_at = record.wire.descriptor = NONE

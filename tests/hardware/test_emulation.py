@@ -60,14 +60,8 @@ def real_robot():
             robot.recv(64)
 
 
-def free_interface():
-    with socket.socket(type=socket.SOCK_DGRAM) as probe:
-        probe.bind(("127.0.0.1", 0))
-        return "{}:{}".format(*probe.getsockname())
-
-
 def make_run(scene, *deeds, lockstep=True, config=None, record=None):
-    address = Address("toy", free_interface(), config=config)
+    address = Address("toy", toy_family.free_interface(), config=config)
     options = RunOptions(
         timing=Timing(0.2, lockstep),
         interactive=True,
@@ -114,6 +108,20 @@ def test_a_program_that_leaves_is_damped_and_replays_with_the_emulations_physics
     config.unlink()
     replay = Replay(Reader(tmp_path / "run.mcap"), None, lambda: None)
     assert replay.run() and replay.difference is None and replay.steps == 200
+
+
+def test_a_command_in_flight_is_void_once_its_program_has_left(tmp_path):
+    scene = wheel_scene(tmp_path, "safe_kd = 0\nlink = { command = { delay = 0.03 } }")
+    assert angle(make_run(scene, "leave").execute()) == after(0.05, coasting=0.15)
+
+
+def test_the_firmwares_own_commands_hide_no_dead_program_and_replay(tmp_path):
+    file = tmp_path / "run.mcap"
+    report = make_run(wheel_scene(tmp_path, "safe_kd = 0"), "firmware", record=file).execute()
+    assert report["failures"] == ["the watchdog of wheel tripped"]
+    assert angle(report) == after(0.04 + 0.1, coasting=0.06)
+    replay = Replay(Reader(file), None, lambda: None)
+    assert replay.run() and replay.difference is None
 
 
 def test_a_reset_starts_the_emulation_again(tmp_path):

@@ -19,5 +19,7 @@ while True:
         robot.sendto(deed.encode(), (host, int(port)))
     if "leave" in deeds and count > 5:
         robot.sendto(b"bye", (host, int(port)))
+    elif "firmware" in deeds and count > 5:
+        robot.sendto(b"again", (host, int(port)))
     else:
         robot.sendto(struct.pack("5d", 2.0, 0, 0, 0, 0), (host, int(port)))

@@ -2,15 +2,17 @@
 
 from rtsim.compiler.jit import exact
 from rtsim.compiler.machine import address_of, copy
-from rtsim.tick.compiled import network, refusals
+from rtsim.tick.compiled import bridged, network, refusals
 from rtsim.tick.compiled.codes import ERRORS_PER_SECOND, ROUNDING
 from rtsim.tick.compiled.control import lapse, note_loss
 from rtsim.tick.compiled.latency import add_sample
 from rtsim.tick.compiled.publishing import has_network
-from rtsim.tick.compiled.records import LOCKSTEP, PORT, Robot, Tick
+from rtsim.tick.compiled.records import LOCKSTEP, NONE, OWN, PORT, SAFE, Robot, Tick
 from rtsim.tick.compiled.refusals import TAKEN
 from rtsim.tick.compiled.safety import bar, check_command, drive
 from rtsim.tick.compiled.system import FIRST_COMMAND, REFUSED, clock, tell_of
+
+_MAX_SEQ = 1 << 38  # times a cycle, it still fits a word
 
 
 @exact
@@ -53,14 +55,14 @@ def _judge(r: Robot, seq: int, was_sent_before_bye: bool) -> int:
 
 @exact
 def _accept(t: Tick, r: Robot, seq: int, rows: int, round_trip: float, is_passive: bool) -> None:
-    drive(t, r, rows, is_passive)
-    r.counts.received += t.has_begun
+    drive(t, r, rows, is_passive, seq != OWN or is_passive)
+    r.counts.received += t.has_begun and seq != OWN
     if r.source == PORT and t.has_begun and seq > r.ack:
         add_sample(r.round_trip, round_trip)
     if r.source == PORT and not r.controller.has_commanded:
         r.controller.has_commanded = True
         tell_of(t, r, FIRST_COMMAND, 0)
-    r.ack, r.ack_round_trip = seq, round_trip
+    r.ack, r.ack_round_trip = max(seq, NONE), round_trip
 
 
 @exact
@@ -106,6 +108,8 @@ def _pass_on(t: Tick, r: Robot, read_at: float) -> int:
 @exact
 def take_command(t: Tick, r: Robot, read_at: float) -> None:
     """The controller's command is in the decoder."""
+    if 0 < r.wire.decoder.seq < _MAX_SEQ:
+        r.wire.decoder.seq *= r.cycle
     c, seq = r.controller, r.wire.decoder.seq
     if c.has_commanded:
         c.max_unanswered = max(c.max_unanswered, c.unanswered)
@@ -134,6 +138,8 @@ def take_command(t: Tick, r: Robot, read_at: float) -> None:
 @exact
 def _obey(t: Tick, r: Robot, seq: int, rows: int, is_passive: bool) -> bool:
     """A command of another protocol answers no packet, so only safety can refuse it."""
+    if seq == OWN and r.safety.mode == SAFE and (r.safety.is_latched or not is_passive):
+        return False  # only the program ends a safe mode that its silence began
     if bar(r) == TAKEN:
         _accept(t, r, seq, rows, 0.0, is_passive)
         return True
@@ -145,7 +151,7 @@ def _obey(t: Tick, r: Robot, seq: int, rows: int, is_passive: bool) -> bool:
 @exact
 def offer(t: Tick, r: Robot, seq: int, is_passive: bool) -> bool:
     """Python has put a valid command in `incoming`. Return false if it is refused at once."""
-    r.counts.heard += 1
+    r.counts.heard += seq != OWN
     if seq >= 0:
         _note_answer(r, seq)
     if not has_network(t, r):
@@ -162,7 +168,8 @@ def prepare_step(t: Tick, r: Robot) -> None:
     while len(r.network) and network.has_arrival(r.network[0].command):
         parcel = network.take(r.network[0].command)
         if r.source != PORT:
-            _obey(t, r, parcel.seq, parcel.payload, parcel.is_passive)
+            if parcel.owner == c.number:  # else its program has left
+                _obey(t, r, parcel.seq, parcel.payload, parcel.is_passive)
         elif parcel.owner == c.number and (t.waits_for == LOCKSTEP or not c.has_said_bye):
             cause = _judge(r, parcel.seq, True)
             if cause == TAKEN:
@@ -173,3 +180,5 @@ def prepare_step(t: Tick, r: Robot) -> None:
     if check_command(t, r) and c.has_commanded:
         note_loss(r)
         c.has_timed_out = True
+    for b in r.bridged:
+        bridged.set_held_gains(r, b)

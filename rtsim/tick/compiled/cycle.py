@@ -3,7 +3,7 @@
 from rtsim.compiler.jit import exact
 from rtsim.compiler.machine import address_of, load_word, release
 from rtsim.compiler.stages import run_stage
-from rtsim.tick.compiled import pace, records
+from rtsim.tick.compiled import bridged, pace, records
 from rtsim.tick.compiled.checks import judge_checks
 from rtsim.tick.compiled.commands import prepare_step
 from rtsim.tick.compiled.control import is_in_control
@@ -175,6 +175,9 @@ def _step(t: Tick) -> bool:
     t.steps, t.tick = t.steps + 1, t.tick + 1
     for r in t.robots:
         r.status.inputs, r.inputs = r.inputs << 2 | r.safety.mode, 0
+        for b in r.bridged:
+            if t.tick % r.cycle == 0:
+                bridged.write_cycle(r, b)
         for remote in r.remote:
             r.buttons = advance_remote(remote, t.tick)
     if t.tick >= t.last_tick:
@@ -203,6 +206,11 @@ def take_tick(t: Tick) -> bool:
     are_driven = not t.has_begun
     for r in t.robots:
         are_driven &= r.safety.was_driven or r.is_read_only
+    # Time begins with a cycle. For a lone robot that is the one under way, whose later ticks sent nothing.
+    if are_driven and len(t.robots) == 1:
+        t.seq -= t.seq % t.robots[0].cycle
+    for r in t.robots:
+        are_driven &= t.seq % r.cycle == 0
     if are_driven:
         _begin(t)
     if not t.has_begun:

@@ -18,10 +18,10 @@ _ACK, _BUTTONS, _LATCHED, _TYPE, _PONG, _ID = map(text, ("ack", "buttons", "latc
 @exact
 def fill_frame(t: Tick, r: Robot, frame: int) -> None:
     s = r.safety
-    store_word(frame + 8 * memory.SEQ, t.seq)
+    store_word(frame + 8 * memory.SEQ, t.seq // r.cycle)
     store_float(frame + 8 * memory.TIME, t.tick * t.dt)
     store_word(frame + 8 * memory.EPISODE, t.episode)
-    store_word(frame + 8 * memory.ACK, r.ack if s.mode == ACTIVE else NONE)
+    store_word(frame + 8 * memory.ACK, r.ack // r.cycle if s.mode == ACTIVE else NONE)
     store_word(frame + 8 * memory.BUTTONS, r.buttons)
     store_word(frame + 8 * memory.MODE, s.mode)
     store_word(frame + 8 * memory.LATCHED, s.is_latched)

@@ -25,7 +25,7 @@ def _deliver(t: Tick, r: Robot, frame: int, fair_ticks: float) -> None:
             copy(r.frame, frame, r.frame_bytes)
         call_python(t, SEND, r.number)
         return
-    c, wire, seq = r.controller, r.wire, load_word(frame + 8 * memory.SEQ)
+    c, wire, seq = r.controller, r.wire, load_word(frame + 8 * memory.SEQ) * r.cycle
     # A controller may well ignore a packet that a newer one has overtaken, so no answer is owed.
     is_in_order = seq >= r.newest
     if c.is_open:
@@ -52,7 +52,7 @@ def publish(t: Tick, r: Robot) -> None:
         network.advance(r.network[0].command, t.tick)
     if not c.number:
         return
-    if t.seq >= c.next_seq:
+    if t.seq >= c.next_seq and t.seq % r.cycle == 0:
         c.next_seq = t.seq + c.period
         r.counts.periods += t.has_begun and r.source == PORT
         if not is_delayed:

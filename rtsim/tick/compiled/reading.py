@@ -49,7 +49,7 @@ def _take_packet(t: Tick, r: Robot) -> None:
     # A pong follows the errors that its peer has earned.
     owes_error = is_controller and acquire(t.events.tail_at) < r.controller.refused_until
     if kind == decoding.PING and account[HANDED] == account[DONE] and not (owes_error or t.is_closed):
-        size = encode_pong(wire.scratch, wire.decoder.id, r.newest)
+        size = encode_pong(wire.scratch, wire.decoder.id, r.newest // r.cycle)
         sockets.send(t, r, peer, peer_size, wire.scratch, size)
         return
     stops = kind == decoding.STOP and not t.is_closed

@@ -15,10 +15,11 @@ from rtsim.tick.compiled.remote import Remote
 from rtsim.tick.compiled.spans import Ring, Span
 
 NONE = -1
+OWN = -2  # in place of a seq: a command of an emulated robot's firmware
 WAITING, ACTIVE, SAFE = range(3)
 # Why a robot is in safe mode. A real robot's troubles are numbered on from here.
-REASONS = ("", "bye", "crash", "watchdog", "limit", "stop", "end")
-NO_REASON, BYE, CRASH, WATCHDOG, LIMIT, STOP, END = range(len(REASONS))
+REASONS = ("", "bye", "crash", "watchdog", "limit", "stop", "end", "position-only")
+NO_REASON, BYE, CRASH, WATCHDOG, LIMIT, STOP, END, POSITION_ONLY = range(len(REASONS))
 
 DEADLINES, LOCKSTEP, NO_CLOCK = range(3)  # what a tick waits for
 CATCH_UP, SLIP, ABORT = range(3)
@@ -181,10 +182,24 @@ class Status:
     inputs: int
 
 
+class Bridged:
+    """Of a simulated robot with a `family`. Arrays have the driven joints, and then the held ones."""
+
+    q: Array[float]
+    hold_kp: Array[float]
+    hold_kd: Array[float]
+    safe_kp: Array[float]
+    safe_kd: Array[float]
+    is_position_only: bool
+
+
 class Robot:
     number: int
     source: int
-    is_simulated: bool  # if not, every safe mode needs a re-arm
+    is_simulated: bool
+    always_latches: bool  # every safe mode needs a re-arm
+    cycle: int  # ticks. On the wire, seq counts these.
+    bridged: Array[Bridged]
     is_read_only: bool
     watchdog_ticks: float
     stop_mask: int

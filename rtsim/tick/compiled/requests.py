@@ -106,6 +106,7 @@ def _serve_robot(t: Tick, r: Robot, request: Request) -> int:
     elif kind == BLAME:
         control.blame_for_loss(t, r)
     elif kind == LET_GO:
+        r.controller.number += 1
         safety.let_go(t, r, records.BYE)
     elif kind == STOP:
         safety.stop(t, r)

@@ -7,6 +7,7 @@ import math
 
 from rtsim.compiler.jit import exact
 from rtsim.compiler.machine import address_of, copy
+from rtsim.tick.compiled import bridged
 from rtsim.tick.compiled.codes import ROUNDING
 from rtsim.tick.compiled.limits import DQ, KD, KP, TAU, Q, is_breached, is_tilted, restart_limits
 from rtsim.tick.compiled.records import (
@@ -15,6 +16,7 @@ from rtsim.tick.compiled.records import (
     END,
     LIMIT,
     NO_REASON,
+    POSITION_ONLY,
     SAFE,
     STOP,
     WAITING,
@@ -38,7 +40,7 @@ from rtsim.tick.compiled.system import (
 ARMED, STILL_TROUBLED, STOP_IS_HELD, STILL_TILTED, STOPPED_SINCE = range(5)
 
 # What safety is told between two steps. A recording keeps the latest few, so that a replay can decide again.
-GOT_COMMAND, GOT_PASSIVE_COMMAND, GOT_BYE, GOT_CRASH, GOT_STOP, GOT_REARM = range(1, 7)
+GOT_COMMAND, GOT_PASSIVE_COMMAND, GOT_BYE, GOT_CRASH, GOT_STOP, GOT_REARM, GOT_OWN_COMMAND = range(1, 8)
 INPUT_BITS, MAX_INPUTS = 3, 20
 
 
@@ -53,9 +55,9 @@ def _put_in_force(t: Tick, r: Robot) -> None:
     r.is_newly_driven = True
     if not r.drives:
         call_python(t, DRIVE, r.number)
-        return
-    for row in range(len(r.command)):
-        copy(r.drives + row * r.drive_stride, address_of(r.command[row]), 8 * len(r.q))
+    elif not len(r.bridged):
+        for row in range(len(r.command)):
+            copy(r.drives + row * r.drive_stride, address_of(r.command[row]), 8 * len(r.q))
 
 
 @exact
@@ -63,6 +65,8 @@ def _tell_mode(t: Tick, r: Robot, reason: int) -> None:
     if not r.drives:
         t.event.code = reason
         call_python(t, SET_MODE, r.number)
+    for b in r.bridged:
+        bridged.hold_here(r, b)
 
 
 @exact
@@ -75,13 +79,15 @@ def bar(r: Robot) -> int:
 
 
 @exact
-def drive(t: Tick, r: Robot, rows: int, is_passive: bool) -> None:
+def drive(t: Tick, r: Robot, rows: int, is_passive: bool, feeds: bool) -> None:
     """Put the valid command at this address in force, and feed the watchdog. Nothing may `bar` it."""
     s = r.safety
+    for b in r.bridged:
+        bridged.keep_let_go(r, b, rows + 8 * KP * len(r.q))
     copy(address_of(r.command), rows, 8 * len(r.command) * len(r.q))
     _put_in_force(t, r)
-    _note_input(r, GOT_PASSIVE_COMMAND if is_passive else GOT_COMMAND)
-    s.fed_at, s.is_passive, r.is_overruled = s.fair_ticks, is_passive, False
+    _note_input(r, (GOT_PASSIVE_COMMAND if is_passive else GOT_COMMAND) if feeds else GOT_OWN_COMMAND)
+    s.fed_at, s.is_passive, r.is_overruled = s.fair_ticks if feeds else s.fed_at, is_passive, False
     if s.mode != ACTIVE:
         s.mode, s.reason, s.was_driven = ACTIVE, NO_REASON, True
         for limits in r.limits:
@@ -115,10 +121,10 @@ def _enter_safe_mode(t: Tick, r: Robot, reason: int, latches: bool, kind: int) -
 
 @exact
 def let_go(t: Tick, r: Robot, reason: int) -> None:
-    """The controller has left, by a bye or a crash. Only a real robot is latched by that."""
+    """The controller has left, by a bye or a crash. Only a real robot, or its stand-in, latches."""
     if r.safety.mode == ACTIVE:
         _note_input(r, GOT_BYE if reason == BYE else GOT_CRASH)
-        _enter_safe_mode(t, r, reason, not r.is_simulated, ENTERED_SAFE_MODE)
+        _enter_safe_mode(t, r, reason, r.always_latches, ENTERED_SAFE_MODE)
 
 
 @exact
@@ -174,12 +180,16 @@ def check_inputs(t: Tick, r: Robot) -> None:
 def check_command(t: Tick, r: Robot) -> bool:
     """Enter safe mode if the watchdog has run out or a limit is breached. Return true for the watchdog."""
     s = r.safety
-    if s.mode != ACTIVE:
+    if s.mode != ACTIVE or (t.tick + 1) % r.cycle:  # once in a cycle, just before the drives get it
         return False
+    for b in r.bridged:
+        if bridged.is_impossible(r, b):
+            _enter_safe_mode(t, r, POSITION_ONLY, True, TROUBLED)
+            return False
     silence = 0.0 if s.is_passive else s.fair_ticks - s.fed_at
     if silence >= r.watchdog_ticks - ROUNDING and silence > 0:
         r.counts.watchdog_trips += 1
-        _enter_safe_mode(t, r, WATCHDOG, not r.is_simulated, TRIPPED)
+        _enter_safe_mode(t, r, WATCHDOG, r.always_latches, TRIPPED)
         return True
     if len(r.limits) and is_breached(r.limits[0], r.command):
         breach, event = r.limits[0].breach, t.event

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from rtsim.base.arrays import Array, Named
 from rtsim.base.errors import Error, UsageError
@@ -43,8 +44,15 @@ class Peer:
     """The live controller. While it is silent, `quit` may give a cause to stop waiting."""
 
     def __init__(
-        self, port: Port, robot: Description, dt: float, quit: Callable[[], str | None], timeout: float
+        self,
+        port: Port,
+        robot: Description,
+        dt: float,
+        quit: Callable[[], str | None],
+        timeout: float,
+        cycle: int = 1,
     ) -> None:
+        self._cycle, dt = cycle, cycle * dt
         self._timeout, self._hello_at = timeout, math.inf
         self._port, self._robot, self._dt, self._quit = port, robot, dt, quit
         self._clock = SystemClock()
@@ -60,6 +68,7 @@ class Peer:
 
     def show(self, sensor: packets.Sensor, seconds: float) -> packets.Command | None:
         """Send a packet, and wait this long for its answer."""
+        sensor = replace(sensor, seq=sensor.seq // self._cycle, ack=sensor.ack // self._cycle)
         deadline = self._clock.now() + self._timeout
         while self._peer is None:
             self._read()
@@ -150,6 +159,7 @@ class Feed:
         self._reader, self._robot, self._tolerance = reader, robot, tolerance
         self._first = -math.inf if start is None else round(start / reader.manifest.dt)
         self._last = math.inf if end is None else round(end / reader.manifest.dt)
+        self._always_latches = reader.manifest.scene is None or robot.cycle is not None
         self.sent = self.compared = self.departed = 0
         self.first_departure: Departure | None = None
         self.largest = np.zeros((len(COMMAND_ROWS), len(robot.joints)))
@@ -189,9 +199,9 @@ class Feed:
     def _show_a_latch(self, peer: Peer, following: packets.Sensor) -> None:
         """A controller that answered nothing while it was latched has still seen that it was."""
         if following.mode == SAFE and not following.latched and self._last_seq >= 0:
-            last = self._packet(self._last_seq)
+            last, cycle = self._packet(self._last_seq), self._robot.cycle or 1
             if last is not None and not last.latched:
-                between = map(self._packet, range(self._last_seq + 1, following.seq))
+                between = map(self._packet, range(self._last_seq + cycle, following.seq, cycle))
                 if latched := next((each for each in between if each and each.latched), None):
                     peer.show(latched, _SECONDS_TO_READ)
 
@@ -201,7 +211,7 @@ class Feed:
         for index, event in block.documents(EVENTS, dict[str, Any]):
             if event.get("event") == "safe" and event.get("robot") == self._robot.name:
                 self._reasons.append((index, reason := str(event.get("text"))))
-                self._latches.append((index, reason not in _NO_LATCH or self._reader.manifest.scene is None))
+                self._latches.append((index, reason not in _NO_LATCH or self._always_latches))
             elif event.get("event") == "rearm" and event.get("robot") == self._robot.name:
                 self._latches.append((index, False))
             self.has_ended |= event.get("event") == "end"
@@ -234,7 +244,7 @@ class Feed:
             reason=reasons[-1] if mode == SAFE and reasons else "",
             ack=-1 if waiting else int(table["ack"][row]),
             buttons=int(table["buttons"][row]),
-            latched=mode == SAFE and (latches[-1] if latches else self._reader.manifest.scene is None),
+            latched=mode == SAFE and (latches[-1] if latches else self._always_latches),
             **{key: bytearray(table[key][row].tobytes()) for key in Readings._fields},
         )
 

@@ -50,6 +50,7 @@ def feed_controller(
             manifest.dt,
             cause_to_quit,
             timeout if child else math.inf,
+            robot.cycle or 1,
         )
         try:
             with reader.explaining():

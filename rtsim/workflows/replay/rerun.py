@@ -43,10 +43,16 @@ class Rerun:
     def restore(self, snapshot: Snapshot, tick: int) -> None:
         self._backend.sim.restore(snapshot)
         self.core.t.tick = tick
-        for robot, each, in_force in zip(self._backend.robots, self._safeties, self._in_force, strict=True):
-            in_force[...] = robot.drives
+        for robot, each in zip(self._backend.robots, self._safeties, strict=True):
             if self._decides:
                 each.restore(snapshot._facts["safety"][robot.description.name], tick)
+        for number, in_force in enumerate(self._in_force):
+            in_force[...] = self._command_of(number)
+
+    def _command_of(self, number: int) -> Array:
+        """The drives of a real robot's stand-in get it only at the end of a cycle."""
+        robot = self._backend.robots[number]
+        return np.asarray(self.core.command_of(number)) if robot.description.stand_in else robot.drives
 
     def step(self, commands: Commands, inputs: list[int], fair_share: float) -> None:
         """`inputs` are each robot's, with its mode in their last two bits. Raises what the physics does."""
@@ -76,6 +82,8 @@ class Rerun:
     def _tell(self, number: int, code: int, command: Array) -> None:
         if code in (safety.GOT_COMMAND, safety.GOT_PASSIVE_COMMAND):
             self._safeties[number].offer(command, is_passive=code == safety.GOT_PASSIVE_COMMAND)
+        elif code == safety.GOT_OWN_COMMAND:
+            self._safeties[number].offer(command, records.OWN)
         elif code in (safety.GOT_BYE, safety.GOT_CRASH):
             self.core.request(
                 requests.BYE, number, number=records.BYE if code == safety.GOT_BYE else records.CRASH
@@ -90,6 +98,6 @@ class Rerun:
         if own.record.mode != inputs & 3:
             now = f"{own.mode} ({own.reason})" if own.reason else own.mode
             return f"the mode of {robot.description.name} was {MODES[inputs & 3]} and is now {now}"
-        if robot.drives.tobytes() != self._in_force[number].tobytes():
+        if self._command_of(number).tobytes() != self._in_force[number].tobytes():
             return f"safety put another command in force for {robot.description.name}"
         return None
