@@ -22,6 +22,7 @@ from rtsim.compiler.jit import EXACT_OPTIONS, OPTIONS
 # By package: the files that its compiled code is made from
 _SOURCES = {"kernels": ["kernels/**/*.py"], "tick": ["tick/compiled/*.py", "protocol/memory.py"]}
 _SOURCES["sim"] = ["sim/playback.py", "tick/compiled/system.py"]
+_SOURCES["hardware.franka"] = ["hardware/franka/compiled.py", "tick/compiled/*.py"]
 
 
 @functools.cache
