@@ -1,12 +1,13 @@
 """`--as`: a simulated scene that speaks a real robot's own interface."""
 
+import math
 import os
 from collections import Counter
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from rtsim.base.console import note, warn
+from rtsim.base.console import warn
 from rtsim.base.errors import UsageError
 from rtsim.base.reading import read_text
 from rtsim.base.settings import MAX_MIB
@@ -61,12 +62,13 @@ class _Episodes:
         from rtsim.server.simulated import SimulatedBackend
 
         assert isinstance(backend, SimulatedBackend)
-        if self._robot is None:
-            note(f"speaking as a {self._kind} on {self._emulation.place}")
-        else:
+        if self._robot is not None:
             self._earlier.update(self._robot.counts())
-        self._robot = Emulated(self._emulation, backend)
-        return {self._robot.name: self._robot}
+        robot = self._robot = Emulated(self._emulation, backend)
+        robot.role, cycle = f"a {self._kind} on {self._emulation.place}", self._emulation.dt
+        if not math.isclose(period := robot.period * backend.dt, cycle, rel_tol=1e-6):
+            warn(f"the {self._kind}'s cycle of {cycle:g} s is no multiple of dt, so it acts as {period:g} s")
+        return {robot.name: robot}
 
     def close(self) -> None:
         self._emulation.close()

@@ -60,6 +60,7 @@ def announce(
     pace = "in lockstep" if timing.lockstep else f"at {timing.speed:g}x real time"
     for name, port in ports.items():
         if not isinstance(port, Port):
+            note(f"speaking as {port.role}")
             note(f"serving {name}, {1 / dt:g} Hz, {pace}")
             continue
         note(f"serving {name} on {port.endpoint}, {1 / dt:g} Hz, {pace}")

@@ -88,7 +88,7 @@ def kept_apart(vendor: Vendor) -> Iterator[None]:
         yield
         return
     with _turn(str(file) if "/" in interface else interface, interface):
-        is_adapter = ":" in interface and "/" not in interface
+        is_adapter = ":" in interface and "/" not in interface and not interface.startswith("slcan:")
         if not vendor.is_shared and file is not None and (is_adapter or file.exists()):
             raise UsageError(
                 f"--interface: {interface} may lead to a real robot; give a path that is not there. "

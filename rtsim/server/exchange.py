@@ -125,6 +125,7 @@ class ForeignExchange(Exchange, ABC):
     """Another protocol than rtsim's. The tick calls it back, and it hands commands to `safety.offer`."""
 
     period = 1  # ticks between two `send`s
+    role = ""  # as what it speaks, and where
 
     def join(self, core: Core, number: int) -> None:
         super().join(core, number)

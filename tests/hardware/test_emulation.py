@@ -91,6 +91,11 @@ def test_lockstep_waits_for_each_answer_and_delays_it_by_the_link(tmp_path):
     assert angle(first) == after(0.2)
 
 
+def test_a_tick_that_changes_the_robots_rate_is_told_of(tmp_path):
+    warnings = make_run(wheel_scene(tmp_path, top="dt = 0.004")).execute()["warnings"]
+    assert "the toy's cycle of 0.01 s is no multiple of dt, so it acts as 0.008 s" in warnings
+
+
 def test_real_time_counts_each_cause_in_the_report(tmp_path):
     report = make_run(wheel_scene(tmp_path, "watchdog = 10"), "cut", lockstep=False).execute()
     assert report["robots"]["wheel"]["emulation"] == {"invalid": 0, "latched": 0, "cut": 2, "odd": 0}
@@ -211,7 +216,8 @@ def test_what_could_reach_a_real_robot_is_refused(tmp_path, monkeypatch):
         with pytest.raises(UsageError, match="may lead to a real robot"):
             enter(interface)
     enter(port, is_shared=True)
-    enter(f"slcan:{tmp_path}/new")
+    monkeypatch.chdir(tmp_path)
+    enter("slcan:new")
     with pytest.raises(UsageError, match="needs a program"):
         rtsim.run_scene("arm", lambda robot, sensors: {}, duration=1, as_="toy", interface="lo")
     with pytest.raises(UsageError, match="go with --as"):

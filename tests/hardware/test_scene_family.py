@@ -88,7 +88,7 @@ def experience(endpoint, trials):
     return {**facts, "modes": modes, "ack": min(lags), "cycle": set(cycles), "delay": min(delays)}
 
 
-@pytest.mark.parametrize("kind", ["toy"])
+@pytest.mark.parametrize("kind", ["toy", "unitree-go2"])
 def test_a_controller_cannot_tell_the_scene_from_the_bridge(kind, tmp_path):
     keys = f'family = "{kind}"', "watchdog = 1.0"
     trials = 500 if kind == "toy" else 10
@@ -221,8 +221,9 @@ def test_a_family_needs_no_vendors_library(tmp_path):
     code = """
 import sys
 from pathlib import Path
+from rtsim.base.families import BUILT_IN
 from rtsim.scene.loading import scene_of
-for kind in ("unitree-g1", "dynamixel", "damiao"):
+for kind in BUILT_IN:
     scene_of(Path("scene.toml"), {"robot": [{"name": "bot", "urdf": "wheel.urdf", "family": kind}]})
 print(*{"cyclonedds", "dynamixel_sdk", "scservo_sdk", "serial", "can", "pylibfranka"} & set(sys.modules))
 """
