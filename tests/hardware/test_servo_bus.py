@@ -5,16 +5,18 @@ import os
 import random
 import struct
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 import serial
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from servo_support import STEP, TWO, address_of, bench, loaded, wheels
+from servo_support import SO_101, TWO, address_of, bench, loaded, so_101, wheels
 
 from rtsim.base.errors import FileError, UsageError
+from rtsim.hardware.device import Expected
 from rtsim.hardware.dynamixel import packets as dynamixel
-from rtsim.hardware.family import emulation_class
+from rtsim.hardware.family import device_class, emulation_class
 from rtsim.hardware.feetech import packets as feetech
 from rtsim.hardware.servos.firmware import Profile
 from rtsim.hardware.servos.packets import Splitter
@@ -154,10 +156,13 @@ def test_a_program_may_sleep_but_one_that_is_gone_leaves_the_arm_held(kind, tmp_
         assert (made.robot.mode, made.failures) == ("active", [])
         made.emulation.conclude(had_duration=True)
         assert made.failures == ["left"]
+        held = made.model.q[0]
         made.hang_up()
-        made.run(1.0)
+        made.run(0.6)
         assert (made.robot.mode, made.robot.safety.reason) == ("safe", "bye")
-        assert made.model.q[0] == pytest.approx(300 * STEP, abs=0.2) and abs(made.model.dq[0]) < 0.01
+        assert (
+            made.model.q[0] == pytest.approx(held, abs=0.005) and held > 0.35 and abs(made.model.dq[0]) < 0.01
+        )
         assert made.send(ping(kind)) and made.robot.mode == "active"
 
 
@@ -206,6 +211,22 @@ def test_the_scenes_own_drive_keys_override_the_servos(kind, tmp_path):
 def test_wrong_settings_are_refused(kind, tmp_path, config, cause):
     with pytest.raises((FileError, UsageError), match=cause):
         emulation_class(kind).adapt(address_of(kind, tmp_path, config), load_scene(wheels(tmp_path)))
+
+
+def test_ids_are_not_guessed_for_a_file_that_lists_the_gripper_first(kind, tmp_path):
+    scene, urdf = so_101(tmp_path), tmp_path / "so101.urdf"
+    names = tuple(row[0] for row in SO_101)
+    outward = load_scene(scene).models[0]
+    head, *parts = urdf.read_text().removesuffix("</robot>").split("<link ")
+    urdf.write_text("<link ".join([head, *parts[::-1]]) + "</robot>")
+    cause = "lists shoulder_lift before shoulder_pan, .* IDs 5 and 6"
+    with pytest.warns(UserWarning, match=cause), bench(kind, scene) as made:
+        opener, address = device_class(kind), made.address
+        with closing(opener(replace(address, expected=Expected(names)))) as device:
+            device.verify(None, outward)
+        inward = opener(replace(address, expected=Expected(names[::-1])))
+        with closing(inward), pytest.raises(UsageError, match=cause):
+            inward.verify(None, load_scene(scene).models[0])
 
 
 def test_the_bridge_names_the_factorys_baud_rate_when_nothing_answers(kind, tmp_path):

@@ -22,9 +22,5 @@ class Emulator(ServoEmulation):
         return _model_of(servo).motor
 
     @staticmethod
-    def stiffness_of(servo: DynamixelServo) -> float:
-        return _model_of(servo).stiffness
-
-    @staticmethod
     def firmware_of(servo: DynamixelServo, motor: Motor, shaft: Shaft, baud: int | None) -> Firmware:
         return XSeries(servo, _model_of(servo), motor, shaft, baud)

@@ -201,9 +201,5 @@ class Emulator(ServoEmulation):
         return table.MOTOR
 
     @staticmethod
-    def stiffness_of(servo: ServoSettings) -> float:
-        return table.STIFFNESS
-
-    @staticmethod
     def firmware_of(servo: ServoSettings, motor: Motor, shaft: Shaft, baud: int | None) -> Firmware:
         return Sts3215(servo, motor, shaft, baud)

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Collection, Mapping
-from typing import Generic
+from typing import TYPE_CHECKING, Generic
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,9 @@ from rtsim.hardware.servos.bus import Bus
 from rtsim.hardware.servos.packets import BITS_PER_BYTE
 from rtsim.hardware.servos.registers import CENTER_STEP, RADIANS_PER_STEP, RETURN_DELAY_UNIT, Item
 from rtsim.hardware.servos.settings import DEFAULT_BAUD, S, load_chain
+
+if TYPE_CHECKING:  # a guard has no use for the scene
+    from rtsim.scene.models import SceneModel
 
 BLIND_CYCLES = 3  # missed readings after which a servo is not driven: old feedback would be a steady push
 _MAX_LEAP = 0.1  # radians by which a servo may stand outside its own limits
@@ -29,7 +32,9 @@ class Chain(Device, Generic[S]):
     factory_baud: int
 
     def __init__(self, address: Address, kind: type[S]) -> None:
-        settings = load_chain(address, kind, address.expected.joints if address.expected else ())
+        settings = self._settings = load_chain(
+            address, kind, address.expected.joints if address.expected else ()
+        )
         self.servos, self.baud, self.dt = settings.servo, settings.baud or DEFAULT_BAUD, 1 / settings.rate
         self.joints, self.ids = [each.joint for each in self.servos], [each.id for each in self.servos]
         self.sign = np.array([servo.sign for servo in self.servos])
@@ -49,6 +54,10 @@ class Chain(Device, Generic[S]):
 
     @abstractmethod
     def survey(self) -> None: ...
+
+    def verify(self, state: State, model: "SceneModel | None") -> None:
+        if model is not None and (doubt := self._settings.doubt(model)):
+            raise UsageError(doubt)
 
     def each(self, item: Item, which: Mask | None = None) -> Steps:
         ids = self.ids if which is None else list(self.by_id(0, which))

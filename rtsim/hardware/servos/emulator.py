@@ -26,6 +26,9 @@ from rtsim.server.exchange import Sensed
 
 _INTERVAL = 0.001
 _SECONDS_TO_BE_GONE = 1.0  # at the end of a run, unless the watchdog is longer
+# A real servo keeps its goal when its program is gone. Safe mode holds the place that it has sagged to, and
+# must be stiff so as not to sag again: radians under the peak torque, and times the motor's own damping.
+_SAFE_SAG, _SAFE_DAMPING = 0.01, 5.0
 _CAUSES = {
     "bad_checksum": "were rejected for a wrong checksum",
     "malformed": "were rejected for a wrong length",
@@ -51,11 +54,6 @@ class ServoEmulation(Emulation):
 
     @staticmethod
     @abstractmethod
-    def stiffness_of(servo: Any) -> float:
-        """With which it holds its place in safe mode, unless the scene says otherwise."""
-
-    @staticmethod
-    @abstractmethod
     def firmware_of(servo: Any, motor: Motor, shaft: Shaft, baud: int | None) -> Firmware: ...
 
     @classmethod
@@ -76,8 +74,8 @@ class ServoEmulation(Emulation):
             if joint.name in motors and joint.kind == "prismatic":
                 raise robot.place.error(f"{joint.name} is prismatic, and a servo turns")
         gains = {
-            "safe_kp": {servo.joint: cls.stiffness_of(servo) for servo in servos},
-            "safe_kd": {name: motor.damping for name, motor in motors.items()},
+            "safe_kp": {name: motor.peak_torque / _SAFE_SAG for name, motor in motors.items()},
+            "safe_kd": {name: _SAFE_DAMPING * motor.damping for name, motor in motors.items()},
         }
         robot = with_safe_gains(with_motors(robot, motors), gains)
         scene = replace(scene, models=(robot, *scene.models[1:]))
@@ -86,13 +84,16 @@ class ServoEmulation(Emulation):
     def __init__(self, address: Address, scene: Scene) -> None:
         require_extra("serial", address.kind, f"--as {address.kind}")
         chain = self._chain(address, scene)
+        if doubt := chain.doubt(only_robot(scene)):
+            only_robot(scene).place.warn(doubt)
         self._wiring, self._baud = chain.servo, chain.baud
         self._motors = motors_of(only_robot(scene), {each.joint: self.motor_of(each) for each in chain.servo})
         self._sign = np.array([servo.sign for servo in chain.servo])
         self._zero = np.array([servo.zero for servo in chain.servo])
         self._line = Line(address.interface, chain.baud, self.framing, self._obey, self._reject)
         self.scene, self.dt, self.descriptor = scene, _INTERVAL, self._line.terminal.descriptor
-        self.place = f"{address.interface}, with the IDs {', '.join(str(each.id) for each in chain.servo)}"
+        ids = ", ".join(f"{servo.id} {servo.joint}" for servo in chain.servo)
+        self.place = f"{address.interface}, with the IDs {ids}"
 
     def start(self) -> None:
         self._line.clear()
