@@ -146,17 +146,10 @@ class ServoEmulation(Emulation):
 
     def _drive(self) -> None:
         """The servos' own commands, between the program's."""
-        robot, watchdog = self.robot, self.robot.description.watchdog
         driving = [servo for servo in self.servos if servo.is_on]
-        if robot.silence >= watchdog and any(servo.runs_away for servo in driving):
-            record = robot.safety.record
-            record.fed_at = min(record.fed_at, record.fair_ticks - robot.silence / robot.dt)  # it trips now
-        elif (
-            driving
-            and self._time - self._open_at >= watchdog
-            and all(servo.profile.has_arrived for servo in driving)
-        ):
-            robot.let_go()
+        is_closed = self._time - self._open_at >= self.robot.description.watchdog
+        if is_closed and driving and all(each.profile.has_arrived and not each.runs_away for each in driving):
+            self.robot.let_go()
         else:
             self._command(is_own=True)
 
