@@ -137,4 +137,4 @@ def plan(path: Excitation, stage: Stage, kp: Array, kd: Array, error: Array, tor
         if joint is not None:
             factor[joint] = _SHRINK**2
         path = replace(path, down=path.down * factor, up=path.up * factor, speed=path.speed * factor)
-    raise rtsim.Error(f"even a small motion fails in the simulator: {cause}")
+    raise rtsim.Error(f"even a small motion fails in the simulator: {cause}; try a freer pose")

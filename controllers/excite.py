@@ -148,8 +148,9 @@ def run(config: Config, endpoint: str | None, folder: Path, stage_of: Callable[[
                     raise SetupError("the robot keeps moving, so no motion can be rehearsed from its pose")
                 with setting_up():
                     controller.rehearse(sensors.q)
-                if not robot.simulated:  # a real one may have moved meanwhile
-                    continue
+                if robot.simulated:
+                    robot.resume()  # in lockstep, only that brings another packet
+                continue  # this one is too old to answer, and the robot may have moved meanwhile
             if sensors.mode == "active" and episode != sensors.episode:
                 plans, episode, is_done, end = 0, sensors.episode, False, sensors.time + config.duration
             q, dq, tau, kp, kd = controller.command(sensors)

@@ -57,6 +57,8 @@ class Rehearsal:
             )
         if not any(link.shapes for link in robot.mechanism.links):
             warn(f"{spec.name} has no collision shapes, so nothing checks where its links go")
+        elif spec.meshes == "ignore":
+            warn(f'{spec.name} has meshes = "ignore", so only its other shapes are checked for collisions')
         if held := [joint.name for joint in robot.joints[robot.visible :] if not joint.passive]:
             warn(f"collisions are checked as if these held joints were in the scene's pose: {some(held)}")
         self.joints = [joint.name for joint in joints]

@@ -88,10 +88,18 @@ def test_the_largest_command_is_clipped_and_never_spells_a_special_frame(tmp_pat
 
 def test_an_angle_goes_on_past_the_end_of_its_range(tmp_path):
     config = 'drive = [{joint = "a", id = 1, zero = 12.45}, {joint = "b", id = 2}]'
-    with hosted(tmp_path, config=config) as (_, host):
+    with hosted(tmp_path, config=config) as (bus, host):
         host.drive(dq=[2.0, 0.0], kd=5.0)
         host.until(lambda: host.state.q[0] > 0.1)
         assert host.state.q[0] < 1 and host.state.trouble is None
+        host.drive(kd=5.0)
+        host.until(lambda: abs(host.state.dq[0]) < 0.02)
+        with closing(Host(bus, is_guard=True)) as guard:  # it must not pull the joint back by two turns
+            guard.until()
+            assert guard.state.q[0] == approx(bus.model.q[0], abs=0.1)
+            guard.drive(q=guard.state.q, kp=10.0, kd=1.0)
+            guard.until(lambda: bus.command[3][1] > 0)
+            assert bus.command[3][0] == 0
 
 
 @both

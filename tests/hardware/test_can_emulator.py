@@ -67,7 +67,7 @@ def test_registers_give_the_ranges_and_change_them(tmp_path):
         program.ask(ENABLE, "t001 8 8000 800 000 000 FFF")
         assert bus.command[0][0] == 5.0
         assert program.ask("t7FF 8 0100 55 17 0000C07F", "t7FF 8 0100 55 0A 02000000") == []  # NaN; a mode
-        assert program.ask("t101 8 0000803F 0000803F", "t7FF 8 0100 33 50 00000000") == []
+        assert program.ask("t101 8 0000803F 0000803F", "t7FF 8 0100 33 51 00000000") == []
         assert bus.command[0][0] == 5.0 and bus.counts == {"invalid": 1, "other_mode": 2, "register": 1}
 
 

@@ -20,6 +20,7 @@ from rtsim.protocol.robot import COMMAND_ROWS
 _TRIES, _SECONDS_TO_ANSWER = 5, 0.2
 _SECONDS_OF_LISTENING = 0.1
 _MIN_TIMEOUT = 0.5  # a guard must have time to open the adapter before the drives go limp
+_SAME_ANGLE = 3.0  # rad that a fast drive may turn between two questions
 _MAX_BATCHES = 8  # in one read
 _HOLD_ANGLE, _KD_PER_KP = 0.25, 0.03  # the default hold_kp asks for the largest torque at that error
 
@@ -30,6 +31,7 @@ class _Unit:
 
     drive: settings.Drive
     timeout: int = 0  # its register
+    first_angle: float = math.nan  # from a register, which does not wrap round
     status: int | None = None
     measured: tuple[float, float, float, float] = (0.0, 0.0, 0.0, 0.0)  # tau, q, dq and °C, at its shaft
     is_fresh: bool = False
@@ -80,28 +82,35 @@ class CanDrives(Device):
 
     def _identify(self, interface: str) -> None:
         """Take each drive's ranges from the drive itself if it tells them, since a user can change them."""
+        units = self._units
         for key in (key for key in ("mode", "timeout", "q", "dq", "tau") if key in self._protocol.registers):
-            for unit, word in zip(self._units, self._get(key), strict=True):
-                which = f"the drive of {unit.drive.joint}, ID {unit.drive.id},"
-                if word is None:
-                    if self._is_guard:
-                        continue
-                    raise UsageError(f"{which} does not answer on {interface}; check its power and its IDs")
-                if key == "timeout":
-                    unit.timeout = word
-                elif key == "mode":
-                    if word != self._protocol.mit_mode and not self._is_guard:
-                        raise UsageError(f"{which} is not in MIT mode; switch it with its maker's tool")
-                elif 0 < float_of(word) < math.inf:
-                    ranges = unit.drive.ranges._replace(**{key: float_of(word)})
-                    unit.drive = replace(unit.drive, ranges=ranges)
-                else:
-                    raise UsageError(f"{which} has {float_of(word)} as its range of {key}")
+            answers = list(zip(units, self._get(key, units), strict=True))
+            units = [unit for unit, word in answers if word is not None]
+            for unit, word in answers:
+                cause = f"does not answer on {interface}; check its power and its IDs"
+                if word is not None:
+                    cause = self._learn(unit, key, word)
+                if cause and not self._is_guard:
+                    raise UsageError(f"the drive of {unit.drive.joint}, ID {unit.drive.id}, {cause}")
+        for unit, word in zip(units, self._get("position", units), strict=True):
+            unit.first_angle = math.nan if word is None else float_of(word)
 
-    def _get(self, key: str) -> list[int | None]:
+    def _learn(self, unit: _Unit, key: str, word: int) -> str:
+        """Return what is wrong with the register, if anything."""
+        if key == "timeout":
+            unit.timeout = word
+        elif key == "mode":
+            return "" if word == self._protocol.mit_mode else "is not in MIT mode; use its maker's tool"
+        elif 0 < float_of(word) < math.inf:
+            unit.drive = replace(unit.drive, ranges=unit.drive.ranges._replace(**{key: float_of(word)}))
+        else:
+            return f"has {float_of(word)} as its range of {key}"
+        return ""
+
+    def _get(self, key: str, units: list[_Unit]) -> list[int | None]:
         register = self._protocol.registers[key]
         self._words.clear()
-        wanted = {(unit.drive.id, register): unit for unit in self._units}
+        wanted = {(unit.drive.id, register): unit for unit in units}
         # A guard gives up soon on a dead drive, since the others are waiting to be damped.
         for _ in range(1 if self._is_guard else _TRIES):
             for unit in (unit for place, unit in wanted.items() if place not in self._words):
@@ -153,8 +162,11 @@ class CanDrives(Device):
     def _note_state(self, unit: _Unit, codes: dict[str, int]) -> None:
         ranges = unit.drive.ranges
         tau, q, dq = (self._state.value_of(key, codes[key], ranges) for key in ("tau", "q", "dq"))
-        if unit.status is not None:  # the angle wraps round at the ends of its range
-            q += 2 * ranges.q * round((unit.measured[1] - q) / (2 * ranges.q))
+        span = 2 * ranges.q  # the angle wraps round at the ends of its range
+        if unit.status is not None:
+            q += span * round((unit.measured[1] - q) / span)
+        elif abs((unit.first_angle - q + ranges.q) % span - ranges.q) < _SAME_ANGLE:
+            q += span * round((unit.first_angle - q) / span)
         unit.measured = tau, q, dq, codes["winding"] * self._protocol.degrees_per_unit
         unit.status, unit.is_fresh = codes["status"], True
         if unit.status == self._protocol.enabled:
@@ -259,8 +271,8 @@ class CanDrives(Device):
         for _ in range(_TRIES):
             for unit in running:
                 self._set_timeout(unit, 0)
-            words = self._get("timeout")
-            running = [unit for unit, word in zip(self._units, words, strict=True) if word != 0]
+            words = self._get("timeout", running)
+            running = [unit for unit, word in zip(running, words, strict=True) if word != 0]
             if not running or None in words:
                 break
         if running:

@@ -25,6 +25,7 @@ except ImportError:
 
 MAX_BATCH = 64  # frames in one `take`
 _SECONDS_TO_SEND = 0.002
+_SECONDS_TO_WRITE = 0.05  # pyserial calls a write late that was whole, if its process was held up
 _POLL_SECONDS = 0.0002
 _MAX_LINE = 140  # an FD frame of 64 bytes
 _FRAME_LINE = re.compile(
@@ -81,6 +82,7 @@ class Adapter(Port):
         self._mark = (
             f"{socket.gethostname()}-{os.getpid()}-{id(self)}" if interface == "udp_multicast" else None
         )
+        self._patience = _SECONDS_TO_WRITE if interface == "slcan" else _SECONDS_TO_SEND
         self._switches_bitrate, self._text = settings.data_bitrate is not None, text
         try:
             self._bus = can.Bus(channel, interface, ignore_config=True, **options)
@@ -110,7 +112,7 @@ class Adapter(Port):
                 frames.append(None)
             elif not message.is_remote_frame and (self._mark is None or message.channel != self._mark):
                 data = bytes(message.data)
-                frames.append(Frame(message.arbitration_id, data, message.is_extended_id, message.is_fd))
+                frames.append(Frame(int(message.arbitration_id), data, message.is_extended_id, message.is_fd))
         return frames
 
     def send(self, frame: Frame) -> bool:
@@ -123,7 +125,7 @@ class Adapter(Port):
             channel=self._mark,
         )
         try:
-            self._bus.send(message, _SECONDS_TO_SEND)
+            self._bus.send(message, self._patience)
         except can.CanError:
             return False
         return True
