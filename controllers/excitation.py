@@ -26,6 +26,7 @@ class Stage(Protocol):
     joints: Sequence[str]
     slides: Sequence[bool]
     floats: bool
+    pose: Array  # at which the scene starts
     lower: Array  # the tighter of the model's and of the scene's limits
     upper: Array
     speed: Array

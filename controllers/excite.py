@@ -1,5 +1,6 @@
 """Move an arm, or a robot on a gantry, so that its log tells `rtsim fit` as much as is safe."""
 
+import gc
 import logging
 import math
 from collections.abc import Callable, Mapping
@@ -136,7 +137,11 @@ def run(config: Config, endpoint: str | None, folder: Path, stage_of: Callable[[
     """`stage_of` takes the robot's name and the clearance."""
     with rtsim.connect(endpoint, name="excite") as robot:
         with setting_up():
-            controller = Excite(config, robot, stage_of(robot.name, config.clearance))
+            stage = stage_of(robot.name, config.clearance)
+            controller = Excite(config, robot, stage)
+            if robot.simulated:  # before the first packet is read, which would be too old to answer by then
+                controller.rehearse(stage.pose)
+        gc.freeze()  # a collection among the simulator's objects could outlast the watchdog
         plans, episode, is_done = 0, None, False
         for sensors in robot:
             if sensors.latched or (episode == sensors.episode and sensors.mode != "active"):
@@ -148,9 +153,8 @@ def run(config: Config, endpoint: str | None, folder: Path, stage_of: Callable[[
                     raise SetupError("the robot keeps moving, so no motion can be rehearsed from its pose")
                 with setting_up():
                     controller.rehearse(sensors.q)
-                if robot.simulated:
-                    robot.resume()  # in lockstep, only that brings another packet
-                continue  # this one is too old to answer, and the robot may have moved meanwhile
+                if not robot.simulated:  # it may have moved meanwhile; in lockstep no other packet would come
+                    continue
             if sensors.mode == "active" and episode != sensors.episode:
                 plans, episode, is_done, end = 0, sensors.episode, False, sensors.time + config.duration
             q, dq, tau, kp, kd = controller.command(sensors)

@@ -87,6 +87,7 @@ class Rehearsal:
             for sim in (self._exact, self._roomy):
                 sim[self._name].position += [0.0, 0.0, spec.gantry.lift]
         self._robot, self._at_rest = self._exact[self._name], self._exact.snapshot()
+        self.pose = self._robot.q
         self._others = [other for other in robots if other != self._name]
 
     @staticmethod

@@ -65,7 +65,16 @@ _DAMIAO = Protocol(
         "save": Layout("host:11", "id<16 AA 01 _:32"),
         "state": Layout("host:11", "status:4 id:4 q:16 dq:12 tau:12 board:8 winding:8"),
     },
-    registers={"reply_id": 7, "id": 8, "timeout": 9, "mode": 10, "q": 21, "dq": 22, "tau": 23, "position": 80},
+    registers={
+        "reply_id": 7,
+        "id": 8,
+        "timeout": 9,
+        "mode": 10,
+        "q": 21,
+        "dq": 22,
+        "tau": 23,
+        "position": 80,
+    },
     mit_mode=1,
     enabled=1,
     faults={
