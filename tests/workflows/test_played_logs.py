@@ -50,7 +50,8 @@ def test_a_log_plays_with_the_scenes_delay_and_an_unlogged_joint_is_held(tmp_pat
     log = save(tmp_path / "log.csv", wheel_rows(delay=4))
     code, report, _ = rtsim("replay", log, "--scene", write_robot(tmp_path, "ab"), "--tolerance", 0.01)
     assert code == 1 and report["joints"]["a"]["q"]["max"] == approx(0.02 * 2.5 * 1.1, rel=0.3)
-    late = write_robot(tmp_path, "ab", "link = { command = { delay = 0.015 }, sensor = { delay = 0.005 } }")
+    link = "link = { command = { delay = 0.011 }, sensor = { delay = 0.005 } }"
+    late = write_robot(tmp_path, "ab", link, 'family = "damiao"')  # its cycle is 4 ms
     code, report, _ = rtsim("replay", log, "--scene", late, "--tolerance", 0.01)
     assert code == 0 and report["joints"]["a"]["q"]["max"] < 2e-3 and report["parted"] == []
     assert any("held in the scene's pose: b" in each for each in report["warnings"])

@@ -22,7 +22,6 @@ _SECONDS_OF_LISTENING = 0.1
 _MIN_TIMEOUT = 0.5  # a guard must have time to open the adapter before the drives go limp
 _SAME_ANGLE = 3.0  # rad that a fast drive may turn between two questions
 _MAX_BATCHES = 8  # in one read
-_HOLD_ANGLE, _KD_PER_KP = 0.25, 0.03  # the default hold_kp asks for the largest torque at that error
 
 
 @dataclass
@@ -65,17 +64,10 @@ class CanDrives(Device):
         except BaseException:
             self._port.close()
             raise
-        torque, kp, kd = np.array([self._largest(unit.drive) for unit in self._units]).T
-        self.effort = torque
-        # A scene's default gains would make a small drive chatter.
-        stiffness = np.minimum(torque / _HOLD_ANGLE, kp)
-        damping = np.minimum(_KD_PER_KP * stiffness, kd)
-        self.gains = {"safe_kd": damping, "hold_kd": damping, "hold_kp": stiffness}
-
-    @staticmethod
-    def _largest(drive: settings.Drive) -> tuple[float, float, float]:
-        tau, _, _, kp, kd = drive.to_joint(drive.ranges.tau, 0.0, 0.0, drive.ranges.kp, drive.ranges.kd)
-        return abs(tau), kp, kd
+        drives = [unit.drive for unit in self._units]
+        self.effort = np.array([drive.ranges.tau * abs(drive.ratio) for drive in drives])
+        gains = [drive.ranges.gains(drive.ratio) for drive in drives]
+        self.gains = {key: np.array([each[key] for each in gains]) for key in gains[0]}
 
     def _reply_key(self, host: int, number: int) -> tuple[int, int]:
         return 0 if self._state.is_extended else host, number & self._state.largest("id")

@@ -141,10 +141,10 @@ class Emulator(Emulation):
                 self.robot.reject("overload")
             return True
         requests = {self._answer(frame, now) for frame in frames} - {None}
+        self._send_replies()  # first, since some programs wait only 1 ms
         # In safe mode, a program that only asks does not take over.
         if requests and (self.robot.mode == ACTIVE or requests & {"command", "disable"}):
             self._command()
-        self._send_replies()
         return True
 
     def _occupy(self, frame: Frame, now: float) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 _DATA_BYTES = 8
+_HOLD_ANGLE, _KD_PER_KP = 0.25, 0.03  # the default hold_kp asks for the largest torque at that error
 _FIELD = re.compile(r"(\w+)([:<])(\d+)")
 
 
@@ -23,6 +24,12 @@ class Ranges(NamedTuple):
     tau: float
     kp: float = 500.0
     kd: float = 5.0
+
+    def gains(self, ratio: float = 1.0) -> dict[str, float]:
+        """For its joint. A scene's defaults would make a small drive chatter."""
+        kp = min(self.tau / _HOLD_ANGLE, self.kp)
+        kd = min(_KD_PER_KP * kp, self.kd)
+        return {"hold_kp": kp * ratio**2, "hold_kd": kd * ratio**2, "safe_kd": kd * ratio**2}
 
 
 class _Field(NamedTuple):

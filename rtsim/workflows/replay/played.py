@@ -17,6 +17,7 @@ from rtsim.protocol.robot import COMMAND_ROWS
 from rtsim.run.files import each_by_itself, write_report
 from rtsim.scene.builtin import find_scene
 from rtsim.scene.choosing import chosen_robot
+from rtsim.scene.family import cycle_of
 from rtsim.scene.loading import load_scene
 from rtsim.scene.models import Scene, SceneModel
 from rtsim.scene.schema import RobotSpec
@@ -54,7 +55,8 @@ class _Player:
         self._root = [key for key in _ROOT if key in log.vectors and model.mechanism.floats]
         if model.mechanism.floats and not {"position", "orientation"} <= set(self._root):
             warn(f"{log.path} lacks the root's place, so the robot starts where the scene puts it")
-        self._delay = model.spec.link.sensor.delay + model.spec.link.command.delay
+        self._delay = model.spec.link.sensor.delay + model.spec.link.command.delay + (cycle_of(model) or 0.0)
+        self._hangs = model.spec.gantry is not None
         self._commands = log.commands or self._torques_as_commands()
 
     def _torques_as_commands(self) -> Commands:
@@ -70,6 +72,9 @@ class _Player:
         robot, log = self._robot, self._log
         if row in log.restarts:
             self._sim.restore(self._fresh)
+        if self._hangs:  # a gantry's moves go on through what is not played
+            began = log.time[max(each for each in (0, *log.restarts) if each <= row)]
+            self._sim.step(max(round((log.time[row] - began - self._sim.time) / self._sim.dt), 0))
         q, dq = robot.q, robot.dq
         q[self._columns], dq[self._columns] = log.q[row], self._speeds[row]
         robot.q, robot.dq = q, dq
