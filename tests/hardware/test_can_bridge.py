@@ -26,9 +26,11 @@ class Host:
     def __init__(self, bus, **changes):
         self.device = CanDrives(replace(bus.address, expected=Expected(("a", "b")), **changes))
         self.state, self.command = State(self.device), None
+        self.troubles = set()
 
     def cycle(self):
         is_fresh = self.device.read(self.state)
+        self.troubles.add(self.state.trouble)
         if self.command is not None:
             self.device.write(self.command)
         time.sleep(0.002)
@@ -45,10 +47,10 @@ class Host:
 
 
 @contextmanager
-def hosted(folder, kind="damiao", config="", watchdog=30.0, **changes):
+def hosted(folder, kind="damiao", config="", **changes):
     with drives(folder, kind, config, interface=CHANNEL) as bus, bus, closing(Host(bus, **changes)) as host:
         host.until()
-        host.device.claim(watchdog)
+        host.device.claim(30.0)
         yield bus, host
 
 
@@ -94,7 +96,7 @@ def test_an_angle_goes_on_past_the_end_of_its_range(tmp_path):
         assert host.state.q[0] < 1 and host.state.trouble is None
         host.drive(kd=5.0)
         host.until(lambda: abs(host.state.dq[0]) < 0.02)
-        with closing(Host(bus, is_guard=True)) as guard:  # it must not pull the joint back by two turns
+        with closing(Host(bus)) as guard:  # a newcomer must not pull the joint back by two turns
             guard.until()
             assert guard.state.q[0] == approx(bus.model.q[0], abs=0.1)
             guard.drive(q=guard.state.q, kp=10.0, kd=1.0)
@@ -109,7 +111,7 @@ def test_a_drive_that_timed_out_is_trouble_and_is_then_damped_again(tmp_path, ki
         host.until(lambda: host.device._units[1].is_running)
         bus.emulation._drives[2].timeout = 0.001
         wait_until(lambda: bus.failures)
-        host.until(lambda: host.state.trouble == "drive-2-stopped")
+        host.until(lambda: "drive-2-stopped" in host.troubles)
         host.until(lambda: host.state.trouble is None and bus.command[4] == approx([2, 2], abs=0.01))
 
 
@@ -117,7 +119,7 @@ def test_a_drive_that_timed_out_is_trouble_and_is_then_damped_again(tmp_path, ki
 def test_a_fault_is_trouble_stays_and_bars_the_next_bridge(tmp_path, kind):
     fault = 'fault = [{time = 0.01, kind = "overcurrent"}]'
     config = f'drive = [{{joint = "a", id = 1}}, {{joint = "b", id = 2, {fault}}}]'
-    with hosted(tmp_path, kind, config, watchdog=0.25) as (bus, host):
+    with hosted(tmp_path, kind, config) as (bus, host):
         host.drive(kd=2.0)
         host.until(lambda: host.state.error[1] == {"damiao": 0xA, "robstride": 2}[kind])
         assert host.state.trouble == "drive-2-overcurrent" and bus.command[4] == approx([2, 0], abs=0.01)
@@ -132,8 +134,7 @@ def test_another_commander_is_refused_and_noise_changes_no_reading(tmp_path):
         def send(identifier, data):
             other.send(can.Message(arbitration_id=identifier, is_extended_id=False, data=data))
 
-        bus.emulation._has_rival = True  # so that only these frames come
-        time.sleep(0.02)
+        bus.__exit__()  # so that only these frames come
         host.cycle()
         for identifier in (0x11, 0x12):
             send(identifier, bytes([identifier & 15, 0, 0x33, 21, 0, 0, 0, 0]))  # a register, not -12.48 rad

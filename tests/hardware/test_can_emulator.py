@@ -150,12 +150,13 @@ def test_a_bad_frame_moves_nothing_and_fails_the_run(tmp_path, line):
 
 def test_a_flood_is_dropped_and_a_slow_bus_delays_the_replies(tmp_path):
     with talking(tmp_path, config="bitrate = 10000") as (bus, program):  # 11 ms for each frame
-        began, replies = time.monotonic(), program.ask(ENABLE)
+        began = time.monotonic()
+        bus.tick()
+        replies = program.ask(ENABLE)
         while not replies:
             replies = program.ask()
         assert time.monotonic() - began > 0.015
         program.write((GO_TO_1.replace(" ", "") + "\r").encode() * 60)
-        time.sleep(0.01)
         bus.tick()
         assert bus.counts == {"overload": 60} and bus.robot.mode == "waiting" and "faster" in bus.failures[0]
 
@@ -191,7 +192,6 @@ def test_random_input_raises_nothing(tmp_path, kind, has_adapter):
                     line[at : at + 1] = draw.choice([b"", draw.randbytes(1), b"%X" % draw.randrange(16)] * 2)
                 wire.read(4096)
                 program.write(bytes(line) + b"\r")
-                time.sleep(0.0002)
                 bus.tick()
             program.close()
             assert bus.counts["malformed"] > 20 and abs(bus.model.q).max() < 4
