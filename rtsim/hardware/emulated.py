@@ -86,6 +86,12 @@ class Emulated(ForeignExchange):
         """Fail the run, which goes on."""
         self._blame(self.time if time is None else time, kind, sentence)
 
+    def fail_if_abandoned(self) -> None:
+        """For `conclude`, where a program has no bye: it left behind a command that needs no watchdog."""
+        if self.safety.record.is_passive and self.is_in_control and self.silence > self.description.watchdog:
+            left_at = self.time - self.silence
+            self.fail("left", f"the program damped {self.name} and left at {left_at:.3g} s", left_at)
+
     def let_go(self) -> None:
         """The program has left. The robot is in safe mode until the next command."""
         if not self._core.t.is_closed:

@@ -212,11 +212,8 @@ class Emulator(Emulation):
                 self._replies.clear()
 
     def conclude(self, *, had_duration: bool) -> None:
-        robot = self.robot
-        is_let_be = robot.safety.record.is_passive and robot.is_in_control
-        if had_duration and is_let_be and robot.silence > robot.description.watchdog:
-            left_at = robot.time - robot.silence
-            robot.fail("left", f"the program released {robot.name} and left at {left_at:.3g} s", left_at)
+        if had_duration:
+            self.robot.fail_if_abandoned()
 
     def close(self) -> None:
         self._port.close()

@@ -178,11 +178,8 @@ class Emulator(Emulation):
                 warn(mismatch)
 
     def conclude(self, *, had_duration: bool) -> None:
-        robot = self.robot
-        is_damped = robot.safety.record.is_passive and robot.is_in_control
-        if had_duration and is_damped and robot.silence > robot.description.watchdog:
-            left_at = robot.time - robot.silence
-            robot.fail("left", f"the program damped {robot.name} and left at {left_at:.3g} s", left_at)
+        if had_duration:
+            self.robot.fail_if_abandoned()
 
     def close(self) -> None:
         self._participant.close()
