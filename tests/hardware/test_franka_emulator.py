@@ -4,17 +4,19 @@ import math
 import random
 import socket
 import struct
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import numpy as np
 import pinocchio
 import pytest
 from franka_support import (
+    SMOOTH,
     Client,
     Connection,
     command_packet,
     emulated,
     errors_of,
+    fault,
     new_host,
     wait_until,
     write_scene,
@@ -40,11 +42,6 @@ from rtsim.scene.builtin import builtin_folder
 from rtsim.scene.loading import load_scene
 
 FIRST, FOURTH = np.eye(7)[[0, 3]]
-SMOOTH = 'drive = [{ joints = "joint*", dry_friction = 0.0 }]'
-
-
-def fault(kind, **keys):
-    return f'[[fault]]\nkind = "{kind}"\n' + "".join(f"{key} = {value!r}\n" for key, value in keys.items())
 
 
 @contextmanager
@@ -352,7 +349,8 @@ def test_random_requests_and_commands_are_survived(tmp_path):
             with Connection(franka.host, service.port) as peer:
                 request, size = chance.randrange(14), chance.choice([0, 11, 4000, 2**32 - 1])
                 peer.tcp.sendall((service.header.pack(request, 0, size) + noise(9))[: chance.randint(1, 20)])
-                peer.tcp.shutdown(socket.SHUT_WR)
+                with suppress(OSError):  # the robot may have hung up first
+                    peer.tcp.shutdown(socket.SHUT_WR)
                 assert peer.reply() is None
         assert franka.counts() == {"malformed": 40} and not franka.loop.has_begun
 

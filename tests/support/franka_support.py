@@ -26,6 +26,7 @@ from rtsim.hardware.franka.protocol import (
     MoveStatus,
     Request,
 )
+from rtsim.run.emulation import check_emulated
 from rtsim.scene.builtin import builtin_folder
 from rtsim.scene.loading import load_scene
 from rtsim.server.loop import Loop
@@ -35,6 +36,7 @@ from rtsim.tick.timing import End, Timing
 
 PROGRAMS = Path(__file__).parent / "franka_programs"
 PATIENCE = 60
+SMOOTH = 'drive = [{ joints = "joint*", dry_friction = 0.0 }]'
 OVER_THE_BLOCK = 0, 0.2, 0, -2.55, 0, 2.75, 0.885
 _numbers = itertools.count()
 
@@ -57,6 +59,10 @@ def write_scene(folder, keys="", tables="", pose=None):
     return path
 
 
+def fault(kind, **keys):
+    return f'[[fault]]\nkind = "{kind}"\n' + "".join(f"{key} = {value!r}\n" for key, value in keys.items())
+
+
 def program(client, name, *arguments):
     return [client_python(client), str(PROGRAMS / name), *map(str, arguments)]
 
@@ -72,7 +78,7 @@ class Franka:
     def __init__(self, scene, lockstep):
         self.host, self.is_over = new_host(), False
         address = Address("franka", self.host)
-        self.emulator = Emulator(address, Emulator.adapt(address, load_scene(scene)))
+        self.emulator = Emulator(address, check_emulated(load_scene(scene), address, lockstep=lockstep))
         backend = SimulatedBackend(self.emulator.scene, lambda: None)
         self.sim, self.robot = backend.sim, Emulated(self.emulator, backend)
         self.loop = Loop(backend, [self.robot], Timing(lockstep=lockstep), SystemClock(), self._supervise)

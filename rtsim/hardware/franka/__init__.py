@@ -1,8 +1,9 @@
 """The Franka Control Interface: as a client of a real arm, and in the place of one."""
 
-from rtsim.hardware.family import Family
+from rtsim.base.families import Family
 
 FRANKA = Family(
+    device=f"{__name__}.device:Franka",
     emulation=f"{__name__}.emulator:Emulator",
     dt=0.001,
     # The lowest gains of libfranka's joint impedance example, so every joint is stable with them.

@@ -7,6 +7,7 @@ from lxml import etree
 from scipy.spatial.transform import Rotation
 
 from rtsim.base.arrays import Array
+from rtsim.hardware.franka.protocol import EFFORT
 from rtsim.mechanism.transforms import Transform
 from rtsim.mechanism.tree import Inertia, Joint, Link, combined
 from rtsim.scene.inertias import entries_of
@@ -19,13 +20,11 @@ _D = (0.333, 0.0, 0.316, 0.0, 0.384, 0.0, 0.0)
 _ALPHA = (0, -1, 1, 1, -1, 1, 1)
 FLANGE = Transform(position=np.array([0.0, 0.0, 0.107]))
 HAND_TIP = Transform(Rotation.from_rotvec([0, 0, -math.pi / 4]).as_matrix(), np.array([0.0, 0.0, 0.1034]))
-EFFORT = np.array([87.0, 87.0, 87.0, 87.0, 12.0, 12.0, 12.0])
 _LOWER = (-2.7501, -1.7918, -2.9065, -3.0481, -2.8101, 0.54092, -3.0196)
 _UPPER = (2.7501, 1.7918, 2.9065, -0.1458, 2.8101, 4.5205, 3.0196)
 _SPEED = (2.62, 2.62, 2.62, 2.62, 5.26, 4.18, 5.26)
 _SPEED_OFFSET = np.array([0.3, 0.2, 0.2, 0.3, 0.35, 0.35, 0.35])
 _DECELERATION = np.array([6.0, 2.585, 3.5, 4.0, 17.0, 5.5, 17.0])
-MAX_TORQUE_RATE = 1000.0
 ELBOW_FLIP = -0.467002423653011
 _KINEMATIC_TOLERANCE = 0.01  # metres and radians; a calibrated model differs by less
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from rtsim.base.arrays import Array
 from rtsim.hardware.franka import generators, protocol
-from rtsim.hardware.franka.arm import MAX_TORQUE_RATE, Arm
+from rtsim.hardware.franka.arm import Arm
 from rtsim.hardware.franka.channel import Call
 from rtsim.hardware.franka.dynamics import Dynamics, displacement, peak, solve_gram
 from rtsim.hardware.franka.generators import DT, Path, Reflex
@@ -65,7 +65,7 @@ class Motion:
             if self.lost_in_a_row >= MAX_LOST:
                 raise Reflex(LOST)
         tau = command.tau if command is not None and self.controller == Controller.EXTERNAL else self.tau
-        if peak(tau - self.tau) > MAX_TORQUE_RATE * DT + _TORQUE_ROUNDING:
+        if peak(tau - self.tau) > protocol.MAX_TORQUE_STEP + _TORQUE_ROUNDING:
             raise Reflex("controller_torque_discontinuity")
         if self.generator is not None:
             if self.has_begun:

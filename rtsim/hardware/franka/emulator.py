@@ -55,7 +55,7 @@ class Emulator(Emulation):
         self.scene, self._arm = scene, Arm(only_robot(scene))
         if address.config is not None or address.domain is not None:
             raise UsageError("a franka takes no --config and no --domain")
-        host = "127.0.0.1" if address.interface == "lo" else address.interface
+        host = protocol.host_of(address.interface)
         services = [protocol.ARM, protocol.HAND] if self._arm.fingers else [protocol.ARM]
         with ExitStack() as stack:
             self._poller = stack.enter_context(select.epoll())
@@ -163,7 +163,7 @@ class Emulator(Emulation):
             robot.let_go()
             self._is_driving = False
         if self._is_driving and not control.is_stopped:
-            robot.command(self._rows, is_own=not self._was_heard)
+            robot.command(self._rows, needs_watchdog=False, is_own=not self._was_heard)
         self._has_stepped, self._was_heard = True, False
 
     def _is_abandoned(self) -> bool:

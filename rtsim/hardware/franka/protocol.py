@@ -28,6 +28,9 @@ HandStatus = IntEnum("HandStatus", "SUCCESS FAIL UNSUCCESSFUL ABORTED", start=0)
 SUCCESS, NOT_POSSIBLE, INVALID_ARGUMENT = range(3)  # of the other requests
 INCOMPATIBLE = 1  # of a Connect
 
+EFFORT = np.array([87.0, 87.0, 87.0, 87.0, 12.0, 12.0, 12.0])
+MAX_TORQUE_STEP = 1.0  # N m in a cycle
+
 ERROR_COUNT = 41
 # Those that the emulation raises, by the names that libfranka prints, with their places in the state.
 ERRORS = {
@@ -58,6 +61,10 @@ ERRORS = {
     "controller_torque_discontinuity": 32,
     "tau_J_range_violation": 34,
 }
+
+
+def host_of(interface: str) -> str:
+    return "127.0.0.1" if interface == "lo" else interface
 
 
 @dataclass(frozen=True)
