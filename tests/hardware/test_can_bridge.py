@@ -88,7 +88,11 @@ def test_the_largest_command_is_clipped_and_never_spells_a_special_frame(tmp_pat
         host.until(lambda: host.state.trouble == "drive-1-out-of-range" and bus.command[3] == [0, 0])
 
 
-def test_an_angle_goes_on_past_the_end_of_its_range(tmp_path):
+def test_an_angle_goes_on_past_the_end_of_its_range(tmp_path, monkeypatch):
+    def identify_after_a_stray_state(device, interface, identify=CanDrives._identify):
+        device._send("poll", device._units[0])
+        identify(device, interface)
+
     config = 'drive = [{joint = "a", id = 1, zero = 12.45}, {joint = "b", id = 2}]'
     with hosted(tmp_path, config=config) as (bus, host):
         host.drive(dq=[2.0, 0.0], kd=5.0)
@@ -96,6 +100,7 @@ def test_an_angle_goes_on_past_the_end_of_its_range(tmp_path):
         assert host.state.q[0] < 1 and host.state.trouble is None
         host.drive(kd=5.0)
         host.until(lambda: abs(host.state.dq[0]) < 0.02)
+        monkeypatch.setattr(CanDrives, "_identify", identify_after_a_stray_state)
         with closing(Host(bus)) as guard:  # a newcomer must not pull the joint back by two turns
             guard.until()
             assert guard.state.q[0] == approx(bus.model.q[0], abs=0.1)

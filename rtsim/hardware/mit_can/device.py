@@ -86,6 +86,8 @@ class CanDrives(Device):
                     raise UsageError(f"the drive of {unit.drive.joint}, ID {unit.drive.id}, {cause}")
         for unit, word in zip(units, self._get("position", units), strict=True):
             unit.first_angle = math.nan if word is None else float_of(word)
+        for unit in self._units:  # an answer to a dead bridge may have come before these were known
+            unit.status, unit.is_fresh = None, False
 
     def _learn(self, unit: _Unit, key: str, word: int) -> str:
         """Return what is wrong with the register, if anything."""

@@ -137,8 +137,9 @@ class Emulator(Emulation):
         for frame in frames:
             self._occupy(frame or Frame(0, b""), now)
         if self._is_flooded:
-            for _ in frames:
-                self.robot.reject("overload")
+            self.robot.reject("overload")  # once, since that takes longer than a frame does
+            for _ in frames[1:]:
+                self.robot.count("overload")
             return True
         requests = {self._answer(frame, now) for frame in frames} - {None}
         self._send_replies()  # first, since some programs wait only 1 ms
