@@ -47,6 +47,11 @@ class Emulated(ForeignExchange):
         return self._core.t.waits_for == records.LOCKSTEP
 
     @property
+    def is_over(self) -> bool:
+        """Whether only the program's last words are still being read."""
+        return self._core.t.is_closed
+
+    @property
     def silence(self) -> float:
         """Seconds since the program's last command, as the watchdog counts them."""
         return (self.safety.record.fair_ticks - self._heard_at) * self.dt

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import numpy as np
 import pytest
-from franka_support import PATIENCE, emulated, fault, new_host, wait_until, write_scene
+from franka_support import PATIENCE, emulated, fault, new_host, write_scene
 
 from rtsim.base.errors import Error
 from rtsim.hardware import Address, State
@@ -71,8 +71,7 @@ def test_it_eases_a_step_names_a_reflex_and_leaves_the_robot_holding(tmp_path):
         cycle_until(device, state, None, lambda: state.trouble == "bridge-stalled")
         assert control.motion is None and not control.errors
 
-        franka.is_over = True
-        wait_until(lambda: franka.loop.core.t.is_closed)
+        franka.stop()
         franka.emulator.close()
         with pytest.raises(Error, match="libfranka"):
             cycle_until(device, state, None, lambda: False)

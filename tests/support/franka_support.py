@@ -82,7 +82,11 @@ class Franka:
         backend = SimulatedBackend(self.emulator.scene, lambda: None)
         self.sim, self.robot = backend.sim, Emulated(self.emulator, backend)
         self.loop = Loop(backend, [self.robot], Timing(lockstep=lockstep), SystemClock(), self._supervise)
-        self.model = self.robot.model
+        self.model, self.thread = self.robot.model, threading.Thread(target=self.loop.run)
+
+    def stop(self):
+        self.is_over = True
+        self.thread.join()
 
     def _supervise(self, loop):
         return End("interrupted") if self.is_over else None
@@ -105,14 +109,12 @@ class Franka:
 @contextmanager
 def emulated(scene=None, *, lockstep=True):
     franka = Franka(scene or builtin_folder() / "fr3.toml", lockstep)
-    thread = threading.Thread(target=franka.loop.run)
     with closing(franka.emulator):
-        thread.start()
+        franka.thread.start()
         try:
             yield franka
         finally:
-            franka.is_over = True
-            thread.join()
+            franka.stop()
 
 
 def errors_of(state, field="reflex_reason"):

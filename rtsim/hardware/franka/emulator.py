@@ -189,7 +189,7 @@ class Emulator(Emulation):
         self._link.take_over()
         found = self._read()
         self._note_waiting()
-        if not (self.is_waiting and self.robot.is_lockstep):
+        if self.robot.is_over or not (self.is_waiting and self.robot.is_lockstep):
             return found
         rest = self._sent_at + self._patience() - time.monotonic()
         if rest <= 0 and self._repeats_state():
