@@ -7,14 +7,18 @@ import ctypes
 import fcntl
 import ipaddress
 import os
+import signal
 import socket
 import struct
 import sys
+import time
+from contextlib import suppress
 from pathlib import Path
 
 _VARIABLE = "RTSIM_PRIVATE"  # the process that has tried, and after a colon why it failed
 _NEW_MOUNTS, _NEW_IPC, _NEW_USER, _NEW_NETWORK = 0x20000, 0x8000000, 0x10000000, 0x40000000
 _RECURSIVE_SLAVE = 0x4000 | 0x80000
+_ROUNDS = 100
 _SET_FLAGS, _SET_ADDRESS, _IS_UP = 0x8914, 0x8916, 1
 
 
@@ -40,6 +44,27 @@ def start_again(interface: str) -> None:
     """Replace this process with the same command in a private network, unless that has been done."""
     if not _has_tried():
         os.execv(sys.executable, [sys.executable, "-P", "-m", __name__, interface, *sys.orig_argv[1:]])
+
+
+def end_strays() -> None:
+    """Kill what a program has left behind in this private network, so that the next run does not hear it."""
+    if why_not_private():
+        return
+    mark, network = f"{_VARIABLE}={os.getpid()}:".encode(), Path("/proc/self/ns/net").readlink()
+    for _ in range(_ROUNDS):
+        found = False
+        for process in Path("/proc").glob("[0-9]*"):
+            with suppress(OSError):
+                if (process / "ns/net").readlink() != network:
+                    continue
+                parent = int((process / "stat").read_bytes().rpartition(b")")[2].split()[1])
+                is_ours = os.getpid() in (int(process.name), parent)  # such as the recorder
+                if not is_ours and mark in (process / "environ").read_bytes().split(b"\0"):
+                    os.kill(int(process.name), signal.SIGKILL)
+                    found = True
+        if not found:
+            return
+        time.sleep(0.01)
 
 
 def _check(result: int) -> None:

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from rtsim.base import embedded
+from rtsim.base import embedded, private
 from rtsim.base.console import note, warn
 from rtsim.base.errors import Error
 from rtsim.base.names import some
@@ -124,6 +124,7 @@ class Run:
         with ExitStack() as stack:
             child = status = None
             if options.controller:
+                stack.callback(private.end_strays)
                 child = stack.enter_context(
                     ControllerProcess(options.controller, self._variables, options.controller_log)
                 )

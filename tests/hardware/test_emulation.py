@@ -12,7 +12,7 @@ from types import SimpleNamespace
 
 import pytest
 import toy_family
-from cli_support import REAL, Command
+from cli_support import REAL, Command, is_running
 from pytest import approx
 from wire_scenes import wheel_scene
 
@@ -161,9 +161,10 @@ def test_a_soak_serves_each_episode_in_a_private_network(tmp_path, private, real
 
 
 def test_margins_in_lockstep_on_two_workers_that_want_one_port(tmp_path, private, real_robot):
-    command = Command(REAL, tmp_path)
+    command, scene = Command(REAL, tmp_path), wheel_scene(tmp_path, "watchdog = 0.05\nsafe_kd = 0")
+    (tmp_path / "toy.toml").write_text("armature = 1.0")
     result = command(
-        *("margin", wheel_scene(tmp_path, "watchdog = 0.05"), "--as", "toy", "--interface", real_robot),
+        *("margin", scene, "--config", "toy.toml", "--as", "toy", "--interface", real_robot),
         *("--controller", toy_family.program(real_robot), "--duration", "0.2", "--workers", "2"),
         *("--search", "delay", "--contact", "one-step,gauss-seidel", "--report", "report.json"),
         *("--tolerance", "0.001"),
@@ -172,6 +173,8 @@ def test_margins_in_lockstep_on_two_workers_that_want_one_port(tmp_path, private
     # The second command is sent at 0.01 s, and must come by the watchdog's time.
     found = [(row["survives"], row["fails"], row["remark"]) for row in command.report()["margins"]]
     assert found == [(0.04, 0.041, "")] * 2
+    # The torque is off for the one tick from the trip to the second command.
+    assert angle(command.report()["margins"][0]["run"]) == approx(1.0 * 0.2**2 / 2, rel=0.02)
 
 
 def test_a_failure_in_real_time_counts_only_if_the_machine_kept_the_time(tmp_path, private, real_robot):
@@ -197,10 +200,15 @@ def test_a_failure_in_real_time_counts_only_if_the_machine_kept_the_time(tmp_pat
         assert judged["disturbed_attempts"] >= 1 and "the check 'slow' failed" in judged["failures"][0]
 
 
-def test_pytest_gives_a_program_the_address_that_it_has_built_in(rtsim_run, tmp_path, private):
+def test_pytest_gives_a_program_the_address_that_it_has_built_in_and_ends_its_strays(
+    rtsim_run, tmp_path, private
+):
     scene, place = wheel_scene(tmp_path, "watchdog = 10"), "192.0.2.1:1337"
-    report = rtsim_run(scene, toy_family.program(place), duration=0.1, as_="toy", interface=place)
+    (stray := tmp_path / "pid").touch()
+    program = toy_family.program(place, "stray", str(stray))
+    report = rtsim_run(scene, program, duration=0.1, as_="toy", interface=place)
     assert angle(report) == after(0.1) and report["lateness_us"]["max"] == 0
+    assert not is_running(int(stray.read_text()))
 
 
 def test_what_could_reach_a_real_robot_is_refused(tmp_path, monkeypatch):
