@@ -20,10 +20,15 @@ _FLAGS = [
     "--disable-sync",
     "--enable-unsafe-swiftshader",
 ]
-# Left to itself, it would draw without rest, on every processor.
+# Left to itself, it would draw without rest, on every processor. With `drawsNothing`, all else goes on.
 _FEW_FRAMES = """window.requestAnimationFrame = draw => setTimeout(
-        () => window.drawsNothing ? requestAnimationFrame(draw) : draw(performance.now()), 400);
-    window.cancelAnimationFrame = clearTimeout.bind(window);"""
+        () => draw(performance.now()), window.drawsNothing ? 60 : 400);
+    window.cancelAnimationFrame = clearTimeout.bind(window);
+    const calls = WebGL2RenderingContext.prototype;
+    for (const name of Object.keys(calls).filter(name => /^(clear$|draw(Arrays|Elements))/.test(name))) {
+        const call = calls[name];
+        calls[name] = function (...all) { window.drawsNothing || call.apply(this, all) };
+    }"""
 # The position of every solid part, as the page has it.
 PARTS = """() => Object.entries(window.__viserSceneTree?.getState() ?? {})
     .filter(([name]) => /^\\/world\\/\\d+$/.test(name))
@@ -76,10 +81,17 @@ def chromium(width, height):
         yield page
 
 
-def open_view(page, address, sharpness=1.0):
+def open_report(page, path):
+    """A page of `--html`, with all that is folded away opened."""
+    page.goto(path.as_uri())
+    page.evaluate("document.querySelectorAll('details').forEach(each => { each.open = true })")
+
+
+def open_view(page, address, sharpness=1.0, *, draws=True):
     """`sharpness` is the canvas's pixels for each of the window's."""
-    page.goto(address)
-    page.add_style_tag(content=".mantine-Notifications-root { display: none }")  # "Software WebGL rendering"
+    page.goto(address, wait_until="commit")
+    page.evaluate("value => { window.drawsNothing = value }", not draws)
     page.wait_for_function("() => window.__viserTestpoints?.devSettings", polling=100)
+    page.add_style_tag(content=".mantine-Notifications-root { display: none }")  # "Software WebGL rendering"
     page.evaluate("fixedDpr => window.__viserTestpoints.devSettings.set({ fixedDpr })", sharpness)
     page.wait_for_function(f"() => ({PARTS})().length", polling=100)

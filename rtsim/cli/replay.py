@@ -49,6 +49,10 @@ def replay(
     ] = None,
     timeout: Timeout = DEFAULT_TIMEOUT,
     view: View = False,
+    ghost: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Lay this recording over it in the view.", rich_help_panel="View"),
+    ] = None,
     port: ViewPort = None,
     scene: Annotated[
         str | None,
@@ -83,6 +87,10 @@ def replay(
     if report is not None:
         require_apart("--report", report, file)
         check_writable(report)
+    if ghost is not None:
+        if not view:
+            raise UsageError("--ghost goes with --view")
+        require_ticks(Reader(ghost))
     if scene is not None:
         from rtsim.run.reports.plots import require_plots
         from rtsim.workflows.replay.played import play_log
@@ -112,7 +120,8 @@ def replay(
         process, interrupts = None, Interrupts()
         if (listening := listener(view, port)) is not None:
             require_ticks(reader)
-            process = stack.enter_context(viewer(listening, {}, "recording", str(file), str(start or "")))
+            source = "recording", str(file), str(start or ""), str(ghost or "")
+            process = stack.enter_context(viewer(listening, {}, *source))
             if reader.manifest.scene is None and not feeds and report is None:
                 # A real robot can be watched, if not simulated.
                 raise typer.Exit(0 if linger(process, interrupts) else 1)

@@ -85,6 +85,10 @@ class Attachment:
         paths = [path for path, _ in self._files[1:]]
         return Files(dict(zip(paths, contents, strict=True)), msgspec.json.decode(answers))
 
+    def _history(self, since: int) -> packets.History:
+        """For the view, which has had so many notes."""
+        return self._line.ask(packets.History, packets.Recall, since=since)
+
     def frame(self) -> Frame:
         """Ask for the run's present state: its timing, its robots and, if simulated, its world."""
         raw = self._line.ask(packets.RawFrame, packets.Look)

@@ -6,7 +6,7 @@ import math
 import re
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from numbers import Real
 from typing import TypeVar
 
@@ -62,6 +62,7 @@ class Line:
         self._reactions: dict[int, packets.Reaction | None] = {}  # for each hand that holds: if not yet read
         self._refusal: str | None = None  # of a packet that nobody waits for
         self._silent_polls = 0
+        self._verdict: packets.Verdict | None = None
         self.is_lost = False
 
     def close(self) -> None:
@@ -146,6 +147,17 @@ class Line:
                 time.sleep(1e-4)  # another thread may be waiting to resume the run
         return None
 
+    def await_verdict(self, goes_on: Callable[[], bool]) -> packets.Verdict | None:
+        """After the run's bye. None if the connection closes first, or `goes_on` returns false."""
+        while self._verdict is None and not self.is_lost and goes_on():
+            with self._lock:
+                self._silent_polls = 0  # the run may be waiting for its controller to exit
+                self._listen()
+        with self._lock:
+            if self._verdict is None and self._socket.poll(_BYE_LINGER_MS):
+                self._drain()
+        return self._verdict
+
     def _request(self, kind: type[packets.Request], keys: dict[str, object]) -> int:
         number = next(self._ids)
         self._drain()  # or old reactions could leave no room for the answer
@@ -220,6 +232,8 @@ class Line:
         elif isinstance(packet, packets.Bye):
             self.ended = True
             self._reactions.clear()
+        elif isinstance(packet, packets.Verdict):
+            self._verdict = packet
         elif packet.id in self._answers:
             self._answers[packet.id] = packet
         elif isinstance(packet, packets.Refusal) and packet.code == "invalid":

@@ -55,6 +55,12 @@ class Fetch(Request, tag="fetch"):
     offset: Count = 0
 
 
+class Recall(Request, tag="recall"):
+    """Asks for the run's history."""
+
+    since: Count = 0  # how many notes the asker has had
+
+
 class Push(Request, tag="push"):
     model: str
     force: Vector = ZERO
@@ -148,7 +154,7 @@ class Rearm(Request, tag="rearm"):
 
 Physical = Push | Grab | Probe | Move | Release | Gantry | StartFault | StopFault
 Action = Physical | Remote | Pause | Resume | Step | Speed | Reset | Stop | Rearm
-ToRun = Status | Hello | Bye | Look | Fetch | Action
+ToRun = Status | Hello | Bye | Look | Fetch | Recall | Action
 
 
 class Answer(Packet, kw_only=True):
@@ -192,6 +198,15 @@ class Chunk(Answer, tag="chunk"):
     data: bytes
 
 
+class History(Answer, tag="history"):
+    """What has happened so far, as the run keeps it for its report."""
+
+    noted: int
+    notes: list[dict[str, Any]]  # actions and falls
+    failures: list[tuple[int, float, str, str]]  # episode, time, kind and sentence
+    modes: dict[str, list[dict[str, Any]]]  # each robot's changes of safe mode
+
+
 class Health(msgspec.Struct, gc=False):
     """Counts are totals of the run, so a rate is the difference of two frames."""
 
@@ -207,6 +222,7 @@ class Health(msgspec.Struct, gc=False):
     lateness: float  # of the last tick
     worst_lateness: float
     step: float  # physics time of the last tick
+    news: int = 0  # it changes whenever the history does
 
 
 class RobotState(msgspec.Struct, gc=False):
@@ -252,7 +268,29 @@ class Released(Packet, tag="released"):
     reason: str  # "silence" or "reset"
 
 
-FromRun = Here | RobotStatus | Welcome | Done | Refusal | Chunk | RawFrame | Reaction | Released | Bye
+class Verdict(Packet, tag="verdict"):
+    """It follows the run's bye. The keys are those of the report."""
+
+    passed: bool
+    end_reason: str
+    failures: list[str]
+    chain: list[dict[str, Any]]
+
+
+FromRun = (
+    Here
+    | RobotStatus
+    | Welcome
+    | Done
+    | Refusal
+    | Chunk
+    | History
+    | RawFrame
+    | Reaction
+    | Released
+    | Bye
+    | Verdict
+)
 
 _to_run = msgspec.msgpack.Decoder(ToRun)
 _from_run = msgspec.msgpack.Decoder(FromRun)

@@ -233,6 +233,20 @@ class Reader:
         with self.explaining():
             return [place for place, _ in self._chunks()]
 
+    def chunks_with(self, *topics: str) -> list[ChunkPlace]:
+        """Those that may hold a message on one of these topics, by the indexes that follow each chunk."""
+        channels: list[set[int]] = []
+        with self.explaining():
+            for opcode, _, file in self._walk():
+                if opcode == Opcode.CHUNK:
+                    channels.append(set())
+                elif opcode == Opcode.MESSAGE_INDEX:
+                    channels[-1].add(int.from_bytes(file.read(2), "little"))
+        others = {number for number, topic in self._topics.items() if topic not in topics}
+        # The last one's indexes may have been cut off.
+        without = {number for number, own in enumerate(channels[:-1]) if own and own <= others}
+        return [place for number, place in enumerate(self.chunks()) if number not in without]
+
     def block_at(self, place: ChunkPlace) -> Block:
         with self.explaining(), self.path.open("rb") as file:
             return self._block(place, file, place.first, place.last)

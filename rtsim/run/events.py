@@ -18,6 +18,7 @@ from rtsim.scene.schema import SceneSpec
 Note = Mapping[str, Any]  # an entry of `RunStatistics.notes`, or of a robot's `events`
 
 _MAX_OCCURRENCES = 20_000  # of one fault in one episode: the last, which may have ended it
+_HEAVY_LOSS = 0.2
 _OUTAGES = ("command-loss", "sensor-loss")
 _SAFE_MODES = {
     "stop": "{} was stopped",
@@ -168,15 +169,21 @@ def link_flaws(scene: SceneSpec | None) -> dict[str, str]:
 
 def why_it_tripped(robot: str, time: float, scene: SceneSpec | None, events: Iterable[Event]) -> str:
     """What is behind a trip of this robot's watchdog."""
-    limit = next((each.watchdog for each in (scene.robots if scene else ()) if each.name == robot), None)
-    silence = "no valid command reached it " + ("in time" if limit is None else f"for {limit:g} s")
+    spec = next((each for each in (scene.robots if scene else ()) if each.name == robot), None)
+    if spec is None:
+        return "no valid command reached it in time"
+    silence, ways = (
+        f"no valid command reached it for {spec.watchdog:g} s",
+        (spec.link.command, spec.link.sensor),
+    )
     for event in events:
-        is_near = event.begin < time and event.end > time - (limit or 0.0)
+        is_near = event.begin < time and event.end > time - spec.watchdog
         if event.kind in _OUTAGES and event.robot in ("", robot) and is_near:
             return f"{silence}, during a {event.kind} fault"
-    if flaws := link_flaws(scene).get(robot):
-        return f"{silence}, over a link that {flaws}"
-    return f"{silence}, since the controller was silent or too slow"
+    is_slow = sum(way.delay + way.jitter for way in ways) >= spec.watchdog / 2
+    if is_slow or any(way.burst or way.loss >= _HEAVY_LOSS for way in ways):
+        return f"{silence}, over a link that {link_flaws(scene)[robot]}"
+    return silence + ", since the controller sent none" * spec.link.is_ideal
 
 
 def safe_mode(

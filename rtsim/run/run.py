@@ -3,7 +3,7 @@
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -78,7 +78,7 @@ class Run:
             with self.assembled(recording) as is_ready:
                 if is_ready:
                     on_ready(self.endpoint)
-                    account = self._account_of(self.serve(self.backend, self.options.timing))
+                    account = self._serve_once()
                 else:
                     report = build_report(
                         End("interrupted", "interrupted before the run began"), None, RunStatistics(), {}
@@ -88,6 +88,15 @@ class Run:
                 account.report.pop("recording", None)
             self.options.outputs.write(account, on_verdict)
         return account.report
+
+    def _serve_once(self) -> Account:
+        """The view outlasts the loop, so that it can show the verdict."""
+        view, channel = self.options.view, self._channel
+        with viewer(view, self._variables, "run", channel.endpoint) if view and channel else nullcontext():
+            account = self._account_of(self.serve(self.backend, self.options.timing))
+            if channel is not None:
+                channel.tell_verdict(account.report)
+        return account
 
     @contextmanager
     def assembled(self, recording: RecordingSettings | None) -> Iterator[bool]:
@@ -128,8 +137,6 @@ class Run:
                 child = stack.enter_context(
                     ControllerProcess(options.controller, self._variables, options.controller_log)
                 )
-            if options.view is not None and self._channel is not None:
-                stack.enter_context(viewer(options.view, self._variables, "run", self._channel.endpoint))
             if options.status_line and sys.stderr and sys.stderr.isatty():
                 status = stack.enter_context(StatusLine())
             loop = Loop(

@@ -11,11 +11,12 @@ from contextlib import contextmanager
 from rtsim.base.console import note
 from rtsim.base.errors import UsageError
 from rtsim.base.extras import require_extra
-from rtsim.base.processes import Process, start_module
+from rtsim.base.processes import Process, reap, start_module
 from rtsim.base.signals import Interrupts
 
 DEFAULT_PORT = 7460
 TOKEN_VARIABLE = "RTSIM_VIEW_TOKEN"  # every user of the machine can read a command line
+LAST_WORDS_SECONDS = 3.0  # that the view may take to tell its pages why it ends
 _HOST = "127.0.0.1"
 _POLL_SECONDS = 0.1
 
@@ -72,4 +73,6 @@ def viewer(listening: socket.socket, variables: Mapping[str, str], *source: str)
         try:
             yield process
         finally:
-            process.kill()
+            assert process.stdin is not None
+            process.stdin.close()
+            reap(process, LAST_WORDS_SECONDS)

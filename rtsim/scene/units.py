@@ -1,5 +1,6 @@
 """The unit of each signal."""
 
+from rtsim.protocol.sensors import ERROR
 from rtsim.scene.models import Scene
 from rtsim.scene.signals import ANGLES, Signal, select_signals
 
@@ -44,7 +45,9 @@ class Units:
         return " or ".join(dict.fromkeys(units)) if slides is None else units[slides]
 
     def of(self, signal: Signal) -> str:
-        """Empty for a quantity of a kind of sensor that is not known here."""
+        """Empty for what only its device knows the unit of, such as an input."""
+        if signal.group == ERROR:
+            return "code"
         if signal.group in _OF_JOINTS:
             return self.of_joint(signal.owner, signal.group, signal.item)
         gauge = self._gauges.get((signal.owner, signal.item))

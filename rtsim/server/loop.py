@@ -324,10 +324,16 @@ class Loop:
         elif kind == system.FOUND:
             for finding, sentence, robot in self._backend.findings(event.tick):
                 self.fail(f"{finding} {robot}".strip(), sentence, event.tick * self._dt)
-                if finding == "fall":  # the verdict has only the first, and the view shows each
-                    self._statistics.note(event.tick * self._dt, {"type": "fall", "robot": robot})
-                if finding == "fall" and self._statistics.robots[robot].fell_at is None:
-                    self._statistics.robots[robot].fell_at = event.tick * self._dt
+                if finding == "fall":
+                    self._note_fall(robot, sentence, event.tick * self._dt)
+
+    def _note_fall(self, robot: str, sentence: str, time: float) -> None:
+        """The verdict has only a robot's first, but the view shows that of each episode."""
+        self._statistics.note(time, {"type": "fall", "robot": robot})
+        if self._statistics.robots[robot].fell_at is None:
+            self._statistics.robots[robot].fell_at = time
+        elif self.recorder is not None:
+            self.recorder.event("fall", robot=robot, text=sentence)
 
     def _tend(self) -> None:
         for session in self.sessions:

@@ -12,11 +12,12 @@ if TYPE_CHECKING:  # a report has no use for Numba
     from rtsim.tick.checks.judge import Checks
     from rtsim.tick.network import Network
 
+MAX_NOTES = 1000
+
 _BINS_PER_DECADE = 10
 _MIN_BIN_NS = 100
 _MAX_EVENTS = 100
 _MAX_FAILURES = 5
-_MAX_NOTES = 1000
 _PERCENTILES = {"p50": 50.0, "p99": 99.0, "p999": 99.9}
 
 
@@ -152,7 +153,7 @@ class RunStatistics:
     resets: list[float] = field(default_factory=list)  # the `sim_time` of each
     failures: list[Failure] = field(default_factory=list)  # those that are not of one robot's exchange
     interactions: Counter[str] = field(default_factory=Counter)
-    notes: deque[dict[str, Any]] = field(default_factory=lambda: deque(maxlen=_MAX_NOTES))  # the latest
+    notes: deque[dict[str, Any]] = field(default_factory=lambda: deque(maxlen=MAX_NOTES))  # the latest
     noted: int = 0  # how many there have been
 
     def note(self, time: float, keys: dict[str, Any]) -> None:

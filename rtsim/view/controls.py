@@ -7,6 +7,7 @@ from rtsim.base.errors import Error
 from rtsim.interaction.client import Attachment
 from rtsim.interaction.frames import Frame
 from rtsim.protocol.manifest import RobotFacts
+from rtsim.run.events import PlannedFault
 from rtsim.view.faults import Faults
 from rtsim.view.inputs import assign
 from rtsim.view.page import SPEEDS, Page
@@ -40,10 +41,26 @@ class _Remote:
             self._hold()
 
 
-def _add_gantry(page: Page, run: Attachment, robot: str, lift: float) -> None:
-    limit = max(_MAX_LIFT, abs(lift))
-    slider = page.server.gui.add_slider("Gantry, m", -limit, limit, 0.01, lift, marks=(0.0,))
-    page.inputs.changed(slider, lambda: run.gantry(slider.value, robot=robot))
+class _Gantry:
+    """Its slider shows the hook's lift, until the user moves it and so drops the scene's own moves."""
+
+    def __init__(self, page: Page, run: Attachment, robot: str, lift: float) -> None:
+        limit = max(_MAX_LIFT, abs(lift))
+        self._run, self._robot, self._was_moved = run, robot, False
+        self._slider = page.server.gui.add_slider("Gantry, m", -limit, limit, 0.01, lift, marks=(0.0,))
+        page.inputs.changed_to(self._slider, self._move)
+
+    def _move(self, lift: float) -> None:
+        self._was_moved = True
+        assign(self._slider, lift)
+        self._run.gantry(lift, robot=self._robot)
+
+    def follow(self, frame: Frame) -> None:
+        if not self._was_moved:
+            assign(self._slider, round(frame.robots[self._robot].lift or 0.0, 2))
+
+    def restart(self) -> None:
+        self._was_moved = False
 
 
 class Controls:
@@ -54,21 +71,24 @@ class Controls:
         self._touch: Manipulation | None = None
         self._faults: Faults | None = None
         self._remotes: list[_Remote] = []
+        self._gantries: list[_Gantry] = []
         gui, inputs, takes = page.server.gui, page.inputs, run.actions
-        with page.top:
+        with page.banner:
             if run.manifest.robots:
-                gui.add_button("Stop", color="red").on_click(lambda event: self._stop())
-            self._rearm = gui.add_button("Re-arm", visible=False)
-            inputs.clicked(self._rearm, run.rearm)
+                gui.add_button("Stop", color="red", order=-1).on_click(lambda event: self._stop())
+        with page.top:  # none of these comes or goes, so none ever moves
             if "pause" in takes:
                 group = gui.add_button_group("Time", ("Pause", "Step", "Run", "Reset"))
-                inputs.chosen(group, Pause=run.pause, Step=run.step, Run=run.resume, Reset=run.reset)
+                inputs.chosen(group, Pause=run.pause, Step=run.step, Run=run.resume, Reset=self._reset)
             has_speed = "speed" in takes and not self._frame.health.lockstep
             self._speed = gui.add_dropdown("Speed", list(SPEEDS), initial_value="1x", visible=has_speed)
             self._speed.on_update(
                 inputs.later(lambda event: event.client and partial(self._set_speed, event.target.value))
             )
             self._show_speed()
+            can_rearm = "rearm" in takes and bool(run.manifest.robots)
+            self._rearm = gui.add_button("Re-arm", visible=can_rearm, disabled=True)
+            inputs.clicked(self._rearm, run.rearm)
         if "push" in takes and page.world.movable:
             with page.tab("Touch"):
                 self._touch = Manipulation(page, run)
@@ -91,7 +111,8 @@ class Controls:
             for robot in run.manifest.robots:
                 with page.server.gui.add_folder(robot.name if len(run.manifest.robots) > 1 else None):
                     if robot.name in gantries:
-                        _add_gantry(page, run, robot.name, self._frame.robots[robot.name].lift or 0.0)
+                        lift = self._frame.robots[robot.name].lift or 0.0
+                        self._gantries.append(_Gantry(page, run, robot.name, lift))
                     if robot.name in remotes:
                         self._remotes.append(_Remote(page, run, robot))
 
@@ -100,7 +121,15 @@ class Controls:
         try:
             self._run.stop()
         except Error as error:
-            self._page.tell(f"the stop did not arrive: {error}")
+            self._page.tell(f"The stop did not arrive: {error}.")
+
+    def _reset(self) -> None:
+        self._run.reset()
+        self._restart()  # before the first command, a reset begins no new episode
+
+    def _restart(self) -> None:
+        for gantry in self._gantries:
+            gantry.restart()
 
     def _set_speed(self, label: str) -> None:
         self._run.set_speed(float(label.removesuffix("x")))
@@ -111,12 +140,14 @@ class Controls:
             self._speed.options = (*SPEEDS, label)
         assign(self._speed, label)
 
-    def follow(self, frame: Frame) -> None:
+    def follow(self, frame: Frame, plans: list[PlannedFault]) -> None:
         """Update the controls from a new frame, and let go after a reset or when no page is open."""
         before, self._frame = self._frame.health, frame
-        self._rearm.visible = "rearm" in self._run.actions and any(
-            each.latched for each in frame.robots.values()
-        )
+        self._rearm.disabled = not any(each.latched for each in frame.robots.values())
+        if frame.health.episode != before.episode:
+            self._restart()
+        for gantry in self._gantries:
+            gantry.follow(frame)
         if frame.health.speed != before.speed:
             self._show_speed()
         was_let_go = (
@@ -130,4 +161,4 @@ class Controls:
         if self._touch is not None:
             self._touch.follow()
         if self._faults is not None:
-            self._faults.follow(frame)
+            self._faults.follow(frame, plans)

@@ -7,7 +7,7 @@ from typing import Any
 
 import viser
 
-Job = Callable[[], object]
+Job = Callable[[], object]  # a text that it returns is shown as its confirmation
 Callback = Callable[[Any], Coroutine[Any, Any, None]]
 
 
@@ -47,6 +47,12 @@ class Inputs:
     def changed(self, handle: viser.GuiInputHandle[Any], act: Job) -> None:
         """Queue `act` when a user changes the control, but not when this program assigns to it."""
         handle.on_update(self.later(lambda event: None if event.client_id is None else act))
+
+    def changed_to(self, handle: viser.GuiInputHandle[Any], act: Callable[[Any], object]) -> None:
+        """As `changed`, for a control that the next frame may overwrite: `act` gets the user's value."""
+        handle.on_update(
+            self.later(lambda event: None if event.client_id is None else partial(act, event.target.value))
+        )
 
     def waiting(self) -> list[Job]:
         """Take all queued jobs, oldest first."""

@@ -1,5 +1,6 @@
 """The view of a run that is going on."""
 
+import contextlib
 import socket
 from collections import deque
 from collections.abc import Callable
@@ -10,13 +11,22 @@ from rtsim.base.errors import Error
 from rtsim.interaction.client import Attachment
 from rtsim.interaction.frames import Frame, ManifoldFrame
 from rtsim.protocol.robot import Readings
+from rtsim.run.chain import steps
+from rtsim.view.bookmarks import verdict
 from rtsim.view.controls import Controls
+from rtsim.view.history import History
 from rtsim.view.moment import GROUND, Contacts, LoopHealth, Moment, RobotMoment
+from rtsim.view.page import Page
 from rtsim.view.serve import keep_showing, load_world, open_page
 from rtsim.view.skeleton import Poses, rotations
+from rtsim.view.status import DOUBT, Story
 from rtsim.view.world import PosedScene
 
 _RATE_SECONDS = 1.0
+_LOST = Story(
+    "No verdict: the connection to the run was lost.",
+    advice=["Its process was killed or crashed, or the network to it failed. Stop no longer reaches it."],
+)
 
 
 class Moments:
@@ -79,17 +89,37 @@ class Moments:
         )
 
 
+def _conclude(page: Page, run: Attachment, history: History, goes_on: Callable[[], bool]) -> None:
+    """A run says bye when its ticks end, and has a verdict once its controller and its recorder are done."""
+    with contextlib.suppress(Error):
+        run.frame()  # a view that is told to end may not have noticed yet why
+    if not run.ended and not run._line.is_lost:
+        page.end("The view was closed. The run goes on, and Stop no longer reaches it.")
+        return
+    page.end("The run has ended.", Story("Its verdict is yet to come.", DOUBT))
+    if run.ended and (last := run._line.await_verdict(goes_on)):
+        rows = steps(last.chain, last.failures, has_episodes=history.has_episodes)
+        page.narrate(verdict(last.passed, last.end_reason, rows))
+    elif run.ended:
+        page.narrate(Story("It gave no verdict here. See its terminal.", DOUBT, history.steps))
+    else:
+        page.end("The run is gone.", _LOST._replace(steps=history.steps))
+
+
 def watch(run: Attachment, listener: socket.socket, token: str, goes_on: Callable[[], bool]) -> None:
     """Serve the page of a run on `listener`, until the run ends or `goes_on` returns false."""
     world, looks, troubles = load_world(run.manifest, run._fetch_files(), run._scene_path)
     with open_page(listener, token, world, looks, troubles) as page:
-        controls, moments = Controls(page, run), Moments(world)
+        controls, moments, history = Controls(page, run), Moments(world), History(run, world)
 
         def show() -> None:
             frame = run.frame()
-            controls.follow(frame)
-            page.show(moments(frame))
+            history.follow(frame)
+            controls.follow(frame, history.plans)
+            page.narrate(history.story(frame))
+            page.show(history.judged(moments(frame)))
 
         keep_showing(page, show, lambda: goes_on() and not run.ended and not run._line.is_lost)
+        _conclude(page, run, history, goes_on)
     if run._line.is_lost and not run.ended:
         raise Error(f"the connection to the run at {run.endpoint} was lost")

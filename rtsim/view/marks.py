@@ -7,6 +7,7 @@ import viser
 
 from rtsim.base.arrays import Array
 from rtsim.view.moment import Contacts, Moment
+from rtsim.view.sensors import Sensed
 from rtsim.view.shapes import unit_sphere
 from rtsim.view.stage import ROOT, linear
 
@@ -14,7 +15,7 @@ MAX_CONTACTS = 1000  # the strongest are drawn
 _MAX_ARROW = 2.0  # in units of the length that stands for the weight
 _PUSH_SCALE = 5.0  # a push is far less than the weight, and its line begins inside the body
 _RED, _GREEN, _BLUE = (225, 60, 45), (0, 165, 90), (30, 110, 235)
-_ORANGE, _DARK = (255, 150, 0), (60, 60, 70)
+_ORANGE, _DARK, _TEAL = (255, 150, 0), (60, 60, 70), (0, 160, 175)
 
 
 class _Dots:
@@ -41,6 +42,24 @@ class _Dots:
             self._handle.batched_wxyzs = np.eye(4, dtype=np.float32)[[0] * len(points)]
 
 
+class _Points:
+    def __init__(self, scene: viser.SceneApi, name: str, size: float, colour: tuple[int, int, int]) -> None:
+        self._handle = scene.add_point_cloud(
+            f"{ROOT}/{name}",
+            np.zeros((1, 3)),
+            colour,
+            point_size=size,
+            point_shape="circle",
+            precision="float32",
+            visible=False,
+        )
+
+    def show(self, points: Array) -> None:
+        self._handle.visible = bool(len(points))
+        if len(points):
+            self._handle.points = points.astype(np.float32).round(4)
+
+
 class _Lines:
     def __init__(self, scene: viser.SceneApi, name: str, pixels: float, colour: tuple[int, int, int]) -> None:
         self._handle = scene.add_line_segments(
@@ -59,15 +78,18 @@ class Marks:
     def __init__(self, scene: viser.SceneApi, size: float, weight: float) -> None:
         """`size` and `weight` are those of the main model: its weight is drawn half as long as it is."""
         self._metres_per_newton, self._longest = size / 2 / weight, _MAX_ARROW * size / 2
-        self._points = scene.add_point_cloud(
-            f"{ROOT}/contacts",
-            np.zeros((1, 3)),
-            _RED,
-            point_size=size / 70,
-            point_shape="circle",
-            precision="float32",
-            visible=False,
+        self._points, self._hits = (
+            _Points(scene, "contacts", size / 70, _RED),
+            _Points(scene, "hits", size / 60, _TEAL),
         )
+        self._rays, self._velocities = (
+            _Lines(scene, "rays", 1.0, _TEAL),
+            _Lines(scene, "velocities", 4.0, _TEAL),
+        )
+        self._axes = [
+            _Lines(scene, f"odometry_{axis}", 3.0, colour)
+            for axis, colour in zip("xyz", (_RED, _GREEN, _BLUE), strict=True)
+        ]
         self._forces, self._ropes = _Lines(scene, "forces", 2.5, _RED), _Lines(scene, "ropes", 2.0, _DARK)
         self._pressure = _Dots(scene, "pressure", size / 70, _GREEN)
         self._resultants = _Lines(scene, "resultants", 4.0, _GREEN)
@@ -88,9 +110,7 @@ class Marks:
         if len(points) > MAX_CONTACTS:
             strongest = np.argsort(np.linalg.norm(forces, axis=1))[-MAX_CONTACTS:]
             points, forces = points[strongest], forces[strongest]
-        self._points.visible = bool(len(points))
-        if len(points):
-            self._points.points = points.astype(np.float32).round(4)
+        self._points.show(points)
         self._forces.show(self._arrows(points, forces))
 
     def show_pressure(self, centres: Sequence[Array], forces: Sequence[Array]) -> None:
@@ -102,6 +122,13 @@ class Marks:
         below = [centre * (1.0, 1.0, 0.0) for centre in centres]
         self._mass.show([*centres, *below])
         self._plumb.show(np.reshape(list(zip(centres, below, strict=True)), (-1, 2, 3)))
+
+    def show_sensed(self, sensed: Sensed) -> None:
+        self._hits.show(sensed.points)
+        self._rays.show(sensed.rays)
+        self._velocities.show(sensed.velocities)
+        for axis, lines in enumerate(self._axes):
+            lines.show(sensed.axes[axis::3])
 
     def show_outer_loads(self, moment: Moment) -> None:
         """Draw pushes, springs, gantry bands and probes."""

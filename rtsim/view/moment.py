@@ -35,6 +35,7 @@ class RobotMoment(NamedTuple):
     mode: str
     reason: str
     readings: dict[str, Array]  # flat, as in a packet
+    has_fallen: bool = False
 
 
 class LoopHealth(NamedTuple):
@@ -51,7 +52,7 @@ class LoopHealth(NamedTuple):
 class Moment:
     """Everything that the page draws of one instant."""
 
-    time: float
+    time: float  # in its episode
     episode: int
     health: LoopHealth
     robots: list[RobotMoment]
@@ -64,3 +65,5 @@ class Moment:
     probes: list[tuple[Array, float]] = field(default_factory=list)  # centre and radius
     faults: list[str] = field(default_factory=list)
     paused: bool = False
+    has_failed: bool = False  # whether its episode has, by then
+    ghost: "Moment | None" = None  # of a second recording

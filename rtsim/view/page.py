@@ -1,9 +1,10 @@
-"""The part of the page that only displays: the scene, the marks, the health and the plots."""
+"""The part of the page that only displays: the scene, the marks, the banner, the health and the plots."""
 
 import math
 import time
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
 
 import numpy as np
 import viser
@@ -14,8 +15,9 @@ from rtsim.view.feet import footing
 from rtsim.view.inputs import Inputs
 from rtsim.view.looks import ByLink
 from rtsim.view.marks import Marks
-from rtsim.view.moment import Moment
+from rtsim.view.moment import LoopHealth, Moment
 from rtsim.view.plots import Plots
+from rtsim.view.sensors import Sensed, Sensors
 from rtsim.view.stage import Stage
 from rtsim.view.world import PosedScene
 
@@ -42,18 +44,25 @@ class Page:
         self._marks = Marks(server.scene, self.size, 9.81 * self.mass)
         feet = [link for robot in world.robots for link in world.feet(robot)] if world.manifest.models else []
         self._feet = {self._label(link): link for link in feet[:_MAX_FEET]}
+        self._sensors = Sensors(world, self.size)
+        self._last: Moment | None = None
+        self.has_episodes = False  # whether even the first one is to be named
         self._panel_at = self._followed_at = -math.inf
 
         gui.set_panel_label(title)
         gui.main_panel.dock_right()
         gui.main_panel.set_width(340)
-        self._status = gui.add_html("")
-        gui.add_html(status.remark(remark))
-        self._trouble = gui.add_html("")
+        self.banner = gui.add_folder("Status")  # for Stop, whose order must be below zero
+        with self.banner:
+            gui.add_html('<i class="rtsim-banner"></i>')
+            self._status, self._message, self._story = (gui.add_html("") for _ in range(3))
+        gui.add_html(status.note(remark, tone=status.DOUBT))
         self.top = gui.add_folder(None)
         self._tabs = gui.add_tab_group()
         with self.tab("Watch"):
+            self._health = gui.add_html("")
             self.plots = Plots(gui, self.inputs, world)
+        with self.tab("Show"):
             floating = [world.names[index] for index in world.robots if world.models[index].mechanism.floats]
             names = [NOTHING, *(world.names[index] for index in movable if world.names[index] != NOTHING)]
             self._follow = gui.add_dropdown("Follow", names, initial_value=(floating or names)[0])
@@ -63,13 +72,27 @@ class Page:
             self._contacts = gui.add_checkbox("Contact forces", True, visible=is_simulated)
             self._pressure = gui.add_checkbox("Centres of pressure", True, visible=is_simulated)
             self._centres = gui.add_checkbox("Centre of mass", True)
+            self._sensed = gui.add_checkbox("Scans, rays, odometry", True, visible=bool(self._sensors))
 
     def tab(self, name: str) -> AbstractContextManager[object]:
         return self._tabs.add_tab(name)
 
-    def tell(self, trouble: str) -> None:
-        """Show an error to the user, or clear it with an empty text."""
-        self._trouble.content = status.remark(trouble)
+    def tell(self, text: str, tone: str = status.BAD) -> None:
+        """Answer the user's last action, or clear the answer with an empty text."""
+        self._message.content = status.message(text, tone)
+
+    def narrate(self, story: status.Story) -> None:
+        self._story.content = status.story(story)
+
+    def end(self, text: str, story: status.Story | None = None) -> None:
+        """Say that nothing more will come, and show nothing that looks as if it did."""
+        self._status.content = status.ended(text, self._last, has_episodes=self.has_episodes)
+        self.tell("")
+        if story is not None:
+            self.narrate(story)
+        if self._last is not None:
+            still = replace(self._last, health=LoopHealth(None, None, None, self._last.health.overruns, None))
+            self._health.content = status.table(status.health_rows(self.world.manifest, still))
 
     def _label(self, link: int) -> str:
         skeleton = self.world.skeleton
@@ -102,6 +125,7 @@ class Page:
         self.poses = moment.poses
         if not self.server.get_clients():
             return
+        self._last = moment
         world, marks, now = self.world, self._marks, time.monotonic()
         poses, contacts = moment.poses, moment.contacts
         feet = {name: footing(link, contacts) for name, link in self._feet.items()}
@@ -114,15 +138,21 @@ class Page:
         weighed = self._subjects if self._centres.value else []
         with self.server.atomic():
             self._keep_in_view(now)
-            self.stage.show(poses, collision=self._collision.value, see_through=self._see_through.value)
+            self.stage.solids.show(
+                poses, collision=self._collision.value, see_through=self._see_through.value
+            )
             marks.show_contacts(contacts if self._contacts.value else None)
             marks.show_pressure(centres, forces)
             marks.show_mass([world.skeleton.centre_of_mass(poses, model) for model in weighed])
             marks.show_outer_loads(moment)
+            marks.show_sensed(self._sensors.at(moment) if self._sensed.value else Sensed())
             if now - self._panel_at >= _PANEL_SECONDS:
                 self._panel_at = now
                 rows = status.health_rows(world.manifest, moment)
-                self._status.content = status.table(
+                self._status.content = status.status(
+                    world.manifest, moment, int(now), has_episodes=self.has_episodes
+                )
+                self._health.content = status.table(
                     [*rows, *(status.foot_row(*each) for each in feet.items())]
                 )
                 self.plots.draw()

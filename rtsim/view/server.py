@@ -2,12 +2,16 @@
 
 import asyncio
 import contextlib
+import html
 import io
+import logging
 import secrets
 import socket
 import threading
+import time
 from collections.abc import Awaitable, Callable, Iterator
 from http import HTTPStatus
+from importlib.resources import files
 from typing import Any
 from unittest import mock
 from urllib.parse import urlsplit
@@ -20,6 +24,12 @@ from websockets.http11 import Request, Response
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 # The page may reach nothing but its own server, and no other page may frame it.
 _POLICY = "default-src 'self' 'unsafe-inline' 'unsafe-eval' data: blob:; frame-ancestors 'none'"
+_TITLE = b"<title>Viser</title>"
+_FAREWELL_SECONDS = 0.3  # for the last words to reach the pages
+
+_log = logging.getLogger(__name__)
+# A browser gives up requests all the time, as when it is closed or reloads.
+_log.addFilter(lambda record: record.msg != "opening handshake failed")
 
 
 class _Unshared(viser.ViserServer):
@@ -45,8 +55,20 @@ def _refusal(request: Request, token: str) -> str | None:
     return None
 
 
+def _dress(page: Response, title: str) -> None:
+    """Give viser's page its title and its style."""
+    style = (files("rtsim.view") / "style.css").read_text()
+    head = f"<title>{html.escape(title)}</title><style>{style}</style>"
+    page.body = page.body.replace(_TITLE, head.encode(errors="replace"), 1)
+    del page.headers["Content-Length"]
+    page.headers.update({"Content-Length": str(len(page.body)), "Content-Security-Policy": _POLICY})
+
+
 def _guarded(
-    serve_page: Callable[[ServerConnection, Request], Response | None], token: str, is_built: threading.Event
+    serve_page: Callable[[ServerConnection, Request], Response | None],
+    token: str,
+    title: str,
+    is_built: threading.Event,
 ) -> Callable[[ServerConnection, Request], Awaitable[Response | None]]:
     async def answer(connection: ServerConnection, request: Request) -> Response | None:
         while not is_built.is_set():  # viser listens before it has its handlers, and a browser may be waiting
@@ -54,22 +76,24 @@ def _guarded(
         if refusal := _refusal(request, token):
             return connection.respond(HTTPStatus.FORBIDDEN, refusal + "\n")
         request.path = "/"
+        if "Accept-Encoding" in request.headers:
+            del request.headers["Accept-Encoding"]
         response = serve_page(connection, request)
         if response is not None:
-            response.headers["Content-Security-Policy"] = _POLICY
+            _dress(response, title)
         return response
 
     return answer
 
 
 @contextlib.contextmanager
-def open_server(listener: socket.socket, token: str) -> Iterator[viser.ViserServer]:
+def open_server(listener: socket.socket, token: str, title: str) -> Iterator[viser.ViserServer]:
     """viser takes neither a socket nor a guard, so both go into its one call of the websockets library."""
     serve, is_built = websockets.asyncio.server.serve, threading.Event()
 
     def serve_guarded(handler: Any, host: str, port: int, **options: Any) -> Any:
-        options["process_request"] = _guarded(options["process_request"], token, is_built)
-        return serve(handler, sock=listener, **options)
+        options["process_request"] = _guarded(options["process_request"], token, title, is_built)
+        return serve(handler, sock=listener, logger=_log, **options)
 
     host, port = listener.getsockname()
     with (
@@ -82,5 +106,8 @@ def open_server(listener: socket.socket, token: str) -> Iterator[viser.ViserServ
     try:
         yield server
     finally:
+        if server.get_clients():
+            server.flush()
+            time.sleep(_FAREWELL_SECONDS)
         with contextlib.redirect_stdout(io.StringIO()):
             server.stop()

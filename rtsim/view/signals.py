@@ -3,18 +3,25 @@
 import math
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from rtsim.base.arrays import Array
 from rtsim.protocol.manifest import RobotFacts
-from rtsim.scene.signals import quantities_of
+from rtsim.protocol.sensors import INPUT, MOTORS, OUTPUT
+from rtsim.scene.signals import Signal, quantities_of
 from rtsim.view.moment import Moment
 from rtsim.view.skeleton import rotations
 from rtsim.view.world import PosedScene
 
 Read = Callable[[Moment], float]
 TIMING = "timing"
+
+
+class Plottable(NamedTuple):
+    read: Read
+    unit: str
 
 
 def _joint(key: str, index: int, moment: Moment) -> float:
@@ -51,34 +58,42 @@ def _health(key: str, moment: Moment) -> float:
     return math.nan if value is None else float(value)
 
 
-def _measured(number: int, robot: RobotFacts) -> dict[str, Read]:
-    found: dict[str, Read] = {}
+def _measured(number: int, robot: RobotFacts) -> dict[Signal, Read]:
+    found: dict[Signal, Read] = {}
     for key in ("q", "dq", "tau"):
-        found |= {f"{key}.{name}": partial(_reading, number, key, i) for i, name in enumerate(robot.joints)}
+        for index, joint in enumerate(robot.joints):
+            found[Signal(robot.name, key, joint, "")] = partial(_reading, number, key, index)
     for row in robot.sensors:
         for (quantity, part), span in quantities_of(row).items():
-            name = f"{row.group}.{row.name}.{quantity}"
+            signal = Signal(robot.name, row.group, row.name, quantity, part)
+            if row.kind in (MOTORS, INPUT, OUTPUT):  # of a real robot, named as a check names them
+                signal = Signal(
+                    robot.name, *((row.name, quantity) if row.kind == MOTORS else (row.kind, row.name)), ""
+                )
             if part:
-                found[f"{name}.{part}"] = partial(_reading, number, "sensors", span.start)
+                found[signal] = partial(_reading, number, "sensors", span.start)
             elif quantity == "tilt":
-                found[name] = partial(_sensed_tilt, number, span)
+                found[signal] = partial(_sensed_tilt, number, span)
     return found
 
 
-def _true(world: PosedScene, model: int) -> dict[str, Read]:
+def _true(world: PosedScene, model: int) -> dict[Signal, Read]:
     links, axes = world.skeleton.links_of(model).tolist(), list(enumerate("xyz"))
-    found: dict[str, Read] = {f"position.{axis}": partial(_position, links[0], i) for i, axis in axes}
-    found["tilt"] = partial(_root_tilt, links[0])
-    spans = {"": (links[0], links[-1] + 1)}
+    named = partial(Signal, world.names[model])
+    found: dict[Signal, Read] = {
+        named("", "", "position", axis): partial(_position, links[0], i) for i, axis in axes
+    }
+    found[named("", "", "tilt")] = partial(_root_tilt, links[0])
+    spans = {("", ""): (links[0], links[-1] + 1)}
     for number in links if len(links) > 1 else ():
         if (link := world.skeleton.links[number]).shapes:
-            spans[f"link.{link.name}."] = number, number + 1
-    for prefix, span in spans.items():
-        found |= {f"{prefix}contact_force.{axis}": partial(_contact_force, *span, i) for i, axis in axes}
+            spans["link", link.name] = number, number + 1
+    for item, span in spans.items():
+        found |= {named(*item, "contact_force", axis): partial(_contact_force, *span, i) for i, axis in axes}
     first = sum(map(len, world.joint_names[:model]))
     for key in ("q", "dq"):
         names = enumerate(world.joint_names[model], first)
-        found |= {f"{key}.{name}": partial(_joint, key, index) for index, name in names}
+        found |= {named(key, name, ""): partial(_joint, key, index) for index, name in names}
     return found
 
 
@@ -87,16 +102,19 @@ def owners(world: PosedScene) -> list[str]:
     return list(dict.fromkeys([*(robot.name for robot in world.manifest.robots), *world.names, TIMING]))
 
 
-def signals_of(world: PosedScene, owner: str) -> dict[str, Read]:
-    """A reader for each signal of this owner, by the rest of its name."""
-    found: dict[str, Read] = {}
+def signals_of(world: PosedScene, owner: str) -> dict[str, Plottable]:
+    """Each signal of this owner, by the rest of its name."""
+    found: dict[Signal, Read] = {}
     for number, robot in enumerate(world.manifest.robots):
         if robot.name == owner:
             found = _measured(number, robot)
     if world.manifest.models and owner in world.names:
         true = _true(world, world.names.index(owner))
-        found = true | {name: read for name, read in found.items() if name not in true}
+        found = true | {signal: read for signal, read in found.items() if signal not in true}
     if owner == TIMING:
         keys = ("lateness", "overruns", "real_time_factor", "command_success")
-        found |= {key: partial(_health, key) for key in keys}
-    return found
+        found |= {Signal(TIMING, "", "", key): partial(_health, key) for key in keys}
+    return {
+        signal._replace(owner="").name: Plottable(read, world.units.of(signal))
+        for signal, read in found.items()
+    }

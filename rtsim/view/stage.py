@@ -20,6 +20,7 @@ Handle = viser.BatchedMeshHandle | viser.BatchedGlbHandle
 
 _ROBOT, _FIXED, _TERRAIN = (0.78, 0.8, 0.83), (0.6, 0.62, 0.66), (0.62, 0.6, 0.52)
 _LOOSE = [(0.85, 0.6, 0.3), (0.36, 0.56, 0.76), (0.47, 0.68, 0.48), (0.8, 0.45, 0.4), (0.62, 0.53, 0.75)]
+_GHOST = (0.6, 0.2, 0.9)
 _BELOW = (0.0, 0.0, -0.001)  # the ground, so that what lies flat on it does not flicker
 _SEE_THROUGH = 0.3
 _STILL = 5  # decimals; what moves by less is not sent again
@@ -51,16 +52,12 @@ def _light(scene: viser.SceneApi) -> None:
 
 
 class Stage:
-    """Draws the solids. To follow a robot it slides the world, so that the camera stays the user's."""
+    """The ground and the solids. To follow a robot it slides the world, so the camera stays the user's."""
 
     def __init__(self, server: viser.ViserServer, world: PosedScene, looks: list[ByLink]) -> None:
-        self._scene, self._world, self._looks = server.scene, world, looks
         self._root = server.scene.add_frame(ROOT, show_axes=False)
         self.origin = np.zeros(3)  # the point of the world that is at the page's origin
-        self.on_movable: Callable[[Instances], None] = lambda batch: None
-        self._batches: list[Instances] = []
-        self._shows_collision: bool | None = None
-        self._made = 0
+        self.solids = Solids(server, world, looks)
         _light(server.scene)
         has_ground = not world.manifest.models or bool(world.scene and world.scene.spec.ground)
         self._grid = server.scene.add_grid(
@@ -82,11 +79,30 @@ class Stage:
         self._root.position = -self.origin
         self._grid.position = -self.origin % 1.0 + _BELOW
 
+
+class Solids:
+    """The links of a scene. Of a ghost only those that move are drawn, all in one colour."""
+
+    def __init__(
+        self, server: viser.ViserServer, world: PosedScene, looks: list[ByLink], *, is_ghost: bool = False
+    ) -> None:
+        self._scene, self._world, self._looks, self._is_ghost = server.scene, world, looks, is_ghost
+        self.on_movable: Callable[[Instances], None] = lambda batch: None
+        self._batches: list[Instances] = []
+        self._shows_collision: bool | None = None
+        self._made = 0
+
+    def hide(self) -> None:
+        """Until the next `show`."""
+        for batch in self._batches:
+            batch.handle.visible = False
+
     def show(self, poses: Poses, *, collision: bool, see_through: bool) -> None:
         if collision != self._shows_collision:
             self._shows_collision = collision
             self._build(collision)
         for batch in self._batches:
+            batch.handle.visible = True
             if (
                 isinstance(batch.handle, viser.BatchedMeshHandle)
                 and self._world.skeleton.movable[batch.links[0]]
@@ -113,8 +129,9 @@ class Stage:
             # A file that gives some of its links looks means the others to be hidden.
             if parts is None or not any(self._looks[model].values()):
                 parts = [self._world.shapes.part(shape) for shape in link.shapes]
-            for part in parts:
-                painted = replace(part, colour=part.colour or self._colour(model, number))
+            for part in parts if skeleton.movable[number] or not self._is_ghost else ():
+                colour = _GHOST if self._is_ghost else part.colour or self._colour(model, number)
+                painted = replace(part, colour=colour)
                 groups[id(part.mesh), bool(skeleton.movable[number])].append((number, painted))
         for batch in self._batches:
             batch.handle.remove()
@@ -126,11 +143,15 @@ class Stage:
     def _batch(self, members: list[tuple[int, Part]]) -> Instances:
         links, parts = np.array([link for link, _ in members]), [part for _, part in members]
         self._made += 1
-        name, mesh, scales = f"{ROOT}/{self._made}", parts[0].mesh, np.array([part.scale for part in parts])
+        name, mesh, scales = (
+            f"{ROOT}/{'ghost' * self._is_ghost}{self._made}",
+            parts[0].mesh,
+            np.array([part.scale for part in parts]),
+        )
         turns, places = np.eye(4)[[0] * len(parts)], np.zeros((len(parts), 3))
         is_terrain = parts[0].colour == _TERRAIN
         handle: Handle
-        if parts[0].is_textured:
+        if parts[0].is_textured and not self._is_ghost:
             handle = self._scene.add_batched_meshes_trimesh(
                 name, mesh, turns, places, lod="off", receive_shadow=False
             )
@@ -145,7 +166,8 @@ class Stage:
                 batched_colors=linear(np.array([part.colour for part in parts])),
                 lod="off",
                 side="double",
-                cast_shadow=not is_terrain,  # what both casts and takes a shadow gets stripes
+                # What both casts and takes a shadow gets stripes.
+                cast_shadow=not (is_terrain or self._is_ghost),
                 receive_shadow=is_terrain,
             )
         frames = [part.frame for part in parts]

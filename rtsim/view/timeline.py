@@ -56,7 +56,6 @@ class _Chunk:
         """Its arrays are copies, so that a plot's moments do not keep whole chunks alive."""
         world, timing, dt = self._world, self._timing, self._world.manifest.dt
         row = max(int(np.searchsorted(self.indices, index, "right")) - 1, 0)
-        index = int(self.indices[row])
         robots = [
             RobotMoment(
                 MODES[table["mode"][row]], "", {key: table[key][row].copy() for key in Readings._fields}
@@ -68,7 +67,8 @@ class _Chunk:
         health = LoopHealth(
             factor, float(timing["lateness"][row]), None, int(timing["overruns"][row]), success
         )
-        common = index * dt, int(timing["episode"][row]), health, robots
+        index = int(self.indices[row])
+        common = int(timing["tick"][row]) * dt, int(timing["episode"][row]), health, robots
         if not self._state:
             return Moment(*common, world.sensed(robots))
         state = {key: column[row].copy() for key, column in self._state.items()}

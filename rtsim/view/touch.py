@@ -13,14 +13,12 @@ from rtsim.view.inputs import Job, assign
 from rtsim.view.page import Page
 from rtsim.view.skeleton import quaternions
 from rtsim.view.stage import ROOT, Instances
+from rtsim.view.status import note
 
-_PUSH_PER_KILOGRAM = 1.5  # N, at first
+_PUSH_PER_KILOGRAM = 1.5  # N, for each that moves; in 0.1 s that gives 0.15 m/s
 _PUSH_PER_KILOGRAM_METRE = 9.81  # N; a drag of a metre pushes with the model's weight
 _GRIPS = {"full": None, "300 N": 300.0, "30 N": 30.0}
-_HINT = (
-    '<div style="padding:0 0.8em 0.6em;font-size:0.8em;opacity:0.7">'
-    "Drag a body to pull it, Shift-drag to push it, or click to choose it.</div>"
-)
+_HINT = "Drag a body to pull it, Shift-drag to push it, or click to choose it."
 
 
 class _Gizmo:
@@ -68,20 +66,21 @@ class Manipulation:
         self._page, self._run, self._skeleton = page, run, page.world.skeleton
         self._dragged: Hand | None = None
         gui, inputs, world = page.server.gui, page.inputs, page.world
-        gui.add_html(_HINT)
+        gui.add_html(note(_HINT))
         self._model = gui.add_dropdown("Body", [world.names[model] for model in world.movable])
         self._link = gui.add_dropdown("Link", self._movable_links())
-        force = float(f"{_PUSH_PER_KILOGRAM * page.mass:.1g}")
-        self._force = gui.add_vector3("Force, N", (0.0, force, 0.0), step=0.1)
+        self._pushed = self._model.value  # the model that the force was chosen for
+        self._force = gui.add_vector3("Force, N", self._fitting_force(), step=0.001)
         self._duration = gui.add_number("For, s", 0.1, min=0.0, step=0.001)
-        inputs.changed(self._model, self._list_links)
+        inputs.changed(self._model, self._follow_choice)
+        inputs.changed(self._link, self._follow_choice)
         inputs.clicked(gui.add_button("Push"), self._push)
         self._grip = gui.add_dropdown("Grip", list(_GRIPS))
         self._handle = _Gizmo(page, "handle", gui.add_checkbox("Six-axis handle", False))
         self._probe = _Gizmo(page, "probe", gui.add_checkbox("Probe", False))
         inputs.changed(self._handle.checkbox, self._toggle_handle)
         inputs.changed(self._probe.checkbox, self._toggle_probe)
-        page.stage.on_movable = self._listen
+        page.stage.solids.on_movable = self._listen
 
     def follow(self) -> None:
         """Remove any handle whose hand the run has made let go."""
@@ -96,8 +95,21 @@ class Manipulation:
         links = self._skeleton.links_of(self._page.world.names.index(self._model.value))
         return [self._skeleton.links[link].name for link in links if self._skeleton.movable[link]]
 
-    def _list_links(self) -> None:
-        self._link.options = tuple(self._movable_links())
+    def _fitting_force(self) -> tuple[float, float, float]:
+        links = self._skeleton.links_of(self._page.world.names.index(self._model.value))
+        mass = self._skeleton.masses[links] @ self._skeleton.movable[links]
+        return 0.0, float(f"{_PUSH_PER_KILOGRAM * mass:.1g}"), 0.0
+
+    def _follow_choice(self, link: str | None = None) -> None:
+        """The links, the force and the handle are those of the chosen body."""
+        if self._model.value != self._pushed:
+            self._pushed = self._model.value
+            self._link.options = tuple(self._movable_links())
+            assign(self._force, self._fitting_force())
+        if link is not None:
+            assign(self._link, link)
+        if self._handle.checkbox.value:
+            self._toggle_handle()
 
     def _names(self, link: int) -> tuple[str, str]:
         return self._page.world.names[self._skeleton.model_of[link]], self._skeleton.links[link].name
@@ -105,8 +117,7 @@ class Manipulation:
     def _choose(self, link: int) -> None:
         model, name = self._names(link)
         assign(self._model, model)
-        self._list_links()
-        assign(self._link, name)
+        self._follow_choice(name)
 
     def _chosen(self) -> int:
         key = self._page.world.names.index(self._model.value), self._link.value
@@ -114,10 +125,12 @@ class Manipulation:
             raise UsageError("choose a link")
         return self._skeleton.numbers[key]
 
-    def _push(self) -> None:
-        self._run.push(
-            self._model.value, self._force.value, link=self._link.value, duration=self._duration.value
-        )
+    def _push(self) -> str:
+        model, force, seconds = self._model.value, self._force.value, self._duration.value
+        if not any(force):
+            raise UsageError("the force is zero, so there is nothing to push with")
+        self._run.push(model, force, link=self._link.value, duration=seconds)
+        return f"Pushed {model} with {np.linalg.norm(force):.3g} N for {seconds:g} s."
 
     def _grab(self, link: int, point: Array) -> Hand:
         model, name = self._names(link)

@@ -8,6 +8,7 @@ from rtsim.base.arrays import Array
 from rtsim.protocol.manifest import Manifest
 from rtsim.scene.models import Scene
 from rtsim.scene.schema import RobotSpec
+from rtsim.scene.units import Units
 from rtsim.view.moment import RobotMoment
 from rtsim.view.shapes import ShapeMeshes, unit_sphere
 from rtsim.view.skeleton import Indices, Poses, Skeleton, rotations
@@ -21,6 +22,7 @@ class PosedScene:
     def __init__(self, scene: Scene | None, manifest: Manifest) -> None:
         """A real robot's scene only lends it a model, and it may have none."""
         self.scene, self.manifest, self.shapes = scene, manifest, ShapeMeshes()
+        self.units = Units(scene)
         self.models = list(scene.models if scene else ())
         self.joint_names = [model.joints for model in manifest.models]
         if not manifest.models:

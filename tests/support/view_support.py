@@ -55,6 +55,8 @@ class Visitor:
             self.controls[message["uuid"]] = {"value": None, "label": None} | message | message["props"]
         elif message["type"] == "GuiUpdateMessage":
             self.controls.get(message["uuid"], {}).update(message["updates"])
+        elif message["type"] == "GuiRemoveMessage":
+            self.controls.pop(message["uuid"], None)
         elif message["type"] == "RemoveSceneNodeMessage":
             self.nodes.discard(message["name"])
         elif "Drag" in message["type"]:

@@ -47,7 +47,7 @@ def test_a_browser_sees_the_demo_move_and_pushes_it(tmp_path):
             page.get_by_role("tab", name="Touch").click()
             page.get_by_label("For, s").fill("1000")  # so that the page is sure to show it
             page.get_by_role("button", name="Push", exact=True).click()
-            page.get_by_role("cell", name="push", exact=True).wait_for()
+            page.get_by_text("acting: push").wait_for()
             with page.expect_websocket():
                 assert page.reload().status == 200
         assert "Traceback" not in interrupt(process)
@@ -118,7 +118,7 @@ def test_the_view_of_a_run_that_ctrl_c_ended_outlasts_its_replay(tmp_path):
     with serving("replay", recording, "--view") as (process, address):
         assert any("Ctrl-C ends the view" in line for line in process.stderr)
         with visiting(address) as page:
-            assert page["Time"]["max"] == 0.005
+            assert page["Recording, s"]["max"] == 0.005
         assert "IDENTICAL" in interrupt(process) and process.returncode == 0
 
 

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 import numpy as np
 import pytest
 from interaction_support import served
-from recording_support import record, sled_scene
+from recording_support import SLED, record, run_episode, sled_scene
 from scenes import BRICK, write_scene
 from view_support import dial, in_thread, visiting
 from viser.infra import WebsockServer
@@ -17,8 +17,17 @@ from websockets.exceptions import InvalidStatus
 from wire_support import FakeBackend, FakeRobot, wait_until
 
 import rtsim
+from rtsim.base import embedded
+from rtsim.base.errors import UsageError
+from rtsim.recording.settings import RecordingSettings
+from rtsim.scene.loading import load_scene
+from rtsim.server.recorder import Recorder
+from rtsim.sim.events.requests import requested_fault
 from rtsim.view.live import watch
 from rtsim.view.serve import play
+from rtsim.view.skeleton import rotations
+from rtsim.view.stage import Solids
+from rtsim.view.wording import sentence
 
 HOSTILE = "<img src=x onerror=alert(1)>"
 
@@ -155,7 +164,7 @@ def test_the_panel_operates_the_run_and_names_stay_text(tmp_path):
         page.set("End all faults")
         wait_until(lambda: not run.frame().faults)
         for keys, refusal in (
-            (HOSTILE, "not valid TOML"),
+            (HOSTILE, "Line 1 of the keys cannot be read"),
             (f'joints = "{HOSTILE}?"\nvalue = 1', "onerror=alert(1)&gt;?"),
         ):
             page.set("Keys", keys)
@@ -184,7 +193,7 @@ def test_a_real_robot_can_only_be_watched_and_stopped():
         page.sees("safe (stop)")
         assert run.frame().robots["bot"].latched and "Re-arm" not in page.labels
         page.set("Plot", "Clear")
-        wait_until(lambda: not any(each["visible"] for each in page.controls.values() if "series" in each))
+        wait_until(lambda: not any("series" in each for each in list(page.controls.values())))
         assert "no model to draw" in page.html  # an action clears only the last refusal
 
 
@@ -192,8 +201,8 @@ def test_a_replay_seeks_steps_and_plays(tmp_path):
     record(sled_scene(tmp_path), tmp_path / "run.mcap", 1.5)
     with in_thread(partial(play, tmp_path / "run.mcap", 0.25)) as address, visiting(address) as page:
         page.sees("0.250 s")
-        assert (page["Time"]["min"], page["Time"]["max"]) == (0.0, 1.5)
-        page.set("Time", 1.234)
+        assert (page["Recording, s"]["min"], page["Recording, s"]["max"]) == (0.0, 1.5)
+        page.set("Recording, s", 1.234)
         page.sees("1.234 s")
         page.set("One tick", "Back")
         page.sees("1.233 s")
@@ -207,3 +216,78 @@ def test_a_page_that_comes_while_the_server_is_being_built_waits(tmp_path, monke
     scene = write_scene(tmp_path, object=[BRICK], ground={})
     with viewed(scene) as (_, address), visiting(address) as visitor:
         assert visitor.controls
+
+
+def test_a_fall_of_a_later_episode_is_shown_too_though_the_verdict_has_only_the_first(tmp_path):
+    robot = {"name": "sled", "urdf": "robot.urdf", "base": "floating", "watchdog": 9.0}
+    scene, recording = write_scene(tmp_path, SLED, robot=[robot]), tmp_path / "run.mcap"  # with no ground
+    with (
+        viewed(scene, record=recording, paused=True) as (run, address),
+        visiting(address) as page,
+        rtsim.connect(run.robot_endpoint) as controller,
+    ):
+        for episode in (0, 1):
+            run.resume()
+            next(each for each in controller if each.episode == episode)
+            controller.send(kd=1.0)
+            page.sees("sled: active, but it has fallen")
+            run.reset()
+            page.sees(f"of episode {episode + 1}")
+            page.sees("The run failed in episode 0: sled fell")
+    with in_thread(partial(play, recording, None)) as address, visiting(address) as page:
+        falls = [each for each in page["Go to"]["options"] if "sled fell" in each]
+        assert [each.partition(":")[0][-9:] for each in falls] == ["episode 0", "episode 1"]
+        page.set("Go to", falls[1])
+        page.sees("but the episode has failed")
+
+
+def test_a_signal_past_the_limit_is_refused_and_none_is_dropped(tmp_path):
+    with viewed(sled_scene(tmp_path), paused=True) as (_, address), visiting(address) as page:
+        for name in page["Signal"]["options"][:12]:  # one more is there from the start
+            page.set("Signal", name)
+            page.set("Plot", "Add")
+            wait_until(lambda: page["To remove"]["value"] == f"sled.{name}" or "Remove one" in page.html)  # noqa: B023
+        page.sees("The plots hold 12 signals. Remove one to add another.")
+        assert page["To remove"]["options"][0] == "sled.wrench.wrist.force.z"
+
+
+@pytest.mark.parametrize(
+    ("keys", "words"),
+    [
+        ({"kind": "payload", "mass": -1}, "its mass must be a number that is above 0."),
+        ({"kind": "payload", "mass": "heavy"}, "its mass must be a number."),
+        ({"kind": "payload"}, "it lacks the key mass."),
+        ({"kind": "payload", "mas": 1}, "it has no key 'mas'; the nearest is 'mass'"),
+        ({"kind": "payload", "mass": 1, "link": "hul"}, "there is no link 'hul'"),
+        ({"kind": "push", "force": [1, 2]}, "its force must be a list in square brackets, of length 3."),
+        ({"kind": "push"}, "it needs a force, a magnitude or a torque."),
+        (
+            {"kind": "motor-weak", "joints": "yaw", "strength": 2},
+            "its strength must be a number that is below 1.",
+        ),
+    ],
+)
+def test_a_refusal_becomes_a_sentence(tmp_path, keys, words):
+    with pytest.raises(UsageError) as refusal:
+        requested_fault("start-fault", load_scene(sled_scene(tmp_path)), keys)
+    assert sentence(str(refusal.value)).startswith(f"The fault was refused, because {words}")
+
+
+def test_the_ghost_of_a_real_robot_stands_where_the_simulated_one_does(tmp_path):
+    turned = {"name": "bot", "position": [3, 1, 0.05], "orientation": [0.6, 0, 0, 0.8]}
+    scene = sled_scene(tmp_path, turned)
+    record(scene, tmp_path / "simulated.mcap", 0.01)
+    real = FakeBackend(FakeRobot(simulated=False))
+    real.robots[0].readings.imu[:4] = 1, 0, 0, 0
+    with embedded.collecting() as files:
+        load_scene(scene)
+    with Recorder(RecordingSettings(tmp_path / "real.mcap"), real, files, lockstep=True) as recorder:
+        recorder.finish(run_episode(real, recorder, 0.05))
+    serve = partial(play, tmp_path / "simulated.mcap", None, ghost=tmp_path / "real.mcap")
+    shown = []
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Solids, "show", lambda self, poses, **_: self._is_ghost and shown.append(poses))
+        with in_thread(serve):
+            wait_until(lambda: shown)
+    assert shown[0].position[0] == pytest.approx([3, 1, 0.05], abs=1e-3)
+    assert shown[0].rotation[0] == pytest.approx(rotations(np.array(turned["orientation"])), abs=1e-6)

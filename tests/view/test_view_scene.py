@@ -205,7 +205,7 @@ def test_any_tick_of_a_recording_is_plotted_as_it_was_recorded(tmp_path):
     signals, state, sensors = signals_of(world, "sled"), whole.state["sled"], whole.sensors["sled"]
     assert (timeline.first, timeline.last, owners(world)) == (0, 2200, ["sled", "timing"])
     for index in (2200, 1, 1000, 999, 1001, 1777):
-        values = {name: read(timeline.at(index)) for name, read in signals.items()}
+        values = {name: each.read(timeline.at(index)) for name, each in signals.items()}
         assert values["position.y"] == state["position"][index, 1]
         assert values["dq.wrist"] == state["dq"][index, 1]
         assert values["imu.imu.accel.y"] == sensors["imu"][index, 8]

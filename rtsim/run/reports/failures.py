@@ -13,7 +13,7 @@ from rtsim.run.events import Event
 from rtsim.run.report import Report
 from rtsim.run.reports import plots
 from rtsim.run.reports.evidence import SECONDS_AFTER, SECONDS_BEFORE, recorded_panels, span_around
-from rtsim.run.reports.html import Node, image, tag
+from rtsim.run.reports.html import Node, image, prose, tag
 from rtsim.scene.units import Units, labelled
 
 if TYPE_CHECKING:
@@ -38,7 +38,10 @@ def chain(report: Report, *, has_episodes: bool = False) -> Iterator[Node]:
     """Each reason that a run failed, after what came before it."""
 
     def listed(rows: Iterable[Step]) -> Node:
-        pairs = ((tag("dt", when), tag("dd", text, class_="failed" * failed)) for when, text, failed in rows)
+        pairs = (
+            (tag("dt", when), tag("dd", *prose(text), class_="failed" * failed))
+            for when, text, failed in rows
+        )
         return tag("dl", *(each for pair in pairs for each in pair), class_="chain")
 
     rows = steps(report.get("chain", ()), report["failures"], has_episodes=has_episodes)
@@ -52,11 +55,12 @@ def merged(marks: Iterable[Report]) -> list[Report]:
     """The failures in a recording. Those that one episode's plots would show together count as one."""
     found: list[Report] = []
     for mark in marks:
-        last = found[-1] if found else None
+        last, when = found[-1] if found else None, f" at {mark['time']:.9g} s"
+        text = mark["text"] if when in mark["text"] else mark["text"] + when
         if last and last["episode"] == mark["episode"] and mark["time"] - last["time"] <= SECONDS_AFTER:
-            last["text"] += "" if mark["text"] in last["text"] else f"; {mark['text']}"
+            last["text"] += "" if mark["text"] in last["text"] else f"; {text}"
         else:
-            found.append(dict(mark))
+            found.append(mark | {"text": text})
     return found
 
 
@@ -82,7 +86,9 @@ def commands(mark: Report, episode_seconds: float | None) -> Iterator[Node]:
     """Those that open a failure in the view and, given its episode's length, simulate it again."""
     if mark["file"]:
         replay = f"rtsim replay {shlex.quote(mark['file'])}"
-        yield tag("p", "To see that moment: ", tag("code", f"{replay} --view --start {mark['at']:.12g}"))
+        yield tag(
+            "p", "To see the failure in the view: ", tag("code", f"{replay} --view --start {mark['at']:.12g}")
+        )
         if episode_seconds is not None:
             start, end = span_around(mark, episode_seconds)
             yield tag(

@@ -12,7 +12,8 @@ from rtsim.run.reports.account import printable
 Node = Any
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _LONGEST_UNBROKEN = 24  # characters
-_WORD = re.compile(r"\S+(?: (?:[mµu]?s|m|N|kg|rad)\b\S*)*")
+_UNITS = r"(?: (?:[mµu]?s|m|N|kg|rad)\b\S*)"
+_WORD, _AMOUNT = re.compile(rf"\S+{_UNITS}*"), re.compile(rf"(\d{_UNITS}+)")
 _STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; color: #1d2430; background: #fff; max-width: 62rem;
        margin: 0 auto; padding: 1rem; overflow-wrap: break-word }
@@ -58,6 +59,13 @@ def _cell(name: str, content: object) -> Node:
         return tag(name, content, class_="word")
     words = [each for word in _WORD.findall(text) for each in (" ", tag("span", word, class_="word"))]
     return tag(name, *words[1:], class_="prose")
+
+
+def prose(text: str) -> list[object]:
+    """Children for a `tag`, in which no line breaks between a number and its unit."""
+    return [
+        tag("span", part, class_="word") if odd % 2 else part for odd, part in enumerate(_AMOUNT.split(text))
+    ]
 
 
 def table(heads: Sequence[str], rows: Iterable[Iterable[object]]) -> Node:

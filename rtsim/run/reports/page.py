@@ -68,8 +68,7 @@ def _failures(account: Account, units: Units, can_plot: bool) -> Iterator[Node]:
     report = account.report
     has_episodes = "episodes" in report or len(account.episodes) > 1
     for count, mark in enumerate(_marks(account)):
-        episode, time = account.episodes[mark["episode"]], mark["time"]
-        text = mark["text"] if f"at {time:.9g} s" in mark["text"] else f"{mark['text']}, at {time:.9g} s"
+        episode, text = account.episodes[mark["episode"]], mark["text"]
         yield tag("h3", f"Episode {mark['episode']}: {text}" if has_episodes else text)
         yield from _causes(episode.events, mark)
         if can_plot and count < _MAX_PLOTTED:

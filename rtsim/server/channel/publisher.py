@@ -46,6 +46,15 @@ class Publisher:
             data=self._files[request.file][request.offset : request.offset + packets.CHUNK_BYTES]
         )
 
+    def history(self, request: packets.Recall) -> packets.History:
+        run = self._loop.statistics
+        return packets.History(
+            noted=run.noted,
+            notes=list(itertools.islice(reversed(run.notes), max(run.noted - request.since, 0)))[::-1],
+            failures=[*(each for robot in run.robots.values() for each in robot.failures), *run.failures],
+            modes={name: robot.events for name, robot in run.robots.items()},
+        )
+
     def join(self, loop: Loop) -> None:
         parts: list[Part] = [memory_of(loop.core.t, name) for name in _OF_THE_LOOP]
         for number, (robot, record) in enumerate(zip(self._robots, loop.core.records, strict=True)):
@@ -86,6 +95,9 @@ class Publisher:
             lateness=run.lateness.last,
             worst_lateness=run.lateness.longest,
             step=run.step.last,
+            news=run.noted
+            + len(run.failures)
+            + sum(len(r.failures) + len(r.events) for r in run.robots.values()),
         )
         if self._capture is None:
             return packets.RawFrame(health=health, robots=robots, faults=[], world=None)

@@ -1,5 +1,6 @@
 """The loop's end of the interaction channel. It never waits, and takes a bounded share of the time."""
 
+import json
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -114,6 +115,15 @@ class Channel:
         for name in self.peers:
             self.port.send(name, encode(packets.Bye()))
 
+    def tell_verdict(self, report: dict[str, Any]) -> None:
+        """After the bye, once the run has its report."""
+        if self.peers:
+            keys = {key: report[key] for key in packets.Verdict.__struct_fields__}
+            # A sentence may quote a path that is not UTF-8.
+            text = json.dumps(keys, ensure_ascii=False).encode(errors="replace")
+            for name in self.peers:
+                self.port.send(name, encode(packets.Verdict(**json.loads(text))))
+
     def _read(self, message: Message, now: float) -> None:
         name, number = message.peer, 0
         try:
@@ -144,6 +154,8 @@ class Channel:
             return self._publisher.frame(self._clock.now())
         if isinstance(request, packets.Fetch):
             return self._publisher.chunk(request)
+        if isinstance(request, packets.Recall):
+            return self._publisher.history(request)
         if isinstance(request, packets.Bye):
             self._drop(message.peer)
             return None

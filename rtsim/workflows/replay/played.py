@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ from rtsim.scene.family import cycle_of
 from rtsim.scene.loading import load_scene
 from rtsim.scene.models import Scene, SceneModel
 from rtsim.scene.schema import RobotSpec
+from rtsim.scene.units import Units
 from rtsim.sim.model import Model
 from rtsim.sim.simulation import Simulation
 from rtsim.workflows.compare.showing import table_lines, write_page
@@ -184,13 +186,14 @@ def play_log(
         if failures
         else [f"PASSED: every joint stays within {tolerance:g} rad of the log"]
     )
-    say("\n".join([*remarks, *table_lines(result), *verdict]))
+    unit_of = partial(Units(scene).of_joint, model.spec.name)
+    say("\n".join([*remarks, *table_lines(result, unit_of), *verdict]))
     with each_by_itself() as attempt:
         if report is not None:
             facts = {"passed": not failures, "failures": failures, "warnings": warnings_so_far()}
             facts |= {"start": begin, "end": end, "parted": partings, "joints": result.errors()}
             attempt(write_report, facts, report)
         if page is not None:
-            labels = "log", "simulator"
-            attempt(write_page, result, "A log, played in the simulator", labels, remarks + verdict, page)
+            title, labels = "A log, played in the simulator", ("log", "simulator")
+            attempt(write_page, result, unit_of, title, labels, remarks, page, [verdict[0], *failures])
     return not failures

@@ -1,0 +1,327 @@
+"""A failure from its cause to its replay, as a user meets it: in a real browser, with real clicks."""
+
+import json
+import re
+import shlex
+import socket
+import sys
+from urllib.parse import urlsplit
+
+import numpy as np
+import pytest
+from browser import PARTS, chromium, interrupt, open_view, serving, view_process
+from cli_support import is_running
+from hardware_support import new_domain, on_loopback, started
+from page_support import User, needs_chromium, read_report
+from recording_support import record
+from scenes import joint, link, robot_of, shape, write_scene
+from wire_support import wait_until
+
+import rtsim.recording
+from rtsim.interaction import attach
+from rtsim.scene.builtin import find_scene
+
+pytestmark = needs_chromium
+
+TOWER = robot_of(
+    link("tower", 19.0, shapes=shape('<box size="0.3 0.3 1.0"/>')),
+    link("wheel", 0.5),
+    link("drawer", 0.5),
+    joint("spin", "tower", "wheel"),
+    joint("slide", "tower", "drawer", "prismatic", extra='<limit lower="-1" upper="1" effort="30"/>'),
+)
+CARTON = {"name": "carton", "box": [0.2, 0.2, 0.2], "mass": 0.5, "position": [1.0, 0, 0.1]}
+CONTROLS = ("Stop", "Pause", "Reset", "Re-arm")
+IS_IN_SIGHT = """selector => {
+    const element = document.querySelector(selector), box = element.getBoundingClientRect();
+    return element.contains(document.elementFromPoint(box.x + 5, box.y + 5));
+}"""
+
+
+def tower_scene(folder, x=0.0):
+    robot = {
+        "name": "bot",
+        "urdf": "robot.urdf",
+        "base": "floating",
+        "position": [x, 0, 0.5],
+        "watchdog": 1.5,
+    }
+    robot |= {
+        "gantry": {"lift": -0.9},
+        "height_scan": [{"name": "scan", "link": "tower", "size": [2.0, 0.0], "cell": 1.0}],
+        "rays": [{"name": "eye", "link": "tower", "directions": [[0, 2, -2], [0, 0, 1]], "range": 3.0}],
+        "odometry": [{"name": "odometry", "link": "tower"}],
+    }
+    return write_scene(folder, TOWER, dt=0.005, ground={}, robot=[robot], object=[CARTON])
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium(1366, 620) as page:
+        yield page
+
+
+@pytest.fixture
+def user(browser):
+    browser.set_viewport_size({"width": 1366, "height": 620})
+    yield User(browser)
+    browser.goto("about:blank")
+
+
+def test_a_failure_is_made_in_the_view_and_explained_by_the_page_and_the_replay(user, tmp_path):
+    endpoint, page = f"ipc://{tmp_path}/s", user.page
+    hold = shlex.join([sys.executable, "-m", "rtsim", "control", "hold"])
+    options = ["--endpoint", endpoint, "--controller", hold, "--record=run.mcap", "--html=run.html"]
+    command = ["run", tower_scene(tmp_path), "--view", *options, "--report=run.json"]
+    with serving(*command, cwd=tmp_path) as (process, address), attach(endpoint, timeout=60) as run:
+        give_up_on(address)
+        open_view(page, address, 0.1, draws=False)
+        assert page.title() == "scene (bot) - rtsim"
+        user.sees("bot: active", ".rtsim-status")
+        places = user.places(*CONTROLS)
+        sensors_are_drawn(user)
+        plots_can_be_read(user)
+        touch_follows_the_body(user, run)
+        user.tab("Operate")
+        gantry = page.locator("[data-dock-area] .mantine-NumberInput-input:visible")
+        gantry.fill("-0.8")
+        wait_until(lambda: run.frame().robots["bot"].lift > -0.85)
+        user.press("Reset")
+        user.sees("of episode 1", ".rtsim-status")
+        wait_until(lambda: gantry.input_value() == "-0.9")
+
+        user.tab("Touch")
+        user.choose("Body", "bot")
+        user.field("For, s").fill("0.6")
+        wait_until(lambda: force_of(user).input_value() == "30")
+        force_of(user).fill("120")
+        user.press("Push")
+        user.sees("bot fell", ".rtsim-story")
+        user.press("Stop")
+        user.sees(re.compile("bot was stopped.*Re-arm lets.*Reset starts"), ".rtsim-advice")
+        assert user.places(*CONTROLS) == places
+        user.press("Re-arm")
+        user.sees("bot has fallen. Press Reset")
+        user.sees("bot: active, but it has fallen", ".rtsim-status")
+        assert not page.locator(".rtsim-status .rtsim-good").count()
+        a_fault_trips_the_watchdog(user)
+        assert user.places(*CONTROLS) == places
+        stop_stays_in_sight(user, places[0])
+
+        said = interrupt(process)
+        user.sees("FAILED (ended: interrupted)", ".rtsim-story")
+        user.sees("bot fell", ".rtsim-story")
+        looks_ended(user, "The run has ended.")
+    assert "Traceback" not in said and "handshake" not in said
+
+    report = json.loads((tmp_path / "run.json").read_text())
+    header, texts = read_report(page, tmp_path / "run.html")
+    chain = [
+        r"^FAILED",
+        r"s of episode 1\s+a push of 120 N on bot's tower for 0.6 s, by hand",
+        rf"{report['robots']['bot']['fell_at']:.3f} s of episode 1\s+bot fell",
+        r"bot was stopped.*bot was re-armed.*a command-loss fault on bot for 1000 s, by hand",
+        r"the watchdog of bot tripped: no valid command reached it for 1.5 s, during a command-loss fault",
+    ]
+    assert re.search(".*".join(chain), header, re.DOTALL), header
+    assert "Why: no valid command" in page.inner_text("body")
+    assert "watchdog" not in page.locator("p", has_text="Before it").last.inner_text()
+    assert {"bot: fastest joints, rad/s", "bot: fastest joints, m/s", "bot: largest efforts, N"} <= set(texts)
+    the_replay_opens_at_the_failure(user, tmp_path, page.inner_text("header code"), report)
+
+
+def give_up_on(address):
+    """As a browser does that is closed while it loads."""
+    place = urlsplit(address)
+    for words in (b"", f"GET {place.path} HTTP/1.1\r\n".encode()):
+        with socket.create_connection((place.hostname, place.port)) as connection:
+            connection.sendall(words)
+
+
+def sensors_are_drawn(user):
+    def points(name):
+        return np.reshape(user.node(f"/world/{name}")["points"], (-1, 3))
+
+    wait_until(
+        lambda: len(points("hits")) == 4
+    )  # the last of the scan is on the carton; one ray hits nothing
+    assert points("hits") == pytest.approx(
+        np.array([[-1, 0, 0], [0, 0, 0], [1, 0, 0.2], [0, 0.5, 0]]), abs=0.01
+    )
+    assert points("rays") == pytest.approx(np.array([[0, 0, 0.5], [0, 0.5, 0]]), abs=0.01)
+    start, end = points("odometry_z")
+    assert start == pytest.approx([0, 0, 0.5], abs=0.01) and end[2] > 0.6
+    user.tab("Show")
+    user.field("Scans, rays, odometry").click()
+    wait_until(lambda: not user.node("/world/hits")["visible"])
+    user.tab("Watch")
+
+
+def plotted(user):
+    """The curves of each plot."""
+    each = (
+        "plots => plots.map(plot => [...plot.querySelectorAll('.u-label')].slice(1).map(e => e.textContent))"
+    )
+    return user.page.locator(".uplot").evaluate_all(each)
+
+
+def plots_can_be_read(user):
+    for name in ("q.spin", "q.slide", "position.x", "position.y", "position.z", "tilt"):
+        user.choose("Signal", name)
+        user.press("Add")
+    lengths = ["bot.q.slide", "bot.position.x", "bot.position.y", "bot.position.z"]
+    wait_until(
+        lambda: (
+            plotted(user)
+            == [
+                ["bot.contact_force.z, N"],
+                [f"{each}, rad" for each in ("bot.q.spin", "bot.tilt")],
+                [f"{each}, m" for each in lengths],
+            ]
+        )
+    )
+    for plot in user.page.locator(".uplot").all():
+        curves, legend = (plot.locator(each).bounding_box() for each in (".u-over", ".u-legend"))
+        assert legend["y"] >= curves["y"] + curves["height"]
+    user.choose("To remove", "bot.q.spin")
+    user.press("Remove")
+    wait_until(lambda: sum(map(len, plotted(user))) == 6 and ["bot.tilt, rad"] in plotted(user))
+    user.page.get_by_role("tab", name="Watch").scroll_into_view_if_needed()
+    user.button("Pause").scroll_into_view_if_needed()
+
+
+def force_of(user):
+    """Along y."""
+    return user.page.locator("[data-dock-area] .mantine-NumberInput-input:visible").nth(1)
+
+
+def touch_follows_the_body(user, run):
+    def held():
+        return [hand.model for hand in run.frame().world.hands]
+
+    user.tab("Touch")
+    assert force_of(user).input_value() == "30"
+    user.field("Six-axis handle").click()
+    wait_until(lambda: held() == ["bot"])
+    user.choose("Body", "carton")
+    wait_until(lambda: held() == ["carton"] and force_of(user).input_value() == "0.8")
+    user.field("Six-axis handle").click()
+    wait_until(lambda: not held())
+    user.press("Push")
+    user.sees("Pushed carton with 0.8 N for 0.1 s.")
+    user.field("For, s").fill("0")
+    user.press("Push")
+    user.sees("The push was refused, because its duration must be a number that is above 0.")
+
+
+def a_fault_trips_the_watchdog(user):
+    keys = user.page.locator("textarea:visible")
+    user.tab("Faults")
+    keys.fill("start = 1000\nduration = 0.5")
+    user.press("Start the fault")
+    user.sees("Started a command-loss fault for 0.5 s.")
+    user.sees(re.compile(r"for 0.5 s, by hand: armed, next at 1\d\d\d"), "[data-dock-area]")
+    keys.fill('robot = "bot"\nduration = 1000')
+    user.press("Start the fault")
+    user.sees("acting: command-loss", ".rtsim-status")
+    user.sees("during a command-loss fault", ".rtsim-story")
+    user.sees(
+        "bot got no command in time, so it is in safe mode. It stays so until a controller connects anew."
+    )
+    user.press("End all faults")
+    user.sees("No fault is acting")
+
+
+def stop_stays_in_sight(user, place):
+    user.tab("Watch")
+    user.page.locator(".uplot").last.scroll_into_view_if_needed()
+    for width, height in ((1366, 620), (1100, 620), (390, 800)):
+        user.page.set_viewport_size({"width": width, "height": height})
+        wait_until(lambda: user.places("Stop") == [place])
+        for selector in (
+            ".mantine-Paper-root:has(.rtsim-banner):not(:has([role=tab])) button",
+            ".rtsim-status b",
+        ):
+            assert user.page.evaluate(IS_IN_SIGHT, selector)
+    user.page.set_viewport_size({"width": 1366, "height": 620})
+
+
+def looks_ended(user, words):
+    user.sees(words, ".rtsim-status")
+    user.page.wait_for_function(
+        "button => getComputedStyle(button).pointerEvents == 'none'",
+        arg=user.button("Stop").element_handle(),
+        polling=50,
+    )
+    assert "active" not in user.page.inner_text(".rtsim-status")
+
+
+def the_replay_opens_at_the_failure(user, folder, command, report):
+    page, other = user.page, folder / "other"
+    other.mkdir()
+    record(
+        tower_scene(other, x=-2.0), other / "ghost.mcap", 0.1, law=lambda seq, joints: np.zeros((5, joints))
+    )
+    page.set_viewport_size({"width": 1366, "height": 620})
+    tripped, fell = (
+        next(each for each in report["chain"] if each["event"] == kind) for kind in ("watchdog", "fall bot")
+    )
+    with serving(*shlex.split(command)[1:], "--ghost=other/ghost.mcap", cwd=folder) as (process, address):
+        open_view(page, address, 0.1, draws=False)
+        user.sees(f"{fell['time']:.3f} s of episode 1", ".rtsim-status")
+        user.sees("bot: active, but the episode has failed", ".rtsim-status")
+        user.sees("FAILED (ended: interrupted)", ".rtsim-story")
+        user.sees("ghost.mcap lacks this moment")
+        marks = page.locator(".mantine-Slider-markLabel")
+        assert set(marks.all_inner_texts()) >= {"✖", "↺", "▲"}
+
+        user.press("Previous")
+        user.sees("At this moment: a push of 120 N on bot's tower")
+        user.sees("acting: push", ".rtsim-status")
+        user.choose("Go to", re.compile("the watchdog of bot tripped"))
+        user.sees(f"{tripped['time']:.3f} s of episode 1", ".rtsim-status")
+        user.sees("bot: safe (watchdog)", ".rtsim-status")
+        marks.get_by_text("↺").click()
+        user.sees("0.000 s of episode 1", ".rtsim-status")
+
+        user.field("Exactly, s").fill("0.05")
+        user.sees("0.050 s of episode 0", ".rtsim-status")
+        user.sees("bot: active", ".rtsim-status .rtsim-good")
+        places = sorted(
+            np.reshape(user.node("/world/ghost1")["batched_positions"], (-1, 3)).round(2).tolist()
+        )
+        assert places == [[-2, 0, 0.5], [1, 0, 0.1]] and user.node("/world/ghost1")["visible"]
+        assert plotted(user) == [["bot.contact_force.z, N", "bot.contact_force.z (ghost), N"]]
+        user.field("Ghost").click()
+        wait_until(lambda: not user.node("/world/ghost1")["visible"])
+        assert "Traceback" not in interrupt(process)
+        user.sees("The view was closed.")
+    actions = [each["type"] for each in rtsim.recording.read(folder / "run.mcap").interactions]
+    assert actions.count("stop") == 1 and actions.count("push") == 2
+
+
+def test_a_real_robot_is_watched_and_stopped_through_a_bridge_that_is_then_killed(user, tmp_path):
+    built_in, scene, place = find_scene("quadruped"), tmp_path / "go2.toml", on_loopback(new_domain())
+    urdf = json.dumps(str(built_in.with_suffix(".urdf")))
+    scene.write_text(built_in.read_text().replace('"quadruped.urdf"', f"{urdf}\nwatchdog = 60.0"))
+    bridge = ["hardware", "unitree-go2", *place, "--scene", scene, "--read-only"]
+    with (
+        started(tmp_path, "robot", "run", scene, "--as", "unitree-go2", *place),
+        serving(*bridge, "--endpoint", f"ipc://{tmp_path}/s", "--view") as (process, address),
+    ):
+        view = view_process(process)
+        open_view(user.page, address, 0.1, draws=False)
+        user.sees("quadruped: waiting", ".rtsim-status")
+        assert user.page.title() == "quadruped - rtsim"
+        heights = np.array(user.page.evaluate(PARTS))[2::3]
+        assert heights.max() == pytest.approx(0.329, abs=0.02)  # the trunk, on legs that its encoders bend
+        assert plotted(user) == [["quadruped.q.FL_hip_joint, rad"]]
+        assert user.page.get_by_role("tab").all_inner_texts() == ["Watch", "Show"]
+        assert not user.button("Pause").count() and not user.button("Re-arm").count()
+        user.press("Stop")
+        user.sees("quadruped: safe (stop)", ".rtsim-status")
+        user.sees("support the robot, run `rtsim rearm`, and start the controller again")
+        process.kill()
+        user.sees("No verdict: the connection to the run was lost.")
+        looks_ended(user, "The run is gone.")
+        wait_until(lambda: not is_running(view.pid))
