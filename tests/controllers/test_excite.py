@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 from cli_support import REAL, Command
-from controller_helpers import ROBOTS
+from controller_helpers import ROBOTS, packet
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from in_process import Packet, Robot
@@ -39,8 +39,8 @@ def play(path, name, controller, seconds=12.0):
     model, rows, has_touched = sim[name], [], False
     while sim.time < seconds:
         imu = np.array([np.concatenate(model.imu(each)) for each in model.imu_names])
-        packet = Packet(sim.time, 0, "active", model.q, model.dq, imu, np.zeros((0, 6)))
-        model.command(**controller.command(packet)._asdict())
+        sensors = Packet(sim.time, 0, "active", model.q, model.dq, imu, np.zeros((0, 6)))
+        model.command(**controller.command(sensors)._asdict())
         sim.step(10)
         rows.append((model.q, model.dq))
         has_touched |= sim.time > 1 and len(sim.contacts()["force"]) > 0
@@ -81,8 +81,16 @@ def test_a_hanging_robot_keeps_its_limbs_apart_though_its_scene_lets_them_cross(
     gantry = "[robot.gantry]\nlift = 0.2\n"
     careless = scene(tmp_path, "biped", tables=gantry)
     solid = scene(tmp_path, "biped", "self_collision = true", gantry, "solid.toml")
-    q, _, has_touched = play(solid, "biped", excite(careless, "biped"))
+    controller = excite(careless, "biped")
+    q, _, has_touched = play(solid, "biped", controller)
     assert not has_touched and np.ptp(q, axis=0).min() > 0.05
+    for changes, cause in (
+        ({"imu": (0.95, 0.31, 0, 0, 0, 0, 0, 0, 0, 9.81)}, "tilted"),
+        ({"dq": 2.1}, "off its speed"),
+        ({"dq": np.nan}, "off its speed"),
+    ):
+        with pytest.raises(rtsim.Error, match=cause):
+            controller.command(packet(q[-1], 12.0, **changes))
 
 
 @pytest.mark.parametrize(

@@ -77,6 +77,10 @@ def test_torques_stand_in_for_commands_and_a_gap_starts_afresh(tmp_path, rtsim):
         "replay", save(tmp_path / "gap.csv", np.delete(rows, np.s_[100:250], 0)), "--scene", scene
     )
     assert code == 0 and report["joints"]["a"]["q"]["max"] < 2e-3 and "state 1 times" in output
+    noisy = rows[:, [0, 1, 3]] + [0, 1e-3, 0] * np.random.default_rng(0).uniform(-1, 1, (len(rows), 1))
+    noisy = save(tmp_path / "noisy.csv", noisy, "time,q.a,tau.a")
+    report = rtsim("replay", noisy, "--scene", scene, "--window", 0.1, "--start", 0.5)[1]
+    assert report["joints"]["a"]["q"]["max"] < 5e-3  # a plain difference gives twice that
     with pytest.raises(Error, match="nothing to play"):
         rtsim("replay", save(tmp_path / "bare.csv", rows[:, :2], "time,q.a"), "--scene", scene)
     with pytest.raises(Error, match="needs --scene"):

@@ -31,6 +31,7 @@ from rtsim.workflows.logs.log import Commands, Log, LogOptions
 from rtsim.workflows.logs.reading import read_log
 
 METRES_PER_RADIAN = 0.1  # of the tolerance, for a joint that slides
+_SMOOTHING = 0.02  # s on each side of a start, for a log without speeds
 _ROOT = ("position", "orientation", "velocity", "angular_velocity")
 _TAU, _Q, _KP, _KD = (COMMAND_ROWS.index(row) for row in ("tau", "q", "kp", "kd"))
 
@@ -70,6 +71,15 @@ class _Player:
         rows[:, _TAU], self._delay = log.tau[1:], 0.0  # a row has the torque that led to it
         return Commands(log.time[:-1], rows)
 
+    def _speed_at(self, row: int) -> Array:
+        """The difference of two rows would carry their noise into all that follows."""
+        log, reach = self._log, max(round(_SMOOTHING / self._log.period), 3)
+        stretch = next(rows for rows in log.stretches if row < rows.stop)
+        near = slice(max(row - reach, stretch.start), min(row + reach + 1, stretch.stop))
+        if log.dq is not None or near.stop - near.start < 4:
+            return np.array(self._speeds[row])
+        return np.array(np.polynomial.polynomial.polyfit(log.time[near] - log.time[row], log.q[near], 2)[1])
+
     def _place(self, row: int) -> None:
         robot, log = self._robot, self._log
         if row in log.restarts:
@@ -78,7 +88,7 @@ class _Player:
             began = log.time[max(each for each in (0, *log.restarts) if each <= row)]
             self._sim.step(max(round((log.time[row] - began - self._sim.time) / self._sim.dt), 0))
         q, dq = robot.q, robot.dq
-        q[self._columns], dq[self._columns] = log.q[row], self._speeds[row]
+        q[self._columns], dq[self._columns] = log.q[row], self._speed_at(row)
         robot.q, robot.dq = q, dq
         for key in self._root:
             setattr(robot, key, log.vectors[key][row])
