@@ -245,7 +245,8 @@ def test_a_servo_without_current_control_follows_a_position_beside_one_with(star
 
 
 @pytest.mark.parametrize(
-    ("mode", "highest", "left_in"), [(3, 4095, 3), (4, 4095, 4), (1, 4095, 1), (0, 4095, 5), (3, 1000, 4)]
+    ("mode", "highest", "left_in"),
+    [(3, 4095, 3), (4, 4095, 4), (5, 4095, 5), (1, 4095, 1), (0, 4095, 5), (3, 1000, 4)],
 )
 def test_at_the_end_an_arm_stays_up_and_each_servo_has_its_mode_back(start, tmp_path, mode, highest, left_in):
     made = start(two(f"max_position = {highest}"), loaded(tmp_path, -0.3, PATIENT))

@@ -26,7 +26,7 @@ class Dynamixel(Chain[DynamixelServo]):
         super().__init__(address, DynamixelServo)
         self._steps, self._turns, self._errors = np.zeros((3, len(self.ids)), int)
         self._q, self._dq, self._tau, self._temperature = np.zeros((4, len(self.ids)))
-        self._holds = np.zeros(len(self.ids), bool)
+        self._holds, self._alerts = np.zeros((2, len(self.ids)), bool)
         self._bus_watchdog = 0
         self._is_engaged = False
 
@@ -96,7 +96,8 @@ class Dynamixel(Chain[DynamixelServo]):
             sign, speed = self.sign[index], velocity * table.VELOCITY_UNIT
             self._steps[index], self._dq[index] = steps + self._shift(index), sign * speed
             self._tau[index], self.missed[index] = sign * self._windings[index].torque(current, speed), 0
-            if reply.error & table.ALERT:
+            self._alerts[index] = reply.error & table.ALERT
+            if self._alerts[index]:
                 trouble = f"servo-{servo}-error"
                 self._errors[index] = self._errors[index] or self._error_of(servo)
                 continue
@@ -118,7 +119,7 @@ class Dynamixel(Chain[DynamixelServo]):
     def write(self, command: Array) -> None:
         """Compute each joint's torque from the last reading, and send it as a current."""
         if not self._is_engaged and not self.missed.any():
-            self._engage(self._errors == 0)
+            self._engage(~self._alerts)
         tau, q, dq, kp, kd = command
         torques = np.clip(tau + kp * (q - self._q) + kd * (dq - self._dq), -self.effort, self.effort)
         by_servo = zip(self._windings, self.sign * torques, self.sign * self._dq, strict=True)
@@ -180,7 +181,7 @@ class Dynamixel(Chain[DynamixelServo]):
 
     def _hand_over(self, which: Mask) -> None:
         which = which & self._by_current  # the others are holding already
-        held, modes = which & self._holds & (self._errors == 0), self._found_modes.copy()
+        held, modes = which & self._holds & ~self._alerts, self._found_modes.copy()
         modes[held & np.isin(modes, (table.CURRENT_MODE, table.PWM_MODE))] = table.CURRENT_POSITION_MODE
         self._set_modes(modes, which)
         steps = np.zeros_like(modes)
@@ -190,6 +191,7 @@ class Dynamixel(Chain[DynamixelServo]):
             modes[outside] = table.EXTENDED_MODE
             self._set_modes(modes, outside)
             steps[outside] = self.each(table.PRESENT_POSITION, outside)
+        self.bus.write(table.GOAL_CURRENT, self.by_id(self._limits, held))  # in mode 5 it limits the hold
         turns = held & (modes == table.VELOCITY_MODE)
         self._ensure(table.GOAL_VELOCITY, 0, turns)
         self.bus.ensure(table.GOAL_POSITION, self.by_id(steps, held & ~turns))
