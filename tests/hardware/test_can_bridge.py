@@ -5,6 +5,7 @@ import random
 import time
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from types import SimpleNamespace
 
 import can
 import numpy as np
@@ -166,3 +167,11 @@ def test_a_missing_drive_is_named(tmp_path, monkeypatch):
         CanDrives(Address("damiao", CHANNEL, expected=Expected(("a",))))
     with pytest.raises(UsageError, match="needs --scene"):
         CanDrives(Address("damiao", CHANNEL))
+
+
+def test_multicast_is_refused_beside_a_network(monkeypatch):
+    network = {"eth0": SimpleNamespace(isup=True, flags="up,multicast")}
+    monkeypatch.setattr("psutil.net_if_stats", lambda: network)
+    monkeypatch.setattr(can, "Bus", None)  # so that nothing opens if the check fails
+    with pytest.raises(UsageError, match="every network"):
+        CanDrives(Address("damiao", "udp_multicast:239.74.163.2", expected=Expected(("a",))))
