@@ -10,7 +10,7 @@ from pathlib import Path
 from rtsim.base.console import note, show_warning
 from rtsim.base.errors import Error, FileError, UsageError
 
-_WITH_REPORTS = ("run", "demo", "hardware", "soak", "sweep", "margin", "replay", "compare", "doctor")
+_WITH_REPORTS = ("run", "demo", "hardware", "soak", "sweep", "margin", "replay", "compare", "fit", "doctor")
 
 
 def _withdraw_earlier_reports() -> None:

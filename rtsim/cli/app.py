@@ -14,6 +14,7 @@ from rtsim.base.console import say
 from rtsim.base.signals import Interrupts
 from rtsim.cli import model_options, operate
 from rtsim.cli.compare import compare
+from rtsim.cli.fit import fit
 from rtsim.cli.options import (
     Allow,
     As,
@@ -297,7 +298,7 @@ def init(
     )
 
 
-for command in (view, soak, sweep, margin, replay, compare):
+for command in (view, soak, sweep, margin, replay, compare, fit):
     app.command()(command)
 for operation in (operate.stop, operate.rearm, operate.keygen, operate.doctor):
     app.command()(operation)

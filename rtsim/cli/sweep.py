@@ -49,9 +49,9 @@ AlwaysLockstep = Annotated[bool, Option("--lockstep", hidden=True)]  # so that a
 def sweep(
     scene: SceneName,
     sets: Annotated[
-        list[str],
+        list[str] | None,
         _option("KEY=A,B,C", "A dotted key's values; also LOW..HIGH:COUNT. Repeatable.", "--set"),
-    ],
+    ] = None,
     controller: Controller = None,
     duration: Annotated[
         float | None, _option("S", "Simulated seconds of each run. Default: until its controller ends.")
@@ -60,6 +60,9 @@ def sweep(
         int | None, _option("N", "Draw N runs at random, from lists and from LOW..HIGH.", min=1)
     ] = None,
     seed: Annotated[int | None, _option("N", "Of the draws. Default: 0.", min=0)] = None,
+    fit: Annotated[
+        Path | None, _option("FILE", "Draw each sample's robot from this report of rtsim fit.")
+    ] = None,
     report: shared.ReportFile = None,
     html: Annotated[Path | None, _option("FILE", "Write the maps and the failures as a page.")] = None,
     record: Annotated[Path | None, _option("DIR", "Keep a recording of each run that fails.")] = None,
@@ -79,6 +82,10 @@ def sweep(
 ) -> None:
     """Make a run for each combination of values, and map which pass."""
     _check(duration, timeout, workers, scheduler)
+    if not sets and fit is None:
+        raise UsageError("Missing option --set, or --fit with --samples")
+    if fit is not None and samples is None:
+        raise UsageError("--fit goes with --samples, the number of robots to draw")
     if seed is not None and samples is None:
         raise UsageError("--seed goes with --samples; for the scene's own, give --set seed=N")
     from rtsim.workflows.batch.runner import Batch, BatchOptions
@@ -99,7 +106,7 @@ def sweep(
         needs_lockstep=lockstep,
     )
     with Batch("sweep", options) as batch:
-        status = run_sweep(batch, sets, samples, seed or 0, html, record)
+        status = run_sweep(batch, sets or [], samples, seed or 0, html, record, fit)
     raise typer.Exit(status)
 
 

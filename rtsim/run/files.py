@@ -23,6 +23,7 @@ _KINDS = {
         "a page of rtsim",
         re.compile(rb"<!DOCTYPE html>.{0,200}\"default-src 'none'; img-src data:", re.DOTALL),
     ),
+    "--out": ("a scene that rtsim fit wrote", re.compile(rb"# Fitted by rtsim")),
     "--record": ("a recording of rtsim", re.compile(rb"\x89MCAP0\r\n.{0,32}rtsim", re.DOTALL)),
 }
 

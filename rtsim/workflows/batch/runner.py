@@ -4,8 +4,6 @@ import fcntl
 import hashlib
 import os
 import shlex
-import sys
-import time
 import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -14,8 +12,6 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from dask.system import CPU_COUNT
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 
 from rtsim.base.console import note, warn
 from rtsim.base.errors import Error, UsageError
@@ -34,12 +30,12 @@ from rtsim.workflows.batch.cluster import Cluster, connect
 from rtsim.workflows.batch.controller import ControllerFiles, digests
 from rtsim.workflows.batch.jobs import Bundle, Result, RunOrder, code_digest
 from rtsim.workflows.batch.journal import Journal
+from rtsim.workflows.batch.terminal import progress
 from rtsim.workflows.batch.variants import Changes, Variants
 
 _MAX_QUEUED = 2000
 _MAX_WARNINGS = 10
 _POLL_SECONDS = 0.2
-_SECONDS_BETWEEN_LINES = 10.0
 
 
 @dataclass(frozen=True)
@@ -191,7 +187,7 @@ class Batch:
             with ExitStack() as stack:
                 with self._interrupts.raising():
                     cluster = self._connect(stack)
-                show = _progress(status, stack)
+                show = progress(status, stack)
                 for jobs in stages:
                     self._drive(cluster, jobs, show)
         except KeyboardInterrupt:
@@ -304,32 +300,3 @@ def recordings_folder(folder: Path, is_resumed: bool) -> None:
     except OSError as error:
         raise UsageError(f"--record: cannot use {folder}: {error.strerror}") from None
     check_writable(folder / "run.mcap", "--record")
-
-
-def _progress(status: Callable[[], tuple[int, int, str]], stack: ExitStack) -> Callable[[], None]:
-    """A bar on a terminal, and else a line now and then."""
-    if sys.stderr and sys.stderr.isatty():
-        columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeRemainingColumn()
-        bar = Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4)
-        task = stack.enter_context(bar).add_task(status()[2])
-
-        def draw() -> None:
-            done, total, text = status()
-            bar.update(task, completed=done, total=total, description=text)
-
-        return draw
-    last = time.monotonic()
-
-    def write() -> None:
-        nonlocal last
-        if time.monotonic() - last >= _SECONDS_BETWEEN_LINES:
-            last = time.monotonic()
-            note(status()[2])
-
-    return write
-
-
-def columns(rows: Sequence[Sequence[str]]) -> str:
-    """Plain text, which is never cut to a terminal's width."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

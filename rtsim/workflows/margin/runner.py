@@ -9,13 +9,8 @@ from rtsim.run.files import each_by_itself, write_file, write_report
 from rtsim.run.report import Report
 from rtsim.run.reports.account import printable
 from rtsim.workflows.batch.jobs import has_verdict
-from rtsim.workflows.batch.runner import (
-    Batch,
-    Job,
-    RunRequest,
-    columns,
-    recordings_folder,
-)
+from rtsim.workflows.batch.runner import Batch, Job, RunRequest, recordings_folder
+from rtsim.workflows.batch.terminal import columns
 from rtsim.workflows.batch.variants import Changes, describe
 from rtsim.workflows.margin.page import page
 from rtsim.workflows.margin.plan import MarginPlan

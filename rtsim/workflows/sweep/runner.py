@@ -11,15 +11,11 @@ from rtsim.base.errors import Error, UsageError
 from rtsim.run.files import each_by_itself, write_file
 from rtsim.run.reports.account import printable
 from rtsim.workflows.batch.axes import grid, parse_axes, sampled
-from rtsim.workflows.batch.runner import (
-    Batch,
-    Job,
-    RunRequest,
-    columns,
-    recordings_folder,
-)
+from rtsim.workflows.batch.runner import Batch, Job, RunRequest, recordings_folder
+from rtsim.workflows.batch.terminal import columns
 from rtsim.workflows.batch.values import MAX_RUNS
 from rtsim.workflows.batch.variants import Changes, describe
+from rtsim.workflows.fit.draws import drawn
 from rtsim.workflows.sweep.chart import Chart, charts
 from rtsim.workflows.sweep.page import FailedRun, page
 
@@ -28,16 +24,27 @@ _TERMINAL_FAILURES, _PAGE_FAILURES = 10, 1000
 
 
 def run_sweep(
-    batch: Batch, sets: Sequence[str], samples: int | None, seed: int, html: Path | None, record: Path | None
+    batch: Batch,
+    sets: Sequence[str],
+    samples: int | None,
+    seed: int,
+    html: Path | None,
+    record: Path | None,
+    fit: Path | None = None,
 ) -> int:
-    """Make the runs, print their map, and return the exit status."""
+    """Make the runs, print their map, and return the exit status. `fit` is a report to draw robots from."""
     if samples is not None and samples > MAX_RUNS:
         raise UsageError(f"--samples is past the limit of {MAX_RUNS:,} runs")
     axes, options = parse_axes(sets, batch.variants), batch.options
-    runs = grid(axes) if samples is None else sampled(axes, samples, seed)
+    runs = shown = grid(axes) if samples is None else sampled(axes, samples, seed)
+    if fit is not None:  # a drawn robot has too many keys to show
+        runs = [
+            robot | run for robot, run in zip(drawn(fit, batch.variants, len(runs), seed), runs, strict=True)
+        ]
+        shown = [run | {"robot": number} for number, run in enumerate(shown)]
     batch.check(runs)
     batch.check_outputs(report=options.report, html=html)
-    batch.open_journal((axes, samples, seed))
+    batch.open_journal((axes, samples, seed, fit and runs[0]))
     if record is not None:
         recordings_folder(record, is_resumed=len(batch.journal) > 0)
     length = "each until its controller ends" if options.duration is None else f"of {options.duration:g} s"
@@ -61,16 +68,16 @@ def run_sweep(
         verdict += f", and {len(runs) - len(verdicts)} were not made: {batch.trouble}"
     failed.sort()
     failures = [
-        (str(number), describe(runs[number]), batch.journal[str(number)]["failures"][0])
+        (str(number), describe(shown[number]), batch.journal[str(number)]["failures"][0])
         for number in failed[:_PAGE_FAILURES]
     ]
     with each_by_itself() as attempt:
         if options.report is not None:
             attempt(_write_report, options.report, batch, runs, sorted(verdicts), passed)
-        say(printable(_drawn(next(charts(runs, verdicts, _TERMINAL_COLUMNS)))))
+        say(printable(_drawn(next(charts(shown, verdicts, _TERMINAL_COLUMNS)))))
         say(printable("\n".join([verdict, *_failure_lines(batch, failures, len(failed))])))
         if html is not None:
-            maps = charts(runs, verdicts, _PAGE_COLUMNS)
+            maps = charts(shown, verdicts, _PAGE_COLUMNS)
             listed = (FailedRun(number, changes, batch.journal[number]) for number, changes, _ in failures)
             content = page(html, options.scene, verdict, maps, listed, len(failed), passed=passed)
             attempt(write_file, content, html)

@@ -1,0 +1,1 @@
+"""`rtsim fit`: a scene's numbers from a real robot's log. docs/fit.md has the method."""

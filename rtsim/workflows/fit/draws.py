@@ -1,0 +1,63 @@
+"""Robots that a log allows, drawn from the report of a fit."""
+
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+import numpy as np
+
+from rtsim.base.arrays import Array
+from rtsim.base.errors import FileError, UsageError
+from rtsim.base.reading import read_bytes
+from rtsim.workflows.batch.variants import Changes, Variants
+
+MAX_MIB = 64
+
+
+class _Parameter(msgspec.Struct):
+    value: float
+    sd: Annotated[float, msgspec.Meta(ge=0)]
+    range: tuple[float | None, float | None]
+
+
+class _Report(msgspec.Struct):
+    parameters: Annotated[dict[str, _Parameter], msgspec.Meta(min_length=1)]
+    correlation: list[list[float]]
+
+
+def drawn(path: Path, variants: Variants, count: int, seed: int) -> list[Changes]:
+    """From the normal distribution that the report describes. A draw does not depend on the count."""
+    try:
+        report = msgspec.json.decode(read_bytes(path, MAX_MIB), type=_Report)
+        size = len(report.parameters)
+        sizes, directions = np.linalg.eigh(np.reshape(report.correlation, (size, size)))
+    except (msgspec.DecodeError, ValueError) as error:
+        raise FileError(f"{path}: not the --report of rtsim fit: {error}") from None
+    root = directions * np.sqrt(np.maximum(sizes, 0.0)) @ directions.T
+    values, sds = np.array([(each.value, each.sd) for each in report.parameters.values()]).T
+    ends = np.array([each.range for each in report.parameters.values()], float)
+    lower, upper = np.where(np.isnan(ends), [-np.inf, np.inf], ends).T
+    limits, correlation = [(end - values) / np.maximum(sds, 1e-100) for end in (lower, upper)], root @ root
+    draws = np.random.default_rng(seed).standard_normal((count, size)) @ root
+    table = np.clip(values + sds * [_within(each, correlation, *limits) for each in draws], lower, upper)
+    columns, dt = {}, variants.base.spec.dt
+    for key, column in zip(report.parameters, table.T, strict=True):
+        ticked = np.round(column / dt) * dt if key.endswith(".delay") else column
+        columns[key] = [float(f"{value:.6g}") for value in ticked]
+    runs = [{key: values[number] for key, values in columns.items()} for number in range(count)]
+    try:
+        variants.tables(runs[0])
+    except UsageError as error:
+        raise UsageError(f"{path} is of another scene: {str(error).removeprefix('--set ')}") from None
+    return runs
+
+
+def _within(draw: Array, correlation: Array, lower: Array, upper: Array) -> Array:
+    """A number that is held at its bound takes those that are correlated with it along."""
+    held = np.zeros(len(draw), bool)
+    while (outside := ~held & ((draw < lower) | (draw > upper))).any():
+        held |= outside
+        excess = (draw - np.clip(draw, lower, upper))[held]
+        own = correlation[np.ix_(held, held)] + 1e-4 * np.eye(len(excess))
+        draw = draw - correlation[:, held] @ np.linalg.solve(own, excess)
+    return draw
