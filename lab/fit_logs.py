@@ -58,7 +58,7 @@ def arm_scene(folder: Path) -> Path:
 
 
 def hidden(seed: int) -> dict[str, float]:
-    """What the real arm has, by the keys of a fit's report, less `robot.arm.`. In odd seeds its links are off too."""
+    """What the real arm has, by a report's keys less `robot.arm.`. In odd seeds its links are off too."""
     rng, truth = np.random.default_rng(seed), {"link.command.delay": DELAY}
     for joint, armature, size in zip(JOINTS, ARMATURE, KP / 400, strict=True):
         truth[f"armature.{joint}"] = armature * rng.uniform(1.2, 2.0)

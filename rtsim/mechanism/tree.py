@@ -152,6 +152,7 @@ class Link:
     joint: Joint | None = None  # to its parent
     finishes: tuple[Finish, ...] = ()  # of its first shapes; the others have the default
     gravcomp: float = 0.0  # the share of its weight that is taken off it
+    unloaded: Inertia | None = None  # its own, if `inertia` includes a payload, whose weight stays on it
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from rtsim.base.arrays import Array
 from rtsim.base.names import some
 from rtsim.base.place import Place
 from rtsim.base.values import ORIGIN, NonNegative, Number, Positive, Table, Vector
-from rtsim.mechanism.tree import Inertia, Mechanism, combined
+from rtsim.mechanism.tree import Inertia, Link, Mechanism, combined
 from rtsim.scene.patterns import Patterns, matching, merged_by_name
 
 _ENTRIES = (0, 1, 2, 0, 0, 1), (0, 1, 2, 1, 2, 2)  # ixx, iyy, izz, ixy, ixz, iyz
@@ -48,10 +48,7 @@ def with_bodies(place: Place, mechanism: Mechanism, tables: Sequence[BodySpec]) 
     names = [link.name for link in mechanism.links]
     bodies = merged_by_name(place, "body", tables, "links", "link", names)
     links = tuple(
-        replace(link, inertia=changed_inertia(link.inertia, bodies[link.name]))
-        if link.name in bodies
-        else link
-        for link in mechanism.links
+        _changed(link, bodies[link.name]) if link.name in bodies else link for link in mechanism.links
     )
     for index, table in enumerate(tables):
         here = place / f"body[{index}]"
@@ -71,8 +68,9 @@ def _tensor(entries: Sequence[float]) -> Array:
     return moments
 
 
-def changed_inertia(old: Inertia, body: BodySpec) -> Inertia:
+def _changed(link: Link, body: BodySpec) -> Link:
     """A new mass is spread as the old one was, unless `inertia` says otherwise."""
+    old = link.inertia
     mass, scale = body.mass or old.mass, body.mass_scale or 1.0
     moments = old.moments * (mass / old.mass if old.mass else 1.0)
     center = old.center if body.center_of_mass is None else np.array(body.center_of_mass)
@@ -82,6 +80,6 @@ def changed_inertia(old: Inertia, body: BodySpec) -> Inertia:
         scale * (moments if body.inertia is None else _tensor(body.inertia)),
     )
     if not body.payload:
-        return own
+        return replace(link, inertia=own)
     position = own.center if body.payload_position is None else np.array(body.payload_position)
-    return combined([own, Inertia(body.payload, position)])
+    return replace(link, inertia=combined([own, Inertia(body.payload, position)]), unloaded=own)

@@ -1,4 +1,4 @@
-"""Fits to logs whose truth is known. tools/benchmarks/fit.py and fit_real.py have the long and the real ones."""
+"""Fits to logs whose truth is known. The benchmarks `fit` and `fit-real` have the long and the real ones."""
 
 import json
 import logging
@@ -117,14 +117,14 @@ def test_a_tool_that_was_taken_off_is_found_in_a_slow_and_broken_log(arm, tmp_pa
     assert values(report)["robot.arm.body.palm.mass"] == pytest.approx(0.2, abs=0.03)
 
 
-def pendulum_recording(folder, **real):
+def pendulum_recording(folder, known=(), **real):
     """Returns the scene of an ideal pendulum, and a recording of one with these keys."""
     q, dq = waves(3, 6.1, 1.0, 1)
 
     def law(seq, joints):
         return np.array([[0.0], q[seq] + 0.05 * (seq // 300 % 2), dq[seq], [20.0], [1.0]])
 
-    robot = {"name": "it", "urdf": "robot.urdf"}
+    robot = {"name": "it", "urdf": "robot.urdf", **dict(known)}
     record(write_scene(folder, PENDULUM, robot=[robot | real]), folder / "run.mcap", 6.0, law)
     return write_scene(folder, PENDULUM, robot=[robot]), folder / "run.mcap"
 
@@ -159,7 +159,8 @@ def test_the_command_writes_a_scene_that_runs_elsewhere_a_page_and_robots_for_a_
     robots, keys = drawn(tmp_path / "fit.json", variants, 2000, 0), list(report["parameters"])
     table = np.array([list(robot.values()) for robot in robots])
     mass, center = (keys.index(f"robot.it.body.bob.{key}") for key in ("mass", "center_of_mass_offset.z"))
-    weight = table[:, mass] * (0.3 - table[:, center])
+    load, place = (keys.index(f"robot.it.body.bob.{key}") for key in ("payload", "payload_position.z"))
+    weight = table[:, mass] * (0.3 - table[:, center]) - table[:, load] * table[:, place]
     assert table[:, mass].std() > 0.005 and weight.std() / weight.mean() < table[:, mass].std() / 3
     assert table[:, mass].std() == pytest.approx(report["parameters"][keys[mass]]["sd"], rel=0.1)
     sweep = ["--fit", "fit.json", "--samples=2", "--workers=1", "--duration=0.02", "--report=sweep.json"]
@@ -192,6 +193,16 @@ def test_a_free_number_of_an_arm_is_fitted_together_with_the_others(tmp_path):
         fitted(*paths, free=["robot.it.drive.j.kd_scale"], keep=["*.body.*"], workers=1), "robot.it.drive.j."
     )
     assert (found["kd_scale"], found["viscous_friction"]) == pytest.approx((1.6, 0.2), rel=0.03)
+
+
+def test_a_payload_weighs_on_a_robot_that_carries_its_own_weight(tmp_path):
+    load = {"links": "bob", "payload": 0.5, "payload_position": [0, 0, -0.4]}
+    scene, log = pendulum_recording(tmp_path, {"family": "franka"}, body=[load])
+    found = values(fitted(scene, log, keep=["*.mass", "*.center_of_mass*", "*.armature.*"]), "robot.it.")
+    assert (found["body.bob.payload"], found["body.bob.payload_position.z"]) == pytest.approx(
+        (0.5, -0.4), rel=0.05
+    )
+    assert found["link.command.delay"] == 0  # the family's cycle is all there is
 
 
 def test_a_walking_robots_payload_is_found_from_its_imu_and_torques(tmp_path):

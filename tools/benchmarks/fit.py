@@ -84,7 +84,7 @@ def _write_log(folder: Path, seconds: float) -> Path:
 
 
 def g1(folder: Path) -> None:
-    """It walks for 10 s with 3 kg on its back, and with noisy sensors that the fitted scene knows nothing of."""
+    """It walks for 10 s with 3 kg on its back, and with friction and noise that the fit is not told of."""
     settings = tomllib.loads(G1_POLICY) | {"onnx": unitree() / "g1" / "policy.onnx"}
     config = scenes.write_scene(folder, **settings).rename(folder / "policy.toml")
     real = walking_g1() | {

@@ -137,8 +137,9 @@ class TreeLayout:
     def _add_lifts(self) -> Span:
         first = self._builder.count(k.Lift)
         for member in self.members.values():
-            if mass := member.link.gravcomp * member.link.inertia.mass:
-                center = member.frame.place(member.link.inertia.center)
+            own = member.link.unloaded or member.link.inertia
+            if mass := member.link.gravcomp * own.mass:
+                center = member.frame.place(own.center)
                 self._builder.add(k.Lift, body=self.first_body + member.body, mass=mass, center=center)
         return self._builder.since(k.Lift, first)
 

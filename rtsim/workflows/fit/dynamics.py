@@ -3,6 +3,7 @@
 Arrays have a first axis of samples. Vectors are in the root's axes, and wrenches are about its origin.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -63,11 +64,12 @@ class Motion(NamedTuple):
 class Chain:
     """A model as a log sees it: joints that are not logged, and follow none that is, stay at their pose.
 
-    Its coordinates are the six of a floating root, then the logged joints.
+    Its coordinates are the six of a floating root, then the logged joints. Its links are without payloads.
     """
 
     def __init__(self, model: SceneModel, logged: list[str]) -> None:
-        self.model, self.links = model, model.mechanism.links
+        self.model = model
+        self.links = [replace(link, inertia=link.unloaded or link.inertia) for link in model.mechanism.links]
         self.base = 6 * model.mechanism.floats
         self.size = self.base + len(logged)
         self.pose = {joint.name: float(q) for joint, q in zip(model.joints, model.pose, strict=True)}

@@ -46,7 +46,10 @@ def still_joints(chain: Chain, logs: Sequence[Log]) -> NDArray[np.bool_]:
 
 
 class Balance:
-    """The features are each link's INERTIALS, each of BY_JOINT for each joint, two timings, a delay and 1."""
+    """The features are each link's INERTIALS, each of BY_JOINT for each joint, two timings, a delay and 1.
+
+    Before that 1, each link with gravity compensation has its payload's mass and first moment once more.
+    """
 
     def __init__(self, scene: Scene, chain: Chain, carriers: Sequence[int], logs: Sequence[Log]):
         self.scene, self.chain, self.has_tau = scene, chain, all(log.tau is not None for log in logs)
@@ -59,7 +62,12 @@ class Balance:
         self.columns = {kind: first + k * count + np.arange(count) for k, kind in enumerate(BY_JOINT)}
         last = first + len(BY_JOINT) * count
         self.columns |= {"timing": last + np.arange(2), "delay": np.array([last + 2])}
-        self.size, self.equations = last + 4, chain.size + count * (self.has_tau and self.has_commands)
+        lifted = [link for link in self.links if chain.links[link].gravcomp]
+        self._lifted = {link: last + 3 + 4 * place + np.arange(4) for place, link in enumerate(lifted)}
+        self.size, self.equations = (
+            last + 4 + 4 * len(lifted),
+            chain.size + count * (self.has_tau and self.has_commands),
+        )
         self._units = _units(chain)
         self._tau_delay = joint_lateness(chain, "torque_sensor", scene.spec.dt) - joint_lateness(
             chain, "encoder", scene.spec.dt
@@ -81,11 +89,20 @@ class Balance:
                 features[:, self.columns[each.kind][each.index]] = value
         center = tables["center"].reshape(sets, -1, 3) + [each.center for each in inertias]
         inertials = _of_point(tables["mass"], center)
-        inertials += _of_point(tables["payload"], tables["payload_position"].reshape(sets, -1, 3))
+        inertials += (
+            payloads := _of_point(tables["payload"], tables["payload_position"].reshape(sets, -1, 3))
+        )
+        for link, columns in self._lifted.items():
+            features[:, columns] = payloads[:, link, :4]
         scale = np.divide(tables["mass"], own, out=np.ones((sets, len(own))), where=own > 0)
         inertials[..., 4:] += scale[..., None] * [each.moments[ENTRIES] for each in inertias]
         features[:, : self.inertials] = inertials[:, self.links].reshape(sets, -1)
         return features
+
+    def of_payload(self, matrix: Array, link: int) -> Array:
+        """The columns for the mass and the first moment of a payload on this link."""
+        columns = matrix[:, INERTIALS * self.links.index(link) + np.arange(4)]
+        return columns + matrix[:, self._lifted[link]] if link in self._lifted else columns
 
     def of(self, piece: Piece, features: Array, *, has_slopes: bool = True) -> Equations:
         """Exact at these features, and to the first order in the offsets, lags and delay around them."""
@@ -99,6 +116,9 @@ class Balance:
         for place, link in enumerate(self.links):
             carrying, block = chain.regressor(motions, link, gravity)
             matrix[:, carrying, INERTIALS * place : INERTIALS * (place + 1)] = block
+            if link in self._lifted:
+                weight = (chain.regressor(motions, link, 0 * gravity)[1] - block)[..., :4]
+                matrix[np.ix_(range(len(q)), carrying, self._lifted[link].tolist())] = weight
         rows, at = chain.base + np.arange(self.count), self.columns
         speed = dq + dt / 2 * ddq  # friction and damping act on the speed at the end of a tick
         sliding = piece.smooth(np.sign(piece.rate(piece.filtered(encoders))))

@@ -1,7 +1,6 @@
 """The stages of a fit: which of them a log allows, and in what order."""
 
 import os
-import warnings
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -54,13 +53,6 @@ class Fitting:
         """`on_progress` gets a stage and the share of it that is done. It may raise, to end the fit."""
         self._variants, self._logs, self._cores, self._on_progress = variants, logs, cores, on_progress
         self._bodies, self._stage = tables.bodies_of(model), "reading"
-        if loaded := [name for name, body in self._bodies.items() if body.payload]:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                bare = variants.load(
-                    {f"{tables.prefix_of(model)}.body.{name}.payload": 0.0 for name in loaded}
-                )
-            model = next(each for each in bare.models if each.spec.name == model.spec.name)
         self.chain = Chain(model, logs[0].joints)
         self._has_tau = all(log.tau is not None for log in logs)
         self._has_commands = all(log.commands is not None for log in logs)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from rtsim.scene.drives import EncoderSpec, TorqueSensorSpec, by_joint
+from rtsim.scene.family import cycle_of
 from rtsim.scene.schema import RobotSpec
 from rtsim.scene.sensors import ImuSpec, sampling
 from rtsim.workflows.fit.dynamics import Chain
@@ -25,7 +26,6 @@ def joint_lateness(chain: Chain, key: str, dt: float) -> float:
 
 def hidden_delay(chain: Chain, dt: float) -> float:
     """What the scene puts between a true position and the answer to it, besides the command's delay."""
-    spec = chain.model.spec
-    return (
-        spec.link.sensor.delay + joint_lateness(chain, "encoder", dt) if isinstance(spec, RobotSpec) else 0.0
-    )
+    if not isinstance(spec := chain.model.spec, RobotSpec):
+        return 0.0
+    return spec.link.sensor.delay + joint_lateness(chain, "encoder", dt) + (cycle_of(chain.model) or 0.0)

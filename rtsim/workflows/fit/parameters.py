@@ -124,7 +124,7 @@ def joint_parameters(chain: Chain, dt: float, *, has_tau: bool, has_commands: bo
 
 
 def link_parameters(chain: Chain, bodies: dict[str, BodySpec]) -> list[Parameter]:
-    """`chain` has the links without their payloads. An inertia scales with its mass, so it stays physical."""
+    """An inertia scales with its mass, so it stays physical."""
     found = []
     for index, link in enumerate(chain.links):
         if (mass := link.inertia.mass) <= 0 or not chain.moves(index):

@@ -10,7 +10,6 @@ from scipy.optimize import least_squares
 
 from rtsim.base.arrays import Array
 from rtsim.workflows.fit.comparison import Curves
-from rtsim.workflows.fit.dynamics import INERTIALS
 from rtsim.workflows.fit.equations import Balance
 from rtsim.workflows.fit.estimates import (
     Estimate,
@@ -108,7 +107,7 @@ class Regression:
         features = self._features(parameters, values)
         residuals, slopes, found = matrix @ features, matrix @ self._slopes(parameters, values), []
         for link in reversed(links):  # of equals, the one further out
-            columns = matrix[:, INERTIALS * balance.links.index(link) + np.arange(4)]
+            columns = balance.of_payload(matrix, link)
             change = np.linalg.lstsq(columns, -residuals, rcond=1e-7)[0]
             if change[0] > 0:
                 found.append(

@@ -13,7 +13,7 @@ from rtsim.base.reading import other_case
 from rtsim.mechanism.tree import Joint
 from rtsim.scene.models import SceneModel
 from rtsim.workflows.logs.bag import read_bag
-from rtsim.workflows.logs.log import Log, LogOptions
+from rtsim.workflows.logs.log import Log, LogOptions, resampled
 from rtsim.workflows.logs.recorded import read_recorded
 from rtsim.workflows.logs.table import read_table
 
@@ -110,6 +110,13 @@ def _fill_gains(log: Log, model: SceneModel) -> None:
     if log.commands is None:
         return
     names = [joint.name for joint in model.joints]
+    if model.family and model.family.position_only:  # its servos keep their own gains, whatever was sent
+        rows = log.commands.rows
+        rows[:, 1] = np.where(rows[:, 3] == 0, resampled(log.commands.time, log.time, log.q), rows[:, 1])
+        rows[:, 0] = rows[:, 2] = 0.0
+        rows[:, 3:] = [
+            model.by_joint(key)[list(map(names.index, log.joints))] for key in ("hold_kp", "hold_kd")
+        ]
     for row, key in ((3, "kp"), (4, "kd")):
         gains = log.commands.rows[:, row]
         if len(lacking := np.flatnonzero(np.isnan(gains[0]))):
