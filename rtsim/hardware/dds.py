@@ -53,8 +53,11 @@ _ON_LOOPBACK = """
   <Peers><Peer Address="127.0.0.1" PruneDelay="inf"/></Peers>
 </Discovery>"""
 _ON_A_NETWORK = "<General><Interfaces><NetworkInterface name={name}/></Interfaces></General>"
-# Closing a writer waits this long for a reader that has died.
-_EVERYWHERE = "<Internal><WriterLingerDuration>100 ms</WriterLingerDuration></Internal>"
+# Closing a writer waits this long for a reader that has died. Vendor 1.15 is Fast DDS: Cyclone takes the type
+# objects of its version 3 for invalid, and then matches nothing. Without them, types match by name.
+_EVERYWHERE = """
+<Internal><WriterLingerDuration>100 ms</WriterLingerDuration></Internal>
+<Compatibility><IgnoreTypeInformation>1.15</IgnoreTypeInformation></Compatibility>"""
 _TYPE_CONSISTENCY = 24  # the number of that policy
 _POLICIES = {2: "durability", 4: "deadline", 8: "liveliness", 11: "reliability", 25: "data representation"}
 
