@@ -2,11 +2,11 @@
 
 import functools
 import socket
+import sys
 import time
 import warnings
 from collections.abc import Callable
 from typing import Any
-from weakref import WeakValueDictionary
 from xml.sax.saxutils import quoteattr
 
 import numpy as np
@@ -14,6 +14,7 @@ import psutil
 
 from rtsim.base.errors import UsageError
 from rtsim.base.names import no_such
+from rtsim.hardware.dds_log import DropLog
 
 try:
     from cyclonedds.core import DDSException, Qos
@@ -61,14 +62,11 @@ _EVERYWHERE = """
 _TYPE_CONSISTENCY = 24  # the number of that policy
 _POLICIES = {2: "durability", 4: "deadline", 8: "liveliness", 11: "reliability", 25: "data representation"}
 
-# Cyclone allows a process one configuration of each domain, which lasts as long as its participants.
-_domains: WeakValueDictionary[tuple[str, int], Any] = WeakValueDictionary()
 
-
-def configuration(interface: str) -> str:
+def configuration(interface: str, tracing: str = "") -> str:
     """Cyclone's XML for one interface."""
     body = _ON_LOOPBACK if interface == LOOPBACK else _ON_A_NETWORK.format(name=quoteattr(interface))
-    return f'<CycloneDDS><Domain Id="any">{body}{_EVERYWHERE}</Domain></CycloneDDS>'
+    return f'<CycloneDDS><Domain Id="any">{body}{_EVERYWHERE}{tracing}</Domain></CycloneDDS>'
 
 
 def idl_struct(name: str, fields: dict[str, Any]) -> Any:
@@ -95,15 +93,20 @@ class _Received:
 
 
 @functools.cache
-def raw_type(kind: np.dtype[Any] | type) -> Any:
+def raw_type(kind: np.dtype[Any] | type, topic: str = "") -> Any:
     """A DDS type that discovery sees in full, but whose samples are raw bytes in `data`.
 
-    `kind` is a C struct, or a result of `idl_struct`.
+    `kind` is a C struct, or a result of `idl_struct`. Each topic has a class of its own: for a new topic, the
+    binding rewrites the class's description, even while another thread decodes a message with it.
     """
-    made: Any = _idl_type(kind) if isinstance(kind, np.dtype) else kind
-    made.serialize = lambda self, **options: self.data
-    made.deserialize = _Received
-    return made
+    idl: Any = _idl_type(kind) if isinstance(kind, np.dtype) else kind
+    members = {
+        "__idl__": idl.__idl__,
+        "serialize": lambda self, **options: self.data,
+        "deserialize": _Received,
+        "deserialize_key": staticmethod(lambda data: None),
+    }
+    return type(idl.__name__, (), members)
 
 
 def _udp_descriptors() -> set[int]:
@@ -116,20 +119,21 @@ def _bind_to_interface(descriptors: set[int], interface: str) -> None:
         try:
             with socket.fromfd(descriptor, socket.AF_INET, socket.SOCK_DGRAM) as copy:
                 copy.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, interface.encode())
-        except (OSError, AttributeError):
+        except OSError:
             message = f"DDS listens on more than {interface}; to prevent that takes Linux 5.7 or newer"
             warnings.warn(message, stacklevel=2)
 
 
-def _join(interface: str, number: int) -> Any:
-    before = _udp_descriptors()
-    domain = _domains.get((interface, number))
-    if domain is None:
-        domain = _domains[interface, number] = Domain(number, configuration(interface))
+class _Domain:
+    """Cyclone allows a process one configuration of each domain, which must outlive its participants."""
+
+    def __init__(self, interface: str, number: int) -> None:
+        before, self.log, self.participants = _udp_descriptors(), DropLog(), 0
+        self.entity = Domain(number, configuration(interface, self.log.configuration))
         _bind_to_interface(_udp_descriptors() - before, interface)
-    participant = DomainParticipant(number)
-    participant.own_domain = domain
-    return participant
+
+
+_domains: dict[tuple[str, int], _Domain] = {}
 
 
 class Participant:
@@ -139,6 +143,8 @@ class Participant:
     """
 
     def __init__(self, interface: str, domain: int | None, usual_domain: str = "") -> None:
+        if sys.platform != "linux":
+            raise UsageError("rtsim speaks DDS only on Linux")
         names = [name for _, name in socket.if_nameindex()]
         if interface not in names:
             raise UsageError(f"--interface: {no_such('network interface', interface, names)}")
@@ -147,25 +153,41 @@ class Participant:
         if not 0 <= domain <= MAX_DOMAIN:
             raise UsageError(f"--domain must be from 0 to {MAX_DOMAIN}, not {domain}")
         self.place = f"{interface}, domain {domain}"
+        self._key = interface, domain
         try:
-            self._participant = _join(interface, domain)
+            if self._key not in _domains:
+                _domains[self._key] = _Domain(interface, domain)
+            self._participant = DomainParticipant(domain)
         except (DDSException, UnicodeError):
             raise UsageError(f"cannot start DDS on {self.place}; is it up, with an IPv4 address?") from None
+        _domains[self._key].participants += 1
+        self.log, self._is_open = _domains[self._key].log, True
+        self._topics: dict[tuple[str, type], Any] = {}
+
+    def _topic(self, name: str, kind: Any) -> Any:
+        """Each is kept, so that no thread frees one in the background while the next is made."""
+        if (name, kind) not in self._topics:
+            self._topics[name, kind] = Topic(self._participant, name, kind)
+        return self._topics[name, kind]
 
     def reader(self, topic: str, kind: Any, depth: int = 1, *policies: Any) -> Any:
         """Make a reader. It is best effort, which matches a writer of either reliability."""
         qos = Qos(Policy.Reliability.BestEffort, Policy.History.KeepLast(depth), *policies)
-        return DataReader(self._participant, Topic(self._participant, topic, kind), qos)
+        return DataReader(self._participant, self._topic(topic, kind), qos)
 
     def writer(self, topic: str, kind: Any, *policies: Any) -> Any:
         """Make a writer. It is reliable, which matches a reader of either kind, but it never blocks."""
         qos = Qos(Policy.Reliability.Reliable(max_blocking_time=0), Policy.History.KeepLast(1), *policies)
-        return DataWriter(self._participant, Topic(self._participant, topic, kind), qos)
+        return DataWriter(self._participant, self._topic(topic, kind), qos)
 
     def close(self) -> None:
         """Leave the domain, with all readers and writers. The binding has no other way than its finalizer."""
-        self._participant.__del__()
-        self._participant.own_domain = None
+        if self._is_open:
+            self._is_open, domain = False, _domains[self._key]
+            self._participant.__del__()
+            domain.participants -= 1
+            if not domain.participants:
+                _domains.pop(self._key).entity.__del__()
 
 
 class Subscription:
@@ -174,7 +196,12 @@ class Subscription:
     def __init__(
         self, participant: Participant, topic: str, kind: np.dtype[Any] | type, depth: int = 1, *policies: Any
     ) -> None:
-        self._reader = participant.reader(topic, raw_type(kind), depth, *policies)
+        self._reader = participant.reader(topic, raw_type(kind, topic), depth, *policies)
+        self._log, self._topic = participant.log, topic
+
+    def dropped(self) -> int:
+        """How many messages DDS has found malformed since the last call. They never reach `take`."""
+        return self._log.take(self._topic)
 
     def mismatch(self, advice_on_types: str) -> str | None:
         return mismatch_of(self._reader, advice_on_types)
@@ -199,8 +226,8 @@ class Publication:
     def __init__(
         self, participant: Participant, topic: str, kind: np.dtype[Any] | type, *policies: Any
     ) -> None:
-        self._writer = participant.writer(topic, raw_type(kind), *policies)
-        self._sample = object.__new__(raw_type(kind))
+        self._writer = participant.writer(topic, raw_type(kind, topic), *policies)
+        self._sample = raw_type(kind, topic)()
 
     def mismatch(self, advice_on_types: str) -> str | None:
         return mismatch_of(self._writer, advice_on_types)

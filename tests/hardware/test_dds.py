@@ -1,16 +1,17 @@
 """Whom DDS finds on loopback, and where it listens."""
 
-import os
+import re
 import socket
-import subprocess
-import sys
+from pathlib import Path
 
 import psutil
-from dds_support import in_private_network
+import pytest
+from dds_support import run_privately
 from hardware_support import new_domain
-from wire_support import PATIENCE, wait_until
+from wire_support import wait_until
 
 from rtsim.hardware import dds
+from rtsim.hardware.dds_log import DropLog
 
 
 def udp_sockets():
@@ -38,12 +39,28 @@ def test_on_loopback_there_is_no_other_peer_and_multicast_cannot_leave():
     assert """name='a"&lt;b'""" in dds.configuration('a"<b')
 
 
+@pytest.mark.parametrize("interface", ["lo", "eth0"])
+def test_the_type_objects_of_fast_dds_are_ignored(interface):
+    """Otherwise no node of ROS 2 Kilted matches."""
+    assert "<IgnoreTypeInformation>1.15<" in dds.configuration(interface)
+
+
+def test_the_log_of_dropped_messages_is_counted_by_topic_and_stays_small():
+    log, line = (
+        DropLog(),
+        "1.5 [7] recv: data(application, vendor 1.15): 1:2 #3: deserialization {}/a::B_ failed (x)\n",
+    )
+    path = Path(re.search("<OutputFile>(.*)</OutputFile>", log.configuration)[1])
+    with path.open("a", buffering=1) as file:
+        for _ in range(100):
+            file.write(line.format("rt/a/b") * 30 + line.format("rt/c") + "another warning\n")
+            assert (log.take("rt/a/b"), log.take("rt/a/b")) == (30, 0)
+        assert log.take("rt/c") == 100 and path.stat().st_size < 1 << 16
+
+
 def test_on_lo_peers_with_and_without_multicast_find_rtsim():
     """The first peer is set up as Unitree's SDK sets itself up where lo has multicast."""
-    command = in_private_network(sys.executable, __file__, multicast="on")
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-    result = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=4 * PATIENCE)
-    assert result.stdout.split() == ["true", "false"], result.stderr
+    assert run_privately(__file__, multicast="on").split() == ["true", "false"]
 
 
 if __name__ == "__main__":

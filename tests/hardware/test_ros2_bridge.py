@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from dds_support import Stepped
+from dds_support import Stepped, closed_participants  # noqa: F401
 from hardware_support import Cycling, new_domain
 from wire_support import wait_until
 

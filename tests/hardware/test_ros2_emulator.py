@@ -5,6 +5,7 @@ import math
 import os
 import shlex
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ from cyclonedds.core import Policy, Qos
 from cyclonedds.pub import DataWriter
 from cyclonedds.sub import DataReader
 from cyclonedds.topic import Topic
-from dds_support import Stepped, cyclone_peer, in_private_network
+from dds_support import Stepped, closed_participants, cyclone_peer, in_private_network, run_privately  # noqa: F401
 from hardware_support import write_robot
 from scipy.spatial.transform import Rotation
 from vendor_clients import client_python
@@ -127,7 +128,7 @@ BAD = {
     "short": ("length", {"names": "ab", "effort": [5]}),
     "long": ("length", {"names": "ab", "effort": [5, 5, 5]}),
     "no names": ("length", {"names": "", "effort": [5, 5, 5]}),
-    "trailing bytes": ("malformed", {"names": "ab", "effort": [5, 5], "spoil": lambda data: data + bytes(8)}),
+    "huge": ("malformed", {"names": "ab", "effort": [5, 5], "spoil": lambda data: data + bytes(1 << 16)}),
 }
 
 
@@ -307,6 +308,37 @@ def test_a_cyclone_peer_drives_it_with_types_of_its_own_and_a_wrong_qos_is_named
     assert not latched.take()
 
 
+CUTTER = """
+import time, rclpy, rclpy.serialization
+from sensor_msgs.msg import JointState
+rclpy.init()
+node = rclpy.create_node("cutter")
+publisher = node.create_publisher(JointState, "/robot_joint_commands", 10)
+whole = rclpy.serialization.serialize_message(JointState(name=["a", "b"], effort=[1.0, 1.0]))
+while True:
+    for end in range(8, 68, 4):
+        publisher.publish(whole[:end])
+        time.sleep(0.002)
+"""
+
+
+def count_cut_commands(folder):
+    """Cyclone refuses to send them, so they come from rclpy."""
+    node, python = Node(folder), client_python("rclpy")
+    environment = os.environ | {"ROS_DOMAIN_ID": str(node.run.domain), "ROS_HOME": str(folder)}
+    with subprocess.Popen([python, "-c", CUTTER], env=environment) as cutter:
+        try:
+            wait_until(lambda: node.run.cycle() or node.counts().get("malformed", 0) > 45)
+        finally:
+            cutter.kill()
+    print(*node.counts(), node.robot.mode, len(node.failures()))
+
+
+def test_cut_commands_that_dds_itself_drops_move_nothing_and_are_counted(tmp_path):
+    client_python("rclpy")
+    assert run_privately(__file__, tmp_path).split() == ["malformed", "waiting", "1"]
+
+
 CHECKS = """
 [[check]]
 name = "left"
@@ -360,3 +392,7 @@ def test_an_rclpy_node_on_fast_dds_passes_a_check_unless_its_goal_is_wrong(tmp_p
         for path in Path(python).parents[1].glob(f"share/*/msg/{name}.json")
     }
     assert set(said["hashes"].values()) == described
+
+
+if __name__ == "__main__":
+    count_cut_commands(Path(sys.argv[1]))

@@ -42,12 +42,12 @@ def test_a_sensors_message_is_what_the_binding_reads_and_writes(kind, frame):
     assert cdr.decode_stamped(data, message.frames, message.size).tolist() == numbers.tolist()
 
 
-def test_a_cut_a_long_and_a_foreign_message_are_refused():
+def test_a_cut_a_huge_and_a_foreign_message_are_refused_and_padding_is_not():
+    assert cdr.decode_joint_state(GOOD + bytes(8)).names == ("hip", "knee")
     endless = GOOD[:20] + struct.pack("<I", 2**32 - 1) + GOOD[24:]
     huge = cdr.encode_joint_state(0, (), (np.zeros(cdr.MAX_BYTES // 8), None, None))
     for data in (
         *(GOOD[:end] for end in range(len(GOOD))),
-        GOOD + bytes(8),
         b"\0\7" + GOOD[2:],
         endless,
         huge,
@@ -68,4 +68,4 @@ def test_damaged_bytes_give_a_message_or_a_refusal_and_nothing_else():
             message = cdr.decode_joint_state(data.tobytes())
             assert sum(array.nbytes for array in message.arrays) + 5 * len(message.names) < len(data)
             outcomes += 1
-    assert 500 < outcomes < 4500
+    assert 500 < outcomes < 4900

@@ -13,7 +13,7 @@ from cli_support import LONGEST_RUN, REAL
 from cyclonedds.idl import types
 from cyclonedds.pub import DataWriter
 from cyclonedds.topic import Topic
-from dds_support import Stepped, cyclone_peer
+from dds_support import Stepped, closed_participants, cyclone_peer  # noqa: F401
 from hardware_support import IMU, StandIn, write_robot
 from scipy.spatial.transform import Rotation
 from stock_scenes import write_g1

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from dds_support import closed_participants  # noqa: F401
 from hardware_support import StandIn, address, write_robot
 from wire_support import wait_until
 
@@ -131,6 +132,17 @@ def test_the_bridge_refuses_the_wrong_kind_and_sends_nothing(real, claimed, caus
         with closing(Unitree(Address(claimed, "lo", robot.domain, config))) as unitree:
             unitree.verify(State(unitree), None)
     assert not robot.heard
+
+
+def test_a_scene_of_a_g1s_legs_does_not_drive_an_h1_2(tmp_path):
+    unitree, legs = connected(StandIn("unitree-h1-2")), 'joints = ["left_knee_joint"]'
+    of_h1_2, of_g1 = (
+        load_scene(write_robot(tmp_path, ["left_knee_joint", waist], legs)).models[0]
+        for waist in ("torso_joint", "waist_yaw_joint")
+    )
+    unitree.verify(State(unitree), of_h1_2)
+    with pytest.raises(UsageError, match="has the joints of a g1, and this is a h1-2"):
+        unitree.verify(State(unitree), of_g1)
 
 
 @pytest.mark.parametrize(("kind", "kd"), [("g1", 8), ("h1-2", 8), ("h1", 8), ("go2", 2)])

@@ -2,11 +2,13 @@
 
 import itertools
 import math
+import os
 import subprocess
 import sys
 import time
 
 import pytest
+from cli_support import LONGEST_RUN
 from cyclonedds.domain import Domain, DomainParticipant
 from hardware_support import Cycling, new_domain
 
@@ -20,6 +22,18 @@ from rtsim.tick.clock import SystemClock
 from rtsim.tick.timing import Timing
 
 _SPARE_DOMAINS = itertools.cycle(range(120, 230))
+
+
+@pytest.fixture(autouse=True)
+def closed_participants(monkeypatch):
+    """For a file that imports it. Garbage in a cycle never leaves DDS, and domains are used again."""
+    made, construct = [], dds.Participant.__init__
+    monkeypatch.setattr(
+        dds.Participant, "__init__", lambda self, *given: construct(self, *given) or made.append(self)
+    )
+    yield
+    for participant in made:
+        participant.close()
 
 
 class Stepped(Cycling):
@@ -75,3 +89,12 @@ def in_private_network(*command, multicast="off"):
     if sys.platform != "linux" or subprocess.run([*start, "true"], capture_output=True).returncode:
         pytest.skip("this machine gives no private network")
     return [*start, *map(str, command)]
+
+
+def run_privately(*arguments, multicast="off"):
+    """Run a file of the tests as a program in a private network, and return what it prints."""
+    command = in_private_network(sys.executable, *arguments, multicast=multicast)
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    result = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=LONGEST_RUN)
+    assert result.returncode == 0, result.stderr[-3000:]
+    return result.stdout

@@ -71,7 +71,9 @@ def bare_cycle(scene: Path, domain: int, cycles: int) -> list[float]:
     with running("run", scene, "--as", "unitree-g1", "--interface", "lo", "--domain", domain):
         states = dds.Subscription(participant, robots.STATE_TOPIC, messages.HG_STATE)
         commands = dds.Publication(participant, robots.COMMAND_TOPIC, messages.HG_COMMAND)
-        command, work = messages.Message(messages.HG_COMMAND).encode(), []
+        message = messages.Message(messages.HG_COMMAND)
+        message.fields["mode_machine"] = 5
+        command, work = message.encode(), []
         dds.wait_for(states.take, 10)
         start = time.perf_counter()
         for cycle in range(cycles):

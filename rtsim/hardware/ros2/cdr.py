@@ -12,7 +12,6 @@ from rtsim.base.arrays import Array
 MAX_BYTES = 1 << 16
 _LITTLE_ENDIAN = b"\0\1\0\0"  # of XCDR1; numbers are aligned from the end of these four bytes
 _BYTE_ORDERS = {b"\0\0": ">", b"\0\1": "<"}
-_MAX_PADDING = 7
 _COUNT, _TIME = struct.Struct("<I"), struct.Struct("<iI")
 
 
@@ -76,6 +75,8 @@ def encode_joint_state(nanoseconds: int, names: tuple[str, ...], arrays: Sequenc
 
 
 class _Reader:
+    """Bytes after a message are ignored, as DDS does. rclpy's own serializer leaves some."""
+
     def __init__(self, data: bytes) -> None:
         if len(data) > MAX_BYTES or data[:2] not in _BYTE_ORDERS:
             raise MalformedError
@@ -104,17 +105,12 @@ class _Reader:
         data = self._take(8 * count, 8 if count else 1)
         return np.frombuffer(data, f"{self._order}f8").astype(np.float64)
 
-    def end(self) -> None:
-        if len(self._data) - self._at > _MAX_PADDING:
-            raise MalformedError
-
 
 def decode_joint_state(data: bytes) -> JointState:
     reader = _Reader(data)
     nanoseconds, _ = reader.time(), reader.string()
     names = tuple(reader.string() for _ in range(reader.count()))
     arrays = tuple(reader.doubles(reader.count()) for _ in range(3))
-    reader.end()
     return JointState(nanoseconds, names, arrays)
 
 
@@ -124,6 +120,4 @@ def decode_stamped(data: bytes, frames: int, size: int) -> Array:
     reader.time()
     for _ in range(frames):
         reader.string()
-    numbers = reader.doubles(size)
-    reader.end()
-    return numbers
+    return reader.doubles(size)

@@ -35,6 +35,7 @@ class _Sensor:
 
     def receive(self, counts: dict[str, int]) -> None:
         self.age += 1
+        counts["malformed"] += self._subscription.dropped()
         if (data := self._subscription.take()) is None:
             return
         try:
@@ -184,6 +185,7 @@ class Ros2(Device):
 
     def read(self, state: State) -> bool:
         self._age += 1
+        self._counts["malformed"] += self._states.dropped()
         for _ in range(_QUEUED):
             if (data := self._states.take()) is None:
                 break

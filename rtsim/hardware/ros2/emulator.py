@@ -125,6 +125,7 @@ class Emulator(Emulation):
         self._has_begun = self._is_driven = False
         self._in_a_row = 0
         self._commands.unclaim()
+        self._received.dropped()
         for _ in range(_QUEUED):
             self._received.take()
 
@@ -175,6 +176,8 @@ class Emulator(Emulation):
         robot.command(commands.rows)
 
     def tend(self) -> None:
+        for _ in range(self._received.dropped()):
+            self.robot.reject("malformed")
         for topic in self._topics:
             if mismatch := topic.mismatch(messages.ADVICE_ON_TYPES):
                 warn(mismatch)

@@ -101,6 +101,7 @@ class Unitree(Device):
         self._heard_at = math.inf
 
     def _receive(self) -> bool:
+        self._counts["malformed"] += self._states.dropped()
         data = self._states.take()
         if data is None:
             return False
@@ -117,7 +118,7 @@ class Unitree(Device):
         if self._counts["bad_crc"]:
             return f"every {where} has a wrong CRC; if it comes from a simulator, set check_crc = false"
         if self._counts["malformed"]:
-            return f"{where} is not encoded as little-endian XCDR1"
+            return f"{where} is cut off, or not encoded as little-endian XCDR1"
         return (
             self._states.mismatch(robots.ADVICE_ON_TYPES)
             or f"no {self._model.name} publishes {where}; check the kind, the interface and the domain"
@@ -131,6 +132,8 @@ class Unitree(Device):
                 f"this may not be a {name}: {doubt}. Check KIND, and the joints with --read-only; if they "
                 "are right, set assume_kind = true"
             )
+        if model and (other := identity.other_kind_of(self._model, model.mechanism)):
+            raise UsageError(f"the scene's robot has the joints of a {other}, and this is a {name}")
         needs_remote = self._settings.needs_remote and not self._is_local
         if needs_remote and not wait_for(lambda: self.read(state) and self._has_remote(), _SECONDS_TO_ANSWER):
             raise UsageError(

@@ -26,7 +26,7 @@ _NO_POSITION, _NO_VELOCITY = 2.146e9, 16000.0
 _TICKS_WRAP_AT = 1 << 32
 _SECONDS_OF_LISTENING = 0.3
 _CAUSES = {
-    "malformed": "were rejected: they were not encoded as little-endian XCDR1",
+    "malformed": "were rejected: they were cut off, or not encoded as little-endian XCDR1",
     "bad_crc": "were rejected for a wrong CRC; --ignore-crc accepts them",
     "mode_machine": "were rejected for another mode_machine than the state's",
     "motion_service": "were rejected while a motion service was selected",
@@ -116,6 +116,7 @@ class Emulator(Emulation):
         self._extras.start(self.robot, slots, list(motors.values()))
         self._switcher.service = ""
         self._commands.take()  # of the last episode's program
+        self._commands.dropped()
 
     def send(self, sensed: Sensed) -> None:
         seq, pressed, readings = sensed
@@ -173,6 +174,8 @@ class Emulator(Emulation):
     def tend(self) -> None:
         self._switcher.serve_one()
         self._extras.tend()
+        for _ in range(self._commands.dropped()):
+            self.robot.reject("malformed")
         for topic in (self._commands, self._states, self._switcher):
             if mismatch := topic.mismatch(robots.ADVICE_ON_TYPES):
                 warn(mismatch)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rtsim.base.errors import UsageError
-from rtsim.hardware.unitree.robots import MODELS, UnitreeModel
+from rtsim.hardware.unitree.robots import ALIASES, MODELS, UnitreeModel
 from rtsim.mechanism.tree import Mechanism
 
 SIMULATOR = 0  # the mode_machine that Unitree's SDK takes for one
@@ -77,6 +77,19 @@ def variant_of(model: UnitreeModel, mechanism: Mechanism) -> int:
     return max((number for number, each in G1_VARIANTS.items() if each.lacks == lacks), key=agreement)
 
 
+def _twin_of(model: UnitreeModel) -> UnitreeModel:
+    (twin,) = (each for each in MODELS.values() if each.state is model.state and each is not model)
+    return twin
+
+
+def other_kind_of(model: UnitreeModel, mechanism: Mechanism) -> str | None:
+    """The kind that a scene's model is, if not this one. A G1's legs have the same names as an H1-2's."""
+    names = {ALIASES.get(link.joint.name, link.joint.name) for link in mechanism.links if link.joint}
+    twin = _twin_of(model)
+    own, others = set(model.slots), set(twin.slots)
+    return twin.name if names & (others - own) and not names & (own - others) else None
+
+
 def _slots_with(motors: Any, *members: str) -> set[int]:
     return {slot for slot, motor in enumerate(motors) if any(np.any(motor[name]) for name in members)}
 
@@ -86,7 +99,7 @@ def doubt_about(model: UnitreeModel, slots: set[int], motors: Any, *, is_local: 
 
     Two kinds share each message, and no field names them. But a slot without a motor is all zeros.
     """
-    (twin,) = (each for each in MODELS.values() if each.state is model.state and each is not model)
+    twin = _twin_of(model)
     of_twin = set(twin.slots.values())
     live = _slots_with(motors, "temperature", "q", "dq", "tau_est") & (of_twin | set(model.slots.values()))
     if _slots_with(motors, "temperature"):
