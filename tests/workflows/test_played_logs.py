@@ -1,6 +1,7 @@
 """`replay --scene` and `compare`, on logs of a wheel whose motion is integrated here."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from typer.testing import CliRunner
 
 from rtsim.base.errors import Error
 from rtsim.cli.app import app
+from rtsim.workflows.logs.reading import read_log
 
 HEAD = "time,q.a,dq.a,tau.a,command.q.a,command.kp.a,command.kd.a"
 
@@ -87,7 +89,7 @@ def test_torques_stand_in_for_commands_and_a_gap_starts_afresh(tmp_path, rtsim):
         rtsim("replay", torques)
 
 
-def test_a_floating_robots_recording_plays_exactly_and_compares_with_its_csv(tmp_path, rtsim):
+def test_a_floating_robots_recording_plays_exactly_and_compares_with_its_csv(tmp_path, rtsim, monkeypatch):
     from rtsim.recording import read
 
     scene = sled_scene(tmp_path)
@@ -95,6 +97,13 @@ def test_a_floating_robots_recording_plays_exactly_and_compares_with_its_csv(tmp
     code, report, _ = rtsim("replay", "run.mcap", "--scene", scene)
     assert code == 0 and max(each["q"]["max"] for each in report["joints"].values()) < 1e-9
     sensors = read(tmp_path / "run.mcap").sensors["sled"]
+    with_imu = read_log(tmp_path / "run.mcap")
+    with_imu = replace(with_imu, vectors={k: v for k, v in with_imu.vectors.items() if "imu" in k})
+    (tmp_path / "high").mkdir()
+    with monkeypatch.context() as patched:  # as of hardware, and for a scene that starts in the air
+        patched.setattr("rtsim.workflows.replay.played.read_log", lambda *_: with_imu)
+        high = sled_scene(tmp_path / "high", {"position": [0, 0, 9]})
+        assert rtsim("replay", "run.mcap", "--scene", high)[1]["joints"]["yaw"]["q"]["max"] < 1e-4
     rows = np.column_stack([1e3 * sensors["time"], np.degrees(sensors["q"])])[20::2]
     save(tmp_path / "real.csv", rows, "time,q1,q2")
     options = ["--scene", scene, "--time-unit", "ms", "--angle-unit", "deg", "--shift", "auto"]

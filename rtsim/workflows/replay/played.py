@@ -27,12 +27,13 @@ from rtsim.sim.model import Model
 from rtsim.sim.simulation import Simulation
 from rtsim.workflows.compare.showing import table_lines, write_page
 from rtsim.workflows.compare.tracks import Comparison
+from rtsim.workflows.fit.dynamics import Chain
+from rtsim.workflows.fit.root import has_pose, imu_of, root_states
 from rtsim.workflows.logs.log import Commands, Log, LogOptions
 from rtsim.workflows.logs.reading import read_log
 
 METRES_PER_RADIAN = 0.1  # of the tolerance, for a joint that slides
 _SMOOTHING = 0.02  # s on each side of a start, for a log without speeds
-_ROOT = ("position", "orientation", "velocity", "angular_velocity")
 _TAU, _Q, _KP, _KD = (COMMAND_ROWS.index(row) for row in ("tau", "q", "kp", "kd"))
 
 
@@ -55,8 +56,12 @@ class _Player:
         self._command = np.zeros((len(COMMAND_ROWS), len(names)))
         self._command[_Q] = self._robot.q
         self._command[_KP:] = [model.by_joint(key)[: len(names)] for key in ("hold_kp", "hold_kd")]
-        self._root = [key for key in _ROOT if key in log.vectors and model.mechanism.floats]
-        if model.mechanism.floats and not {"position", "orientation"} <= set(self._root):
+        self._chain = Chain(model, log.joints)
+        # An IMU tells the root's height only of a robot that is on the ground.
+        is_grounded = model.spec.gantry is None and scene.spec.ground is not None
+        tells_root = has_pose(log) or (is_grounded and imu_of(self._chain, log) is not None)
+        self._places_root = model.mechanism.floats and tells_root
+        if model.mechanism.floats and not tells_root:
             warn(f"{log.path} lacks the root's place, so the robot starts where the scene puts it")
         self._delay = model.spec.link.sensor.delay + model.spec.link.command.delay + (cycle_of(model) or 0.0)
         self._hangs = model.spec.gantry is not None
@@ -90,8 +95,14 @@ class _Player:
         q, dq = robot.q, robot.dq
         q[self._columns], dq[self._columns] = log.q[row], self._speed_at(row)
         robot.q, robot.dq = q, dq
-        for key in self._root:
-            setattr(robot, key, log.vectors[key][row])
+        if self._places_root:
+            first = min(row, len(log.time) - 2)
+            rows = slice(first, first + 2)
+            states = root_states(self._chain, log, rows, self._speeds[rows])
+            if not has_pose(log):
+                states["position"][:, :2] = robot.position[:2]
+            for key, values in states.items():
+                setattr(robot, key, values[row - first])
 
     def play(self, rows: range, out: Array) -> int:
         """From the state of the first row. Fill in q, dq and tau, and return how many rows were reached."""
