@@ -33,6 +33,7 @@ Q, KP, KD = (COMMAND_ROWS.index(row) for row in ("q", "kp", "kd"))
 
 _OFF_DUTY = 0.0  # the stamp before the first command, and after the bridge has damped the robot itself
 _STAMP, _BEATS = range(2)
+_PR_SET_PDEATHSIG = 1
 _READY = b"ready\n"
 _SECONDS_TO_START = 60.0
 _SECONDS_TO_EXIT = 20.0
@@ -166,9 +167,10 @@ class Guard:
 
 
 class _Alarm:
-    """A timer of the kernel's that sends SIGCONT, so that a guard that has been stopped goes on by itself."""
+    """Has the kernel send SIGCONT to a guard that has been stopped: after a time, and if the bridge dies."""
 
     def __init__(self) -> None:
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGCONT))
         self._library, self._timer = ctypes.CDLL("librt.so.1", use_errno=True), ctypes.c_void_p()
         event = struct.pack("Pii", 0, signal.SIGCONT, 0).ljust(64, b"\0")  # a sigevent of SIGEV_SIGNAL
         if self._library.timer_create(time.CLOCK_MONOTONIC, event, ctypes.byref(self._timer)):

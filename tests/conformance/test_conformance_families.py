@@ -6,7 +6,6 @@ vendor's own client can find it.
 """
 
 import importlib
-import importlib.util
 import time
 from pathlib import Path
 
@@ -29,8 +28,6 @@ CASES = [case for file in FILES for case in importlib.import_module(file.stem).C
 
 @pytest.mark.parametrize("kind", BUILT_IN)
 def test_each_kind_with_both_directions_has_a_case(kind):
-    if importlib.util.find_spec(BUILT_IN[kind].partition(":")[0]) is None:
-        pytest.skip("it is not written yet")
     family = family_of(kind)
     assert kind in {case.kind for case in CASES} or not (family.device and family.emulation)
 

@@ -15,7 +15,7 @@ SHARED = [
 ]
 EXCLUSIVE = [
     ([("controller", KILL)], False, ""),
-    ([("bridge", STOP)], True, "the bridge hung and was killed, and its guard has damped"),
+    ([("guard", STOP), ("bridge", STOP)], True, "the bridge hung and was killed, and its guard has damped"),
     ([("bridge", KILL)], True, "the bridge is gone, and its guard has damped"),
 ]
 
