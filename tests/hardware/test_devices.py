@@ -56,7 +56,7 @@ def test_a_scenes_only_imu_may_have_a_name_of_its_own_and_an_alias_matches(tmp_p
     ) as made:
         assert (made.description.imus, made.description.force_sensors) == (("chest",), ("foot",))
         assert made.readings.sensors.tolist() == [*range(10), *range(6, 12)]
-    assert device.address.expected == Expected(("b", "a"), (), ("chest",), ("foot",))
+    assert device.address.expected == Expected(("b", "a"), (), ("chest",), ("foot",), (), (0.1, 0.1))
 
 
 @pytest.mark.parametrize(
