@@ -233,6 +233,8 @@ def a_fault_trips_the_watchdog(user):
 
 
 def stop_stays_in_sight(user, place):
+    for x, y in ((1354, 7), (1340, 36), (1200, 36)):  # where viser would fold its panel away
+        user.page.mouse.click(x, y)
     user.tab("Watch")
     user.page.locator(".uplot").last.scroll_into_view_if_needed()
     for width, height in ((1366, 620), (1100, 620), (390, 800)):

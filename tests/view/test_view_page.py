@@ -4,6 +4,7 @@ import http.client
 import time
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -23,8 +24,9 @@ from rtsim.recording.settings import RecordingSettings
 from rtsim.scene.loading import load_scene
 from rtsim.server.recorder import Recorder
 from rtsim.sim.events.requests import requested_fault
+from rtsim.view.bookmarks import Bookmarks
 from rtsim.view.live import watch
-from rtsim.view.serve import play
+from rtsim.view.serve import _open_recording, play
 from rtsim.view.skeleton import rotations
 from rtsim.view.stage import Solids
 from rtsim.view.wording import sentence
@@ -291,3 +293,14 @@ def test_the_ghost_of_a_real_robot_stands_where_the_simulated_one_does(tmp_path)
             wait_until(lambda: shown)
     assert shown[0].position[0] == pytest.approx([3, 1, 0.05], abs=1e-3)
     assert shown[0].rotation[0] == pytest.approx(rotations(np.array(turned["orientation"])), abs=1e-6)
+
+
+@pytest.mark.parametrize("name", ["format-1", "hardware-1", "interactions-1"])
+def test_a_recording_of_the_release_has_its_verdict_and_its_marks(name):
+    reader, world, _, _, timeline = _open_recording(Path(__file__).parents[1] / "released" / f"{name}.mcap")
+    bookmarks, whole = Bookmarks(reader, world, timeline), rtsim.recording.read(reader.path)
+    assert bookmarks.story.headline.startswith("PASSED" if whole.events[-1]["report"]["passed"] else "FAILED")
+    times = [each["time"] for each in whole.events if each["event"] in ("fault", "safe", "failure")]
+    times += [each["time"] for each in whole.interactions if each["type"] in ("push", "grab")]
+    assert {round(each / whole.dt) for each in times} <= {each.at for each in bookmarks.all}
+    assert times or name != "interactions-1"
