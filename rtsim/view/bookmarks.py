@@ -10,9 +10,10 @@ from rtsim.protocol.manifest import EVENTS, INTERACTIONS
 from rtsim.protocol.robot import SAFE
 from rtsim.recording.reader import Reader, end_event
 from rtsim.run import events
-from rtsim.run.chain import Step, moment, steps
+from rtsim.run.chain import Step, chain_of, moment, steps
 from rtsim.run.events import Event
 from rtsim.run.summary import ENDINGS
+from rtsim.tick.statistics import Failure
 from rtsim.view.moment import Moment
 from rtsim.view.status import BAD, DOUBT, GOOD, Story
 from rtsim.view.timeline import Timeline
@@ -123,14 +124,23 @@ class Bookmarks:
                 yield Event(plan.fault.kind, start["time"], start["time"], f"{plan.text}, was armed")
 
     def _story(self, end: dict[str, Any] | None) -> Story:
-        rows = [Step(self.when(each), each.event.text, True) for each in self.all if each.kind == FAILURE]
-        if end is None:
+        if end is None:  # as in a soak's file of one failure, or after a kill
+            failed = (each for each in self.all if each.kind == FAILURE)
+            failures = [Failure(each.episode, each.event.begin, FAILURE, each.event.text) for each in failed]
+            if not failures:
+                return Story("This file ends before its run did, so it has no verdict.", DOUBT)
+            chain = chain_of(failures, self._scene, self._causes_in)
             return Story(
-                "This recording ends before its run did, so it has no verdict.", BAD if rows else DOUBT, rows
+                "FAILED (this file ends before its run did)",
+                BAD,
+                steps(chain, (), has_episodes=self.has_episodes),
             )
         report = end["report"]
         rows = steps(report.get("chain", ()), report["failures"], has_episodes=self.has_episodes)
         return verdict(report["passed"], report["end_reason"], rows)
+
+    def _causes_in(self, episode: int) -> list[Event]:
+        return [each.event for each in self._by_episode[episode] if each.kind in (FAULT, MODE)]
 
     def when(self, bookmark: Bookmark) -> str:
         return moment(bookmark.episode, bookmark.event.begin, has_episodes=self.has_episodes)

@@ -120,6 +120,7 @@ class Controls:
         """This runs in viser's own thread, so that a stop never waits for drawing."""
         try:
             self._run.stop()
+            self._page.tell("")
         except Error as error:
             self._page.tell(f"The stop did not arrive: {error}.")
 

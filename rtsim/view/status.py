@@ -17,7 +17,7 @@ Row = tuple[str, str]
 
 GOOD, BAD, DOUBT, QUIET = (f"rtsim-{tone}" for tone in ("good", "bad", "doubt", "quiet"))
 _UNKNOWN = "\N{EN DASH}"
-_SILENT = "The view does not answer. What you see is old, and the controls may do nothing."
+_SILENT = "The view does not answer. This picture is old."
 _MAX_STEPS = 20
 
 

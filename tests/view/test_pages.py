@@ -1,4 +1,4 @@
-"""The pages of a sweep, of margins and of a comparison, in a real browser."""
+"""The pages of a sweep and of a comparison, in a real browser."""
 
 import re
 from urllib.parse import unquote, urlsplit
@@ -14,12 +14,6 @@ DELAY = "robot.sled.link.command.delay"
 TRIP = "the watchdog of sled tripped: no valid command reached it for 0.1 s, over a link that delays commands"
 
 
-@pytest.fixture(scope="module")
-def page():
-    with chromium(1100, 800) as page:
-        yield page
-
-
 @pytest.fixture
 def project(tmp_path):
     """Its slider sinks once the watchdog has tripped, and that fails its check."""
@@ -28,45 +22,24 @@ def project(tmp_path):
     return project
 
 
-def test_a_sweep_shows_the_trip_behind_a_failed_check_and_its_recording_can_be_compared(project, page):
+def test_a_sweep_shows_the_trip_behind_a_failed_check_and_its_recording_can_be_compared(project):
     options = ["--duration=1", "--workers=1", "--record=failed runs", "--html=sweep.html"]
     assert project("sweep", "scene.toml", *DRIVEN, "--set", f"{DELAY}=0,0.15", *options).returncode == 1
-    header, _ = read_report(page, project.folder / "sweep.html")
-    chain = [
-        "^FAILED: 1 of 2",
-        "the link of sled delays commands by 0.15 s",
-        TRIP,
-        "the check 'stays up' failed",
-    ]
-    assert re.search(".*".join(chain), header, re.DOTALL), header
-    assert re.search(r"rtsim replay 'failed runs/run-1.mcap' --view --start 0\.\d+", header)
-    assert "so the watchdog of 0.1 s will trip" in page.inner_text("section:has(h2:text('Warnings'))")
-    recording = unquote(urlsplit(page.get_by_role("link").evaluate("link => link.href")).path)
-    assert recording == str(project.folder / "failed runs" / "run-1.mcap")
+    with chromium(1100, 800) as page:
+        header, _ = read_report(page, project.folder / "sweep.html")
+        chain = [
+            "^FAILED: 1 of 2",
+            "the link of sled delays commands by 0.15 s",
+            TRIP,
+            "the check 'stays up' failed",
+        ]
+        assert re.search(".*".join(chain), header, re.DOTALL), header
+        assert re.search(r"rtsim replay 'failed runs/run-1.mcap' --view --start 0\.\d+", header)
+        assert "so the watchdog of 0.1 s will trip" in page.inner_text("section:has(h2:text('Warnings'))")
+        recording = unquote(urlsplit(page.get_by_role("link").evaluate("link => link.href")).path)
+        assert recording == str(project.folder / "failed runs" / "run-1.mcap")
 
-    assert "m, m/s, N" in project("compare", recording, recording, "--html=compare.html").stdout
-    _, texts = read_report(page, project.folder / "compare.html", leads_with_verdict=False)
-    assert {"q, m", "tau, N", "error in q (B - A), m"} <= set(texts)
-    assert page.get_by_role("cell", name="m, m/s, N").count() == 1
-
-
-def test_each_margin_is_drawn_and_linked_to_its_nearest_failure(project, page):
-    options = ["--contact=one-step", "--duration=0.3", "--link=slider", "--tolerance=0.5", "--workers=1"]
-    options += [
-        "--search=payload=4,delay=0.001",
-        "--record=failed",
-        "--html=margin.html",
-        "--report=report.json",
-    ]
-    assert project("margin", "scene.toml", *DRIVEN, *options).returncode == 0
-    payload, _ = project.report()["margins"]
-    header, texts = read_report(page, project.folder / "margin.html")
-    assert f"payload: it survives {payload['survives']:g} kg, and fails at {payload['fails']:g} kg" in header
-    assert "delay: it survives 0.001 s, which is the limit of the search." in header
-    assert {"payload, kg", "delay, s", "one-step", "sled: largest efforts, N"} <= set(texts)
-    page.get_by_role("link", name=f"{payload['fails']:g} kg").click()
-    assert page.inner_text(":target") == f"payload under one-step: {payload['fails']:g} kg"
-    assert re.search(
-        "a payload of .* on sled's slider.*'stays up' failed", page.inner_text(":target + dl"), re.DOTALL
-    )
-    assert "rtsim replay failed/payload-one-step.mcap --view --start" in page.inner_text("code")
+        assert "m, m/s, N" in project("compare", recording, recording, "--html=compare.html").stdout
+        _, texts = read_report(page, project.folder / "compare.html", leads_with_verdict=False)
+        assert {"q, m", "tau, N", "error in q (B - A), m"} <= set(texts)
+        assert page.get_by_role("cell", name="m, m/s, N").count() == 1

@@ -1,8 +1,9 @@
 """The view's controls and its guard, over a real websocket to a real run."""
 
 import http.client
+import socket
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -10,12 +11,12 @@ from urllib.parse import urlsplit
 import numpy as np
 import pytest
 from interaction_support import served
-from recording_support import SLED, record, run_episode, sled_scene
+from recording_support import SLED, record, run_episode, sled_scene, swing
 from scenes import BRICK, write_scene
 from view_support import dial, in_thread, visiting
 from viser.infra import WebsockServer
 from websockets.exceptions import InvalidStatus
-from wire_support import FakeBackend, FakeRobot, wait_until
+from wire_support import PATIENCE, FakeBackend, FakeRobot, wait_until
 
 import rtsim
 from rtsim.base import embedded
@@ -304,3 +305,33 @@ def test_a_recording_of_the_release_has_its_verdict_and_its_marks(name):
     times += [each["time"] for each in whole.interactions if each["type"] in ("push", "grab")]
     assert {round(each / whole.dt) for each in times} <= {each.at for each in bookmarks.all}
     assert times or name != "interactions-1"
+
+
+def test_a_request_that_is_given_up_logs_no_error(tmp_path, caplog):
+    """As by a browser that is closed while the view starts."""
+    with viewed(write_scene(tmp_path, object=[BRICK]), paused=True) as (_, address):
+        place = urlsplit(address)
+        for words in ("", "GET /sesame HTTP/1.1\r\n"):
+            with socket.create_connection((place.hostname, place.port), PATIENCE) as connection:
+                connection.sendall(words.encode())
+                connection.shutdown(socket.SHUT_WR)
+                with suppress(ConnectionResetError):
+                    assert not connection.recv(1)  # the view has dealt with it
+        with visiting(address):
+            assert not [each for each in caplog.records if each.exc_info]
+
+
+def test_the_file_of_one_failure_shows_what_led_to_it(tmp_path):
+    push = {"kind": "push", "force": [5, 0, 0], "start": 0.02, "duration": 0.01}
+    scene = sled_scene(tmp_path, fault=[push])
+    report = record(
+        scene, tmp_path / "run.mcap", 2.5, lambda seq, n: swing(seq, n) if seq < 50 else None, black_box=0.2
+    )
+    reader, world, _, _, timeline = _open_recording(Path(report["recording"]["failures"][0]["file"]))
+    story = Bookmarks(reader, world, timeline).story
+    assert story.headline == "FAILED (this file ends before its run did)"
+    assert [each.text for each in story.steps] == [
+        "a push of 5 N on sled's hull for 0.01 s",
+        "the watchdog of sled tripped: no valid command reached it for 0.1 s, since the controller sent none",
+        "sled went to safe mode (watchdog)",
+    ]

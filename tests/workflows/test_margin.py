@@ -5,8 +5,10 @@ import signal
 import sys
 
 import pytest
+from browser import CHROMIUM, chromium
 from hypothesis import given
 from hypothesis import strategies as st
+from page_support import read_report
 from scenes import BRICK, G, slope, write_scene
 from sweep_support import DRIVEN, Project
 
@@ -46,7 +48,13 @@ def test_the_least_friction_on_a_slope_is_its_tangent(project):
 def test_a_sled_takes_the_push_that_friction_holds_and_the_payload_that_its_motor_lifts(project):
     checks = [{"signal": "sled.velocity.y", "min": -1e-3}, {"signal": "sled.q.lift", "min": -0.025}]
     project.write_sled(check=checks)
-    options = ["--contact=one-step", "--duration=0.4", "--link=slider", "--tolerance=0.3"]
+    options = [
+        "--contact=one-step",
+        "--duration=0.4",
+        "--link=slider",
+        "--tolerance=0.3",
+        "--html=margin.html",
+    ]
     result = project(*MARGIN, *DRIVEN, *options, "--search=push=400,payload=12,delay=0.001")
     push, payload, delay = project.report()["margins"]
     assert result.returncode == 0, result.stdout
@@ -56,6 +64,21 @@ def test_a_sled_takes_the_push_that_friction_holds_and_the_payload_that_its_moto
     assert all((project.folder / each["recording"]).exists() for each in (push, payload))
     assert (delay["survives"], delay["fails"], delay["recording"]) == (0.001, None, None)
     assert "nothing fails up to this limit" in result.stdout
+    if CHROMIUM is not None:
+        with chromium(1100, 800) as page:
+            each_margin_is_drawn_and_linked_to_its_failure(page, project.folder / "margin.html", payload)
+
+
+def each_margin_is_drawn_and_linked_to_its_failure(page, path, payload):
+    header, texts = read_report(page, path)
+    assert f"payload: it survives {payload['survives']:g} kg, and fails at {payload['fails']:g} kg" in header
+    assert "delay: it survives 0.001 s, which is the limit of the search." in header
+    assert {"push, N", "payload, kg", "delay, s", "one-step", "sled: largest efforts, N"} <= set(texts)
+    page.get_by_role("link", name=f"{payload['fails']:g} kg").click()
+    assert page.inner_text(":target") == f"payload under one-step: {payload['fails']:g} kg"
+    chain = page.inner_text(":target + dl")
+    assert -1 < chain.find("kg on sled's slider") < chain.find("the check 'sled.q.lift' failed")
+    assert f"rtsim replay {payload['recording']} --view --start" in page.locator("code").last.inner_text()
 
 
 @pytest.fixture

@@ -76,7 +76,7 @@ def test_it_goes_on_after_each_kind_of_failure_and_keeps_what_replays(rtsim, tmp
     page = etree.parse(tmp_path / "night" / "report.html", etree.HTMLParser())
     assert (
         rtsim(
-            *shlex.split(page.xpath("//code[contains(., '--end')]/text()")[1])[1:], "--report=report.json"
+            *shlex.split(page.xpath("string((//code[contains(., '--end')])[2])"))[1:], "--report=report.json"
         ).returncode
         == 1
     )

@@ -84,16 +84,16 @@ def recording_of(report: Report, page: Path) -> Iterator[Node]:
 
 def commands(mark: Report, episode_seconds: float | None) -> Iterator[Node]:
     """Those that open a failure in the view and, given its episode's length, simulate it again."""
+
+    def replay(purpose: str, *options: str) -> Node:
+        unbroken = (part for each in options for part in (" ", tag("span", each, class_="word")))
+        return tag("p", purpose, tag("code", f"rtsim replay {shlex.quote(mark['file'])}", *unbroken))
+
     if mark["file"]:
-        replay = f"rtsim replay {shlex.quote(mark['file'])}"
-        yield tag(
-            "p", "To see the failure in the view: ", tag("code", f"{replay} --view --start {mark['at']:.12g}")
-        )
+        yield replay("To see the failure in the view: ", "--view", f"--start {mark['at']:.12g}")
         if episode_seconds is not None:
             start, end = span_around(mark, episode_seconds)
-            yield tag(
-                "p", "To simulate it again: ", tag("code", f"{replay} --start {start:.12g} --end {end:.12g}")
-            )
+            yield replay("To simulate it again: ", f"--start {start:.12g}", f"--end {end:.12g}")
 
 
 def plots_around(

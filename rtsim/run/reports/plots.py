@@ -16,6 +16,7 @@ from rtsim.run.events import Event
 from rtsim.run.reports.account import printable
 
 _PAGE_WIDTH, _PANEL_WIDTH, _PANEL_HEIGHT, _LINE_HEIGHT = 10.0, 3.7, 2.1, 0.17  # inches
+_NOISE = 1e-6  # of a value
 _COLUMNS_OF_PIXELS = 400
 _LONGEST_LABEL, _TITLE_COLUMNS = 52, 44
 _RED, _AMBER, _BLUE, _GREEN = "#c62828", "#e69500", "#2b6cb0", "#1a7f37"
@@ -106,6 +107,9 @@ def _line_plot(
             axes.axhline(panel.floor, linewidth=0)
         for bound in panel.bounds:
             axes.axhline(bound, color=_RED, linestyle="--", linewidth=1)
+        low, high = axes.get_ylim()
+        if high - low < _NOISE * abs(high):  # or rounding would look like motion
+            axes.set_ylim(low - abs(high) / 100, high + abs(high) / 100)
         for span in spans:
             axes.axvspan(span.begin, span.end, color=_AMBER, alpha=0.18, linewidth=0.5)
         if moment is not None:
