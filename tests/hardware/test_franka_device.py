@@ -23,7 +23,7 @@ def rows(tau=0.0, q=0.0, kp=0.0, kd=0.0):
 def cycle_until(device, state, command, condition):
     deadline = time.monotonic() + PATIENCE
     while not (device.read(state) and condition()):
-        assert time.monotonic() < deadline
+        assert time.monotonic() < deadline, device._report["reflex"]
         if command is not None:
             device.write(command)
         time.sleep(0.001)

@@ -4,6 +4,7 @@ import math
 import random
 import socket
 import struct
+import time
 from contextlib import contextmanager, suppress
 
 import numpy as np
@@ -25,7 +26,7 @@ from scipy.spatial.transform import Rotation
 
 from rtsim.base.errors import Error
 from rtsim.hardware import Address
-from rtsim.hardware.franka import protocol
+from rtsim.hardware.franka import emulator, protocol
 from rtsim.hardware.franka.arm import Arm
 from rtsim.hardware.franka.dynamics import Dynamics, displaced, displacement
 from rtsim.hardware.franka.emulator import Emulator
@@ -280,6 +281,24 @@ def test_a_stop_brakes_before_it_answers(client):
     end = client.fresh()
     assert end["robot_mode"] == Mode.IDLE and moving["q_d"][0] > start + 0.02
     assert end["q_d"][0] - moving["q_d"][0] == pytest.approx(moving["dq_d"][0] ** 2 / 20, rel=0.05)
+
+
+def test_in_lockstep_a_run_does_not_depend_on_how_quick_the_program_is(monkeypatch):
+    monkeypatch.setattr(emulator, "_SECONDS_TO_THINK", math.inf)
+
+    def run(pause):
+        with emulated() as franka:
+            with Client(franka.host) as client:
+                for torque in (0.5, -0.5):
+                    time.sleep(pause)
+                    client.start()
+                    client.follow([{"tau": torque}] * 30 + [{"tau": 9.0}])
+                    time.sleep(pause)
+                    client.recover()
+            wait_until(lambda: franka.robot.mode == "safe")
+        return franka.loop.tick, franka.model.q.tolist()
+
+    assert run(0.0) == run(0.05)
 
 
 def test_the_hand_moves_grasps_nothing_and_stops():

@@ -20,7 +20,9 @@ def as_franka(scene: Scene) -> Scene:
     """The arm's joints are driven, and then the fingers. Its weight is carried, whatever the program does."""
     ticks = DT / scene.spec.dt
     if abs(ticks - round(ticks)) > 1e-6:
-        raise (Place(scene.path) / "dt").error(f"it must divide a Franka's cycle; give dt = {DT:g} in a scene file")
+        raise (Place(scene.path) / "dt").error(
+            f"it must divide a Franka's cycle; give dt = {DT:g} in a scene file"
+        )
     model = only_robot(scene)
     arm, names = Arm(model), [joint.name for joint in model.joints]
     wired = [joint.name for joint in (*arm.joints, *arm.fingers)]

@@ -10,19 +10,21 @@ from rtsim.hardware.franka import generators, protocol
 from rtsim.hardware.franka.arm import Arm
 from rtsim.hardware.franka.channel import Call
 from rtsim.hardware.franka.dynamics import Dynamics, displacement, peak, solve_gram
-from rtsim.hardware.franka.generators import DT, Path, Reflex
+from rtsim.hardware.franka.generators import DT, Reflex, Trajectory
 from rtsim.hardware.franka.protocol import Command, Controller, Generator, Mode, MoveStatus, Request
 from rtsim.hardware.franka.sensing import Sensing
-from rtsim.hardware.franka.settings import JOINT_STIFFNESS, Settings
+from rtsim.hardware.franka.settings import JOINT_STIFFNESS, ArmSettings
 
 MAX_LOST = 20  # commands in a row
 LOST = "communication_constraints_violation"
-_GENERATORS: dict[int, Callable[[Path], generators.MotionGenerator]] = {
+_GENERATORS: dict[int, Callable[[Trajectory], generators.MotionGenerator]] = {
     Generator.JOINT_POSITION: generators.JointPositions,
     Generator.JOINT_VELOCITY: generators.JointVelocities,
     Generator.POSE: generators.Poses,
     Generator.TWIST: generators.Twists,
 }
+_CALMING_CYCLES = 100  # from a reflex to a recovery, so that a blow has left the estimate of forces
+_MAX_WAITING = 16  # requests
 _TORQUE_ROUNDING = 1e-5  # of the last torque in the state
 _ACCELERATING = 0.5  # rad/s², above which the thresholds for acceleration hold
 # Franka does not publish how its controllers damp. These are near critical for such masses and inertias.
@@ -39,7 +41,7 @@ def joint_damping(stiffness: Array) -> Array:
 class Motion:
     """One Move request, from its start until the arm stands still."""
 
-    def __init__(self, call: Call, path: Path) -> None:
+    def __init__(self, call: Call, path: Trajectory) -> None:
         self.call = call
         self.controller, self.kind, *_, is_asynchronous = call.values[:9]
         self.generator = _GENERATORS[self.kind](path) if self.kind in _GENERATORS else None
@@ -84,8 +86,8 @@ class Control:
         self, arm: Arm, gravity: Array, q: Array, answer: Callable[..., None], tell: Callable[[str], None]
     ) -> None:
         self._arm, self._answer, self._tell = arm, answer, tell
-        self.settings, self.dynamics = Settings(arm), Dynamics(arm, gravity)
-        self.sensing, self.path = Sensing(arm, self.dynamics), Path(arm, q, self.settings.ee_mount)
+        self.settings, self.dynamics = ArmSettings(arm), Dynamics(arm, gravity)
+        self.sensing, self.path = Sensing(arm, self.dynamics), Trajectory(arm, q, self.settings.ee_mount)
         self.sensing.update(q, np.zeros(7), np.zeros(7), self.settings.k_mount)
         self._urdf = arm.urdf()
         self.motion: Motion | None = None
@@ -93,6 +95,7 @@ class Control:
         self.last_errors: tuple[str, ...] = ()  # of the last motion
         self.collision = np.zeros(13, bool)
         self.is_stopped = False  # by rtsim's operator or limits, which stand for the user stop
+        self._calming = 0
         self._waiting: list[Call] = []  # for the arm to stand still
 
     @property
@@ -100,6 +103,10 @@ class Control:
         if self.is_stopped:
             return Mode.USER_STOPPED
         return Mode.REFLEX if self.errors else Mode.IDLE if self.motion is None else Mode.MOVE
+
+    @property
+    def is_at_rest(self) -> bool:
+        return self.path.is_at_rest and not self._calming
 
     @property
     def running(self) -> Motion | None:
@@ -118,8 +125,9 @@ class Control:
             self._answer(call, protocol.NOT_POSSIBLE)
         elif call.request in (Request.STOP_MOVE, Request.RECOVER):
             self._end(MoveStatus.PREEMPTED)
-            if len(self._waiting) < MAX_LOST:
+            if len(self._waiting) < _MAX_WAITING:
                 self._waiting.append(call)
+                self._answer_if_at_rest()
             else:
                 self._answer(call, protocol.NOT_POSSIBLE)
         elif self.motion is not None:
@@ -165,6 +173,7 @@ class Control:
 
     def reflex(self, errors: tuple[str, ...]) -> None:
         self.errors = self.last_errors = errors
+        self._calming = _CALMING_CYCLES
         self.collision = self.sensing.collision
         self._abort(MoveStatus.REFLEX)
         self._tell(", ".join(errors))
@@ -201,8 +210,13 @@ class Control:
         self._drive(rows)
 
     def _brake(self) -> None:
+        self._calming = max(self._calming - 1, 0)
         if not self.path.is_at_rest:
             self.path.approach(np.zeros(7))
+        self._answer_if_at_rest()
+
+    def _answer_if_at_rest(self) -> None:
+        if not self.is_at_rest:
             return
         self.path.follow_joints()
         if self.motion is not None and self.motion.ending is not None:

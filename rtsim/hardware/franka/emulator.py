@@ -17,8 +17,8 @@ from rtsim.hardware.franka.channel import Channel
 from rtsim.hardware.franka.control import Control
 from rtsim.hardware.franka.dynamics import load_all
 from rtsim.hardware.franka.generators import DT
-from rtsim.hardware.franka.hand import Hand
-from rtsim.hardware.franka.link import Link, Way
+from rtsim.hardware.franka.hand import Gripper
+from rtsim.hardware.franka.link import OwnNetwork, Way
 from rtsim.hardware.franka.protocol import Command
 from rtsim.hardware.franka.state import StateWriter
 from rtsim.mechanism.transforms import rotation_from_quaternion
@@ -78,8 +78,8 @@ class Emulator(Emulation):
         gravity, q = np.array(self.scene.spec.gravity) @ base, robot.model.q
         self._control = Control(arm, gravity, q[:7], self._channels[0].answer, self._note_reflex)
         self._writer = StateWriter(self._control, arm.tool)
-        self._hand = Hand(arm.fingers, q[7:], self._channels[1].answer) if arm.fingers else None
-        self._link = Link(robot)
+        self._hand = Gripper(arm.fingers, q[7:], self._channels[1].answer) if arm.fingers else None
+        self._link = OwnNetwork(robot)
         self._states = Way[tuple[int, bytes]](self._link, "sensor")
         self._commands = Way[Command](self._link, "command")
         self._target: Command | None = None  # of an asynchronous motion, for the next cycle
@@ -153,11 +153,11 @@ class Emulator(Emulation):
         control, robot, motion = self._control, self.robot, self._control.running
         if command is None and motion is not None and motion.is_periodic and motion.has_heard:
             robot.count("lost")
+        is_left = not self._has_program and control.is_at_rest
         control.step(command, self._rows[:, :7])
         if self._hand is not None:
             self._hand.step(self._finger_q, self._rows[:, 7:])
         self._is_driving |= command is not None
-        is_left = not self._has_program and control.path.is_at_rest
         self._settling = max(self._settling - 1, 0) if is_left else _SETTLING_CYCLES
         if self._is_driving and self._is_abandoned():
             robot.let_go()
@@ -226,7 +226,7 @@ class Emulator(Emulation):
             self._awaited = None
         return True
 
-    def _read_hand(self, hand: Hand, channel: Channel, ready: set[int]) -> None:
+    def _read_hand(self, hand: Gripper, channel: Channel, ready: set[int]) -> None:
         if channel.read(ready) is not None:
             self._refuse("malformed")
         if (call := channel.serve(ready)) is not None:
@@ -257,7 +257,7 @@ class Emulator(Emulation):
     @property
     def _is_busy(self) -> bool:
         control, hand = self._control, self._hand
-        is_moving = control.motion is not None or not control.path.is_at_rest
+        is_moving = control.motion is not None or not control.is_at_rest
         return is_moving or control.is_stopped or (hand is not None and hand.call is not None)
 
     def _patience(self) -> float:
@@ -270,7 +270,7 @@ class Emulator(Emulation):
             states = self._message_id - self._first_of_motion
             return np.inf if motion.has_heard else _FIRST_WAITS[min(states, len(_FIRST_WAITS)) - 1]
         is_settling = self._is_driving and self._settling and not self._has_program
-        if motion is None and (is_settling or not control.path.is_at_rest):
+        if motion is None and (is_settling or not control.is_at_rest):
             return 0.0
         return DT if self._has_program else np.inf
 

@@ -50,7 +50,7 @@ def _raise_for(breaches: list[bool], prefix: str) -> None:
         raise Reflex(*(prefix + cause for cause, is_so in zip(_CAUSES, breaches, strict=True) if is_so))
 
 
-class Path:
+class Trajectory:
     """What the joints are to follow, and the end effector's pose as commanded."""
 
     def __init__(self, arm: Arm, q: Array, mount: Array) -> None:
@@ -107,7 +107,7 @@ class MotionGenerator(ABC):
     prefix = "joint_motion_generator_"
     is_periodic = True  # whether a command is due in each cycle
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Trajectory) -> None:
         self.path = path
 
     def begin(self, command: Command, q: Array) -> None:
@@ -153,7 +153,7 @@ class JointTargets(MotionGenerator):
 
     is_periodic = False
 
-    def __init__(self, path: Path, speeds: Array) -> None:
+    def __init__(self, path: Trajectory, speeds: Array) -> None:
         super().__init__(path)
         self._speeds, self._target = speeds, path.q
 

@@ -18,7 +18,7 @@ HOLD_KP, HOLD_KD = 20_000.0, 200.0
 _TEMPERATURE = 30
 
 
-class Hand:
+class Gripper:
     """`fingers` are the two, or the one that the other follows."""
 
     def __init__(self, fingers: Sequence[Joint], q: Array, answer: Callable[[Call, int], None]) -> None:

@@ -16,7 +16,7 @@ from rtsim.tick.mirror import memory_of
 T = TypeVar("T")
 
 
-class Link:
+class OwnNetwork:
     def __init__(self, robot: Emulated) -> None:
         self._robot = robot
         self._note_network()
@@ -43,7 +43,7 @@ class Link:
 class Way(Generic[T]):
     """The packets of the direction `sensor` or `command`."""
 
-    def __init__(self, link: Link, name: str) -> None:
+    def __init__(self, link: OwnNetwork, name: str) -> None:
         self._link, self._name = link, name
         self._packets: dict[int, T] = {}  # in flight, by their order
 

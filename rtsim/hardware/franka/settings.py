@@ -17,7 +17,7 @@ _MAX_LOAD = 3.0  # kg, with the end effector
 _MAX_REACH = 10.0  # m; no offset or radius of gyration can be meant to be larger
 
 
-class Settings:
+class ArmSettings:
     def __init__(self, arm: Arm) -> None:
         self._spare_mass = max(_MAX_LOAD - arm.tool.mass, 0.0)
         self.joint_stiffness, self.cartesian_stiffness = JOINT_STIFFNESS, _CARTESIAN_RANGE[1]
