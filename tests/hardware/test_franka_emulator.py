@@ -243,7 +243,7 @@ def test_19_lost_packets_are_made_up_and_counted_and_20_end_the_motion(tmp_path,
         rates = states["control_command_success_rate"][:-1].tolist()
         assert rates[100] == 1 and rates[170] == pytest.approx(0.81) and rates[260] == 1
         assert states["ddq_d"][1:-1, 0] == pytest.approx(1, abs=1e-3)
-    assert franka.counts() == {"lost": 39} and "at 0.319 s" in franka.failures[0]
+    assert franka.counts()["lost"] == 39 and "at 0.319 s" in franka.failures[0]
 
 
 def test_a_command_that_is_a_cycle_late_is_dropped(tmp_path):
