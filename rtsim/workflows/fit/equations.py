@@ -46,7 +46,7 @@ def still_joints(chain: Chain, logs: Sequence[Log]) -> NDArray[np.bool_]:
 
 
 class Balance:
-    """The features are each link's INERTIALS, each of BY_JOINT for each joint, two timings, a delay and 1.
+    """The features are each link's INERTIALS, each of BY_JOINT for each joint, three timings, a delay and 1.
 
     Before that 1, each link with gravity compensation has its payload's mass and first moment once more.
     """
@@ -61,11 +61,15 @@ class Balance:
         first = self.inertials = INERTIALS * len(self.links)
         self.columns = {kind: first + k * count + np.arange(count) for k, kind in enumerate(BY_JOINT)}
         last = first + len(BY_JOINT) * count
-        self.columns |= {"timing": last + np.arange(2), "delay": np.array([last + 2])}
+        self.columns |= {
+            "timing": last + np.arange(2),
+            "delay": np.array([last + 2]),
+            "phase": np.array([last + 3]),
+        }
         lifted = [link for link in self.links if chain.links[link].gravcomp]
-        self._lifted = {link: last + 3 + 4 * place + np.arange(4) for place, link in enumerate(lifted)}
+        self._lifted = {link: last + 4 + 4 * place + np.arange(4) for place, link in enumerate(lifted)}
         self.size, self.equations = (
-            last + 4 + 4 * len(lifted),
+            last + 5 + 4 * len(lifted),
             chain.size + count * (self.has_tau and self.has_commands),
         )
         self._units = _units(chain)
@@ -201,6 +205,7 @@ class Balance:
         by_lag = -self._lagged(np.diff(given, axis=0, prepend=given[:1]) / piece.step, lag, piece.step)
         given, by_delay, by_lag = map(piece.smooth, (given, by_delay, by_lag))
         if self.has_tau:
+            matrix[:, rows, at["phase"][0]] = matrix[:, rows + self.count, at["phase"][0]] = by_delay
             rows, sign, by_scale = rows + self.count, 1.0, given / scale
             matrix[:, rows, at["timing"][1]] = kd * ddq
         else:  # by the model's torque, or shrinking the whole robot would seem to shrink the error

@@ -83,7 +83,7 @@ def determined(
         own = np.maximum(np.diag(information), 0.0)
         steps = np.clip(-pull / (own + 1), lower, upper)
         gains = -steps * (2 * pull + (own + 1) * steps)
-        able = ~chosen & ((own >= MIN_INFORMATION) | (gains >= CLEAR_GAIN))
+        able = ~chosen & np.not_equal(kinds, "phase") & ((own >= MIN_INFORMATION) | (gains >= CLEAR_GAIN))
         if among is not None:
             able = ~chosen & among & (is_plain | (gains >= FAIR_GAIN))
         if not able.any():

@@ -104,9 +104,9 @@ class Fitting:
         loaded = [chain.index[name] for name, body in self._bodies.items() if body.payload]
         balance = Balance(scene, chain, [*carriers, *loaded], self._logs)
         regression = self._regression = Regression(balance, self._logs, self._cores, self._show)
-        found = tables.joint_parameters(chain, scene.spec.dt, **has) + tables.link_parameters(
-            chain, self._bodies
-        )
+        found = tables.joint_parameters(
+            chain, scene.spec.dt, max(log.period for log in self._logs), **has
+        ) + tables.link_parameters(chain, self._bodies)
         for link in loaded:
             found += tables.payload_parameters(chain, link, self._bodies[chain.links[link].name])
         keys = [each.key for each in found if each.key] + [

@@ -73,7 +73,9 @@ def _times(factor: float, value: float) -> float:
     return factor * value
 
 
-def joint_parameters(chain: Chain, dt: float, *, has_tau: bool, has_commands: bool) -> list[Parameter]:
+def joint_parameters(
+    chain: Chain, dt: float, period: float, *, has_tau: bool, has_commands: bool
+) -> list[Parameter]:
     model, prefix, found = chain.model, prefix_of(chain.model), list[Parameter]()
     spec = model.spec
     assert isinstance(spec, RobotSpec)
@@ -119,6 +121,9 @@ def joint_parameters(chain: Chain, dt: float, *, has_tau: bool, has_commands: bo
         key = f"{prefix}.link.command.delay"
         found.append(Parameter(key, "s", "delay", 0, delay, 0.01, 0.0, max(MAX_DELAY, 2 * delay)))
     # Logs differ by a tick or so in when they read the torque, and drives in when they read the speed.
+    if has_tau and has_commands and period > 1.5 * dt:
+        # Between two commands the torque is a sawtooth, and a slower log samples that at some unknown phase.
+        found.append(Parameter("", "s", "phase", 0, 0.0, (period - dt) / 3))
     timings = range(has_tau + (has_tau and has_commands))
     return found + [Parameter("", "s", "timing", index, 0.0, 0.002, -0.05, 0.05) for index in timings]
 

@@ -27,7 +27,7 @@ from rtsim.workflows.fit.signals import Piece, Span, windows
 from rtsim.workflows.logs.log import Log
 
 PIECE_SECONDS = 4.0
-WINDOW = 0.2  # s; means over these leave out the noise of differentiated encoders
+WINDOW, LONGEST_WINDOW = 0.2, 0.5  # s; means over these leave out the noise of differentiated encoders
 MAX_PASSES = 8
 MAX_SCATTER = 1.0  # of a number's assumed spread
 MIN_NOISE = 1e-4  # of the torques; the equations themselves are no more exact
@@ -60,13 +60,13 @@ class Regression:
         """`on_piece` gets the share of a pass that is done, and may raise."""
         self.balance, self._logs, self._threads, self._on_piece = balance, logs, threads, on_piece
 
-    def _each_piece(self, spans: Sequence[Span], work: Callable[[Piece, int], T]) -> list[T]:
+    def _each_piece(self, spans: Sequence[Span], window: float, work: Callable[[Piece, int], T]) -> list[T]:
         dt, results = self.balance.scene.spec.dt, []
         spans = [part for span in spans for part in span.split(PIECE_SECONDS)]
 
         def do(span: Span) -> T | None:
             piece = Piece(self._logs[span.log], span, dt)
-            length = max(round(WINDOW / piece.width), 3)
+            length = max(round(window / piece.width), 3)
             return work(piece, length) if len(piece.time) >= length else None
 
         pool = ThreadPoolExecutor(self._threads)  # NumPy lets go of the interpreter
@@ -77,6 +77,19 @@ class Regression:
         finally:
             pool.shutdown(cancel_futures=True)
         return results
+
+    def _window(self, spans: Sequence[Span]) -> float:
+        """As long as the motion and the log allow. Noise in an acceleration makes an inertia seem smaller."""
+        log = max(self._logs, key=lambda each: len(each.time))
+        stride = max(round(0.05 / log.period), 1)
+        q, time = log.q[::stride], log.time[::stride]
+        squared_speed = np.mean((np.diff(q, axis=0) / np.diff(time)[:, None]) ** 2) if len(q) > 1 else 0.0
+        lengths = np.array([span.end - span.begin for span in spans] or [0.0])
+        typical = lengths @ lengths / max(lengths.sum(), 1e-9)
+        longest = min(
+            np.sqrt(q.var(axis=0).mean() / (squared_speed + 1e-12)), lengths.sum() / 25, typical / 4
+        )
+        return float(np.clip(longest, WINDOW, LONGEST_WINDOW))
 
     def _features(self, parameters: Sequence[Parameter], values: Array) -> Array:
         return np.asarray(self.balance.features(parameters, values[None])[0])
@@ -91,7 +104,7 @@ class Regression:
             counts = ((means @ found.weights) ** 2).sum(axis=0)
             return matrix.transpose(1, 0, 2), counts, float(np.mean(found.torques**2)), means @ found.states
 
-        parts = self._each_piece(spans, work)
+        parts = self._each_piece(spans, self._window(spans), work)
         if sum(len(part[0]) for part in parts) < 12:
             return None
         matrices, counts, squares, states = zip(*parts, strict=True)
@@ -259,7 +272,7 @@ class Regression:
                 tables.append(means @ errors)
             return [*tables, means @ found.torques, found.weights[:, joints].max(axis=0, keepdims=True)]
 
-        if not (parts := self._each_piece(spans, work)):
+        if not (parts := self._each_piece(spans, WINDOW, work)):
             return None
         _, *errors, torques, weights = (np.concatenate(each) for each in zip(*parts, strict=True))
         # Of a floating robot's joint that never moves, the projection leaves nothing to judge.
