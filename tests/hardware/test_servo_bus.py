@@ -166,6 +166,25 @@ def test_a_program_may_sleep_but_one_that_is_gone_leaves_the_arm_held(kind, tmp_
         assert made.send(ping(kind)) and made.robot.mode == "active"
 
 
+@pytest.mark.parametrize(
+    ("has_closed", "had_duration", "silence", "fails"),
+    [
+        (False, False, 1.1, True),
+        (True, False, 1.1, False),
+        (True, True, 0.2, True),
+        (False, True, 0.2, False),
+    ],
+)
+def test_a_program_that_hangs_or_leaves_early_fails(kind, tmp_path, has_closed, had_duration, silence, fails):
+    with bench(kind, wheels(tmp_path)) as made:
+        switch_on(kind, made)
+        made.run(silence)
+        if has_closed:
+            made.hang_up()
+        made.emulation.conclude(had_duration=had_duration)
+        assert made.failures == ["left"] * fails
+
+
 def test_a_stop_holds_the_servos_which_still_answer(kind, tmp_path):
     with bench(kind, wheels(tmp_path)) as made:
         switch_on(kind, made)

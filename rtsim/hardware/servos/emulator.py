@@ -25,7 +25,7 @@ from rtsim.scene.models import Scene
 from rtsim.server.exchange import Sensed
 
 _INTERVAL = 0.001
-_SECONDS_TO_BE_GONE = 1.0  # at the end of a run, unless the watchdog is longer
+_SECONDS_TO_BE_GONE = 1.0  # with the port open at the end of a run, unless the watchdog is longer
 # A real servo keeps its goal when its program is gone. Safe mode holds the place that it has sagged to, and
 # must be stiff so as not to sag again: radians under the peak torque, and times the motor's own damping.
 _SAFE_SAG, _SAFE_DAMPING = 0.01, 5.0
@@ -187,9 +187,12 @@ class ServoEmulation(Emulation):
         self.robot.reject(cause, fails=cause in _MUST_NOT_HAPPEN)
 
     def conclude(self, *, had_duration: bool) -> None:
-        robot = self.robot
-        patience = max(robot.description.watchdog, _SECONDS_TO_BE_GONE)
-        if had_duration and robot.is_in_control and robot.silence > patience:
+        robot, terminal = self.robot, self._line.terminal
+        terminal.read(1)  # the program may have closed the port since the last tick
+        # Closing the port is a program's bye. A real port does not show that, so it may have been one.
+        must_speak = had_duration or (terminal.is_pseudo and terminal.is_open)
+        patience = max(robot.description.watchdog, _SECONDS_TO_BE_GONE * terminal.is_open)
+        if must_speak and robot.is_in_control and robot.silence > patience:
             left_at = robot.time - robot.silence
             robot.fail("left", f"the program of {robot.name} was silent from {left_at:.3g} s on", left_at)
 
