@@ -21,6 +21,7 @@ from wire_support import Peer, pack, untimed_failures, wait_until
 from rtsim.base.errors import Error, FileError, UsageError
 from rtsim.hardware.bridge import Bridge
 from rtsim.hardware.dynamixel import table
+from rtsim.hardware.dynamixel.factory import FACTORY
 from rtsim.hardware.dynamixel.models import MODELS, NUMBERS, Winding
 from rtsim.hardware.servos.registers import Item
 from rtsim.hardware.wiring import Wiring
@@ -100,6 +101,17 @@ def test_the_emulation_refuses_what_the_manual_says(start):
     assert client.put(64, 1, 1) == 0
     assert client.put(11, 1, 0) == client.put(132, 4, 0) == sdk.ERRNUM_ACCESS
     assert client.protocol.reboot(client.port, 1) == (sdk.COMM_SUCCESS, 0) and client.get(64, 1) == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "gain", "current", "speed"),
+    [("XC330-M288", 1100, 2352, 350), ("XC330-T181", 900, 910, 510), ("XH430-W350", 900, 648, 130)],
+)
+def test_a_new_servo_has_the_manuals_gain_and_limits(start, name, gain, current, speed):
+    client = Client(start(two(f'model = "{name}"')))
+    assert [client.get(84, 2), client.get(38, 2), client.get(44, 4)] == [gain, current, speed]
+    assert [client.put(38, 2, current + more) for more in (0, 1)] == [0, sdk.ERRNUM_DATA_RANGE]
+    assert FACTORY.keys() == NUMBERS.keys()
 
 
 def test_bulk_and_indirect_access_move_a_servo_on_its_profile(start):

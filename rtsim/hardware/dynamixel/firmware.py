@@ -4,6 +4,7 @@ import math
 from collections.abc import Container
 
 from rtsim.hardware.dynamixel import table
+from rtsim.hardware.dynamixel.factory import FACTORY
 from rtsim.hardware.dynamixel.models import NUMBERS, DynamixelServo, ServoModel, Winding
 from rtsim.hardware.servos import packets
 from rtsim.hardware.servos.firmware import LIMP, Firmware, Law, Refusal, Shaft, angle_of, clip
@@ -42,7 +43,7 @@ _RANGES: dict[Item, Container[int]] = {
     table.MAX_VOLTAGE_LIMIT: _ANY,
     table.MIN_VOLTAGE_LIMIT: _ANY,
     table.PWM_LIMIT: range(table.FULL_PWM + 1),
-    table.CURRENT_LIMIT: range(2048),
+    table.CURRENT_LIMIT: _ANY,
     table.VELOCITY_LIMIT: range(2048),
     table.MAX_POSITION_LIMIT: range(STEPS_PER_TURN),
     table.MIN_POSITION_LIMIT: range(STEPS_PER_TURN),
@@ -63,9 +64,6 @@ _LIMITS = {
     table.GOAL_CURRENT: table.CURRENT_LIMIT,
     table.GOAL_VELOCITY: table.VELOCITY_LIMIT,
 }
-# By series: the factory's Position P Gain and Current Limit. An XC330's limit is taken as its stall current.
-_FACTORY = {"XL330": (400, 1750), "XC330": (400, 0), "XH430": (800, 648), "XM430": (800, 1193)}
-_FACTORY |= {"XL430": (640, 0), "XC430": (640, 0), "XH540": (800, 2047), "XM540": (800, 2047)}
 
 
 class XSeries(Firmware):
@@ -74,9 +72,7 @@ class XSeries(Firmware):
     ) -> None:
         super().__init__(motor, shaft)
         self._model, self._winding = model, Winding(model, servo.torque_constant)
-        self._p_gain, current_limit = _FACTORY[model.name[:5]]
-        if model.amperes_per_unit and not current_limit:
-            current_limit = round(model.stall_current / model.amperes_per_unit)
+        self._factory = FACTORY[model.name]
         self._mounting = -servo.homing_offset  # the steps at the horn's centre, past 2048, without an offset
         self.registers = Registers(_SIZE)
         self.registers.update(
@@ -91,13 +87,10 @@ class XSeries(Firmware):
                 table.PROTOCOL_TYPE: 2,
                 table.HOMING_OFFSET: servo.homing_offset,
                 table.MOVING_THRESHOLD: 10,
-                table.TEMPERATURE_LIMIT: 70 if model.measures_supply else 80,
                 table.PWM_LIMIT: table.FULL_PWM,
-                table.CURRENT_LIMIT: current_limit,
-                table.VELOCITY_LIMIT: model.motor.no_load_speed / table.VELOCITY_UNIT,
                 table.MAX_POSITION_LIMIT: servo.max_position,
                 table.MIN_POSITION_LIMIT: servo.min_position,
-                table.SHUTDOWN: 52,
+                **self._factory,
             }
         )
         self.reboot()
@@ -122,7 +115,7 @@ class XSeries(Firmware):
         registers = self.registers
         registers.update({table.PROFILE_VELOCITY: 0, table.PROFILE_ACCELERATION: 0, table.GOAL_VELOCITY: 0})
         registers.update({goal: registers[_LIMITS[goal]] for goal in (table.GOAL_PWM, table.GOAL_CURRENT)})
-        registers[table.POSITION_P_GAIN] = self._p_gain
+        registers[table.POSITION_P_GAIN] = self._factory[table.POSITION_P_GAIN]
         if registers[table.OPERATING_MODE] == table.POSITION_MODE:
             self._forget_turns()
         self._stop()
@@ -228,7 +221,8 @@ class XSeries(Firmware):
         has_tripped = registers[table.BUS_WATCHDOG] < 0 and (
             item in _GOALS or (item == table.BUS_WATCHDOG and value)
         )
-        if value not in _RANGES[item] or has_tripped or (needs_current and not has_current):
+        allowed = range(self._factory[item] + 1) if item == table.CURRENT_LIMIT else _RANGES[item]
+        if value not in allowed or has_tripped or (needs_current and not has_current):
             return table.RANGE_ERROR
         if item == table.GOAL_POSITION and self._mode == table.POSITION_MODE:
             is_within = registers[table.MIN_POSITION_LIMIT] <= value <= registers[table.MAX_POSITION_LIMIT]
