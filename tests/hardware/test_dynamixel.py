@@ -273,6 +273,24 @@ def test_at_the_end_an_arm_stays_up_and_each_servo_has_its_mode_back(start, tmp_
     assert made.model.q[0] == pytest.approx(0, abs=0.07) and abs(made.model.dq[0]) < 0.01
 
 
+@pytest.mark.parametrize(
+    ("keys", "load", "sag"),
+    [
+        ("reverse = true", -1.6, 0.0),
+        ('model = "XC330-T288"', 0.3, 0.06),
+    ],  # its loop is softer than the manual's
+)
+def test_a_loaded_joint_keeps_its_place_when_its_servo_takes_over(start, tmp_path, keys, load, sag):
+    made = start(two(keys), loaded(tmp_path, load, PATIENT))
+    driven = made.device()
+    gains = driven.device.gains
+    driven.drive(0.8, kp=gains["hold_kp"], kd=gains["hold_kd"])
+    held = made.model.q[0]
+    driven.device.release()
+    made.run(0.6)
+    assert made.model.q[0] - held == pytest.approx(sag, abs=0.015)
+
+
 def test_a_servo_that_is_not_heard_gets_no_current_and_the_others_still_hold(start):
     made = start("rate = 100\n" + TWO)
     driven = made.device()

@@ -15,6 +15,7 @@ from rtsim.hardware.servos.chain import BLIND_CYCLES, Chain, Mask, Steps
 from rtsim.hardware.servos.registers import STEPS_PER_TURN, Item
 
 _INSTRUCTION_BYTES, _STATUS_BYTES = 14, 11  # of a sync instruction and a reply, beside their data
+_MAX_LEAD = 163  # steps, or 0.25 rad
 
 
 class Dynamixel(Chain[DynamixelServo]):
@@ -56,7 +57,8 @@ class Dynamixel(Chain[DynamixelServo]):
             Winding(model, servo.torque_constant) for servo, model in zip(self.servos, models, strict=True)
         ]
         at_limit = [each.torque(limit, 0.0) for each, limit in zip(self._windings, self._limits, strict=True)]
-        self.effort = np.minimum(at_limit, [model.stall_torque for model in models])
+        self._stall_torques = np.array([model.stall_torque for model in models])
+        self.effort = np.minimum(at_limit, self._stall_torques)
         # A scene's default gains would make a small servo chatter at this rate.
         damping = np.array([model.motor.damping for model in models])
         stiffness = np.array([model.stiffness for model in models])
@@ -131,7 +133,10 @@ class Dynamixel(Chain[DynamixelServo]):
             self._send_positions(self.steps(q), follows)
 
     def _send_positions(self, steps: Steps, which: Mask) -> None:
-        goals: Steps = steps - np.array([self._shift(index) for index in range(len(steps))])
+        self._send_goals(steps - np.array([self._shift(index) for index in range(len(steps))]), which)
+
+    def _send_goals(self, goals: Steps, which: Mask) -> None:
+        """In each servo's own count of steps."""
         np.clip(goals, self._lowest, self._highest, out=goals, where=self._modes == table.POSITION_MODE)
         self.bus.write(table.GOAL_POSITION, self.by_id(goals, which))
 
@@ -196,3 +201,12 @@ class Dynamixel(Chain[DynamixelServo]):
         self._ensure(table.GOAL_VELOCITY, 0, turns)
         self.bus.ensure(table.GOAL_POSITION, self.by_id(steps, held & ~turns))
         self._ensure(table.TORQUE_ENABLE, 1, held)
+        self._lead(steps, held & ~turns & (self.missed < BLIND_CYCLES))
+
+    def _lead(self, steps: Steps, which: Mask) -> None:
+        """A servo's loop bears a load only with an error, so its goal must lead by that, or it would sag."""
+        gains = np.maximum(self.each(table.POSITION_P_GAIN, which), 1) / table.P_GAIN_DIVISOR
+        pwm = table.FULL_PWM * (self.sign * self._tau / self._stall_torques)[which]
+        goals = steps.copy()
+        goals[which] += np.clip(pwm / gains, -_MAX_LEAD, _MAX_LEAD).astype(int)
+        self._send_goals(goals, which)

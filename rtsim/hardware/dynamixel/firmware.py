@@ -249,8 +249,8 @@ class XSeries(Firmware):
         by_mode = {table.CURRENT_MODE: table.GOAL_CURRENT, table.VELOCITY_MODE: table.GOAL_VELOCITY}
         self._goal = direction * registers[by_mode.get(self._mode, table.GOAL_PWM)]
         self._patience = max(registers[table.BUS_WATCHDOG], 0) * table.BUS_WATCHDOG_UNIT or math.inf
-        # The manual divides by 128. Rhoban's BAM project measured 256 on the XL330.
-        divisor = 256 if self._model.measures_supply else 128
+        # Rhoban's BAM project measured half the manual's gain on the XL330.
+        divisor = table.P_GAIN_DIVISOR * (2 if self._model.measures_supply else 1)
         self._gain = registers[table.POSITION_P_GAIN] / divisor / table.FULL_PWM / RADIANS_PER_STEP
         self._max_duty = abs(registers[table.GOAL_PWM]) / table.FULL_PWM
         if self._mode == table.CURRENT_POSITION_MODE:
