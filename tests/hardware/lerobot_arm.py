@@ -12,7 +12,6 @@ JOINTS = "shoulder_pan", "shoulder_lift", "elbow_flex", "wrist_flex", "wrist_rol
 kind, port, degrees = sys.argv[1:]
 make, model = (FeetechMotorsBus, "sts3215") if kind == "feetech" else (DynamixelMotorsBus, "xm430-w350")
 bus = make(port, {name: Motor(id_, model, MotorNormMode.DEGREES) for id_, name in enumerate(JOINTS, 1)})
-bus.port_handler.getCurrentTime = lambda: 10 * time.time()  # its timeouts would not outlast a busy machine
 bus.connect()
 offsets = bus.set_half_turn_homings()
 bus.write_calibration(

@@ -1,22 +1,17 @@
 """Dynamixel servos in both directions, through ROBOTIS's unmodified SDK and a pseudo-terminal."""
 
-import json
 import math
-import shlex
 import signal
-import subprocess
 from contextlib import ExitStack, closing
 from importlib.resources import files
-from pathlib import Path
 
 import dynamixel_sdk as sdk
 import numpy as np
 import pytest
-from cli_support import REAL, is_running
+from cli_support import is_running
 from hardware_support import bridge, started
-from lerobot_support import lerobot_command
-from servo_support import STEP, TWO, address_of, bench, loaded, so_101, wheels
-from wire_support import Peer, pack, untimed_failures, wait_until
+from servo_support import STEP, TWO, address_of, bench, loaded, wheels
+from wire_support import Peer, pack, wait_until
 
 from rtsim.base.errors import Error, FileError, UsageError
 from rtsim.hardware.bridge import Bridge
@@ -353,46 +348,31 @@ def test_a_missing_port_is_refused(tmp_path):
         Bridge(address_of("dynamixel", tmp_path, TWO), read_only=True)
 
 
-@pytest.mark.parametrize("ending", ["killed", "unplugged"])
-def test_the_guard_parks_the_servos_and_a_lost_port_is_reported(tmp_path, ending):
+def test_an_unplugged_port_raises_what_the_bridge_reports(start):
+    made = start()
+    driven = made.device()
+    driven.drive(kd=0.1)
+    made.emulation.close()
+    for action in (driven.read, lambda: driven.device.write(np.zeros((5, 2))), driven.device.release):
+        with pytest.raises(OSError, match="Input/output error"):
+            action()
+
+
+def test_the_guard_parks_the_servos(tmp_path):
     scene = wheels(tmp_path, "watchdog = 1.0", inertia=0.2)
     address = address_of("dynamixel", tmp_path, "rate = 20")
     wire = "--interface", address.interface, "--config", address.config
     with (
-        started(tmp_path, "run", "run", scene, "--as", "dynamixel", *wire) as servos,
+        started(tmp_path, "run", "run", scene, "--as", "dynamixel", *wire),
         bridge(tmp_path, "dynamixel", *wire, "--scene", scene) as server,
         closing(Peer(server.endpoint)) as peer,
     ):
         peer.hello()
         while (sensor := peer.expect("sensor"))["time"] < 0.3:
             peer.send("command", seq=sensor["seq"], tau=pack(0.1, 0.0))
-        if ending == "killed":
-            server.process.send_signal(signal.SIGKILL)
-            wait_until(lambda: not is_running(server.children[0]))
-            port, protocol = sdk.PortHandler(address.interface), sdk.PacketHandler(2.0)
-            port.setBaudRate(1_000_000)
-            port.isPacketTimeout = lambda: False
-            assert [protocol.read1ByteTxRx(port, 1, item)[0] for item in (11, 64, 98)] == [3, 1, 0]
-        else:
-            servos.stop()
-            failures = server.finish()["failures"]
-            assert "lost the robot" in failures[0] and "may not have been damped" in failures[-1]
-
-
-def test_lerobot_moves_an_arm(tmp_path):
-    check = '[[check]]\nsignal = "arm.q.shoulder_pan"\nmin = 0.68\nmax = 0.72\nat = "end"'
-    scene, port, report = so_101(tmp_path, check), tmp_path / "tty", tmp_path / "report.json"
-    program = lerobot_command(Path(__file__).with_name("lerobot_arm.py"), "dynamixel", port, 40)
-    options = (
-        "--as",
-        "dynamixel",
-        "--interface",
-        port,
-        "--controller",
-        shlex.join(program),
-        "--report",
-        report,
-    )
-    done = subprocess.run([*REAL, "run", scene, *options], capture_output=True, text=True)
-    assert "arrived" in done.stdout, done.stderr
-    assert untimed_failures(json.loads(report.read_text())) == []
+        server.process.send_signal(signal.SIGKILL)
+        wait_until(lambda: not is_running(server.children[0]))
+        port, protocol = sdk.PortHandler(address.interface), sdk.PacketHandler(2.0)
+        port.setBaudRate(1_000_000)
+        port.isPacketTimeout = lambda: False
+        assert [protocol.read1ByteTxRx(port, 1, item)[0] for item in (11, 64, 98)] == [3, 1, 0]

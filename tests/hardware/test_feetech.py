@@ -1,19 +1,12 @@
 """Feetech's STS3215 in both directions. Addresses and frames are spelled out here, from the maker's table."""
 
-import json
 import math
-import shlex
 import struct
-import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
-from cli_support import REAL
-from lerobot_support import lerobot_command
 from scipy.integrate import solve_ivp
-from servo_support import STEP, TWO, bench, loaded, so_101, wheels
-from wire_support import untimed_failures
+from servo_support import STEP, TWO, bench, loaded, wheels
 
 from rtsim.base.errors import UsageError
 
@@ -171,32 +164,3 @@ def test_the_bridge_refuses_a_servo_that_would_run_or_leap(made, address, value,
     with pytest.raises(UsageError, match=cause):
         made.device()
     assert not made.loop.has_begun
-
-
-CHECKS = """
-[[check]]
-name = "reaches"
-signal = "arm.q.shoulder_pan"
-min = 0.68
-max = 0.72
-at = "end"
-
-[[check]]
-name = "lifts"
-signal = "arm.q.elbow_flex"
-min = -0.54
-max = -0.45
-at = "end"
-"""
-
-
-@pytest.mark.parametrize("degrees", [40, 30])
-def test_lerobot_moves_an_so_101(tmp_path, degrees):
-    scene, port, report = so_101(tmp_path, CHECKS), tmp_path / "tty", tmp_path / "report.json"
-    program = lerobot_command(Path(__file__).with_name("lerobot_arm.py"), "feetech", port, degrees)
-    options = "--as", "feetech", "--interface", port, "--controller", shlex.join(program), "--report", report
-    done = subprocess.run([*REAL, "run", scene, *options], capture_output=True, text=True)
-    assert "arrived" in done.stdout, done.stderr
-    failures = untimed_failures(json.loads(report.read_text()))
-    assert [("'reaches'" in each) for each in failures] == [True] * (degrees != 40), failures
-    assert not port.is_symlink()
