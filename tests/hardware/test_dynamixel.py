@@ -4,6 +4,7 @@ import math
 import signal
 from contextlib import ExitStack, closing
 from importlib.resources import files
+from unittest.mock import Mock
 
 import dynamixel_sdk as sdk
 import numpy as np
@@ -273,9 +274,10 @@ def test_at_the_end_an_arm_stays_up_and_each_servo_has_its_mode_back(start, tmp_
     [
         ("reverse = true", -1.6, 0.0),
         ('model = "XC330-T288"', 0.3, 0.06),
-    ],  # its loop is softer than the manual's
+    ],
 )
 def test_a_loaded_joint_keeps_its_place_when_its_servo_takes_over(start, tmp_path, keys, load, sag):
+    """An emulated XC330 has half the manual's gain, and so keeps half its sag."""
     made = start(two(keys), loaded(tmp_path, load, PATIENT))
     driven = made.device()
     gains = driven.device.gains
@@ -348,14 +350,18 @@ def test_a_missing_port_is_refused(tmp_path):
         Bridge(address_of("dynamixel", tmp_path, TWO), read_only=True)
 
 
-def test_an_unplugged_port_raises_what_the_bridge_reports(start):
-    made = start()
-    driven = made.device()
-    driven.drive(kd=0.1)
-    made.emulation.close()
-    for action in (driven.read, lambda: driven.device.write(np.zeros((5, 2))), driven.device.release):
-        with pytest.raises(OSError, match="Input/output error"):
-            action()
+def test_an_unplugged_port_is_reported(start, monkeypatch):
+    made = start("rate = 30\n" + TWO)
+    monkeypatch.setattr("rtsim.hardware.bridge.Guard", lambda *_: Mock(is_stalled=lambda: False))
+    monkeypatch.setattr("rtsim.hardware.guard._MAX_SETTLING_SECONDS", 0.1)
+    with closing(Bridge(made.address, read_only=False)) as backend:
+        while not backend.results()["hardware"]["commands"]:
+            backend.set_mode("active", "")
+            backend.step()
+        made.emulation.close()
+        with pytest.raises(Error, match="lost the robot"):
+            backend.step()
+    assert "may not have been damped" in backend.results()["failures"][0]
 
 
 def test_the_guard_parks_the_servos(tmp_path):

@@ -6,7 +6,9 @@ import random
 import struct
 from contextlib import closing
 from dataclasses import replace
+from unittest.mock import patch
 
+import numpy as np
 import pytest
 import serial
 from hypothesis import given, settings
@@ -183,6 +185,17 @@ def test_a_program_that_hangs_or_leaves_early_fails(kind, tmp_path, has_closed, 
             made.hang_up()
         made.emulation.conclude(had_duration=had_duration)
         assert made.failures == ["left"] * fails
+
+
+def test_a_bridge_that_is_held_up_in_a_write_keeps_its_port(kind, tmp_path):
+    with bench(kind, wheels(tmp_path), TWO) as made:
+        driven = made.device()
+        driven.drive(kp=1.0)
+        with patch.object(serial.Timeout, "expired", lambda _: True):
+            driven.device.write(np.ones((5, 2)))
+            driven.device.read(driven.state)
+        made.run(0.03)
+        assert driven.read().dq.min() > 0.1
 
 
 def test_a_stop_holds_the_servos_which_still_answer(kind, tmp_path):

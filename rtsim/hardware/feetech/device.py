@@ -42,7 +42,8 @@ class FeetechBus(Bus):
     def write(self, item: Item, values: Mapping[int, int]) -> None:
         if values:
             data = bytes([item.address, item.size]) + sync_data(item, values)
-            self.port.write(FRAMING.encode(BROADCAST, SYNC_WRITE, data))
+            with self.talking():
+                self.port.write(FRAMING.encode(BROADCAST, SYNC_WRITE, data))
 
 
 class Feetech(Chain[ServoSettings]):

@@ -67,8 +67,12 @@ class Bus(ABC):
 
     @contextlib.contextmanager
     def talking(self) -> Iterator[None]:
+        from serial import SerialTimeoutException
+
         try:
             yield
+        except SerialTimeoutException:
+            pass  # at worst a lost packet: pyserial also raises this if we were held up after a good write
         except termios.error as error:  # what flushing an unplugged port raises
             raise OSError(*error.args) from None
 
