@@ -83,6 +83,10 @@ def _enter(interface: str) -> None:
     # Fast DDS also speaks through /dev/shm, in files that are named after its ports.
     _check(libc.mount(None, b"/", None, ctypes.c_ulong(_RECURSIVE_SLAVE), None))
     _check(libc.mount(b"tmpfs", b"/dev/shm", b"tmpfs", ctypes.c_ulong(0), None))
+    raise_loopback(interface)
+
+
+def raise_loopback(interface: str = "lo") -> None:
     with socket.socket(type=socket.SOCK_DGRAM) as handle:
         fcntl.ioctl(handle, _SET_FLAGS, struct.pack("16sh22x", b"lo", _IS_UP))
         # A program that has its robot's address built in finds the emulation there.

@@ -1,14 +1,20 @@
 from conformance_support import Case
-from franka_support import SMOOTH, new_host, write_scene
+from franka_support import SMOOTH, new_host, private_network, write_scene
 
 HOST = new_host()
+
+
+def wire(folder, stack):
+    stack.enter_context(private_network())
+    return ["--interface", HOST, "--lockstep"]  # in real time, a stall of 20 ms would be a reflex
+
+
 CASES = [
     Case(
         kind="franka",
         # Without friction, so that the arm comes to rest exactly where the gains put it.
         scene=lambda folder, lines: write_scene(folder, "\n".join([*lines, SMOOTH])),
-        # In real time, a stall of 20 ms on a busy machine would be a reflex.
-        wire=lambda folder, stack: ["--interface", HOST, "--lockstep"],
+        wire=wire,
         bridge_wire=lambda folder: ["--interface", HOST],
         kp=100.0,
         kd=15.0,

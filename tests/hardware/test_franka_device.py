@@ -6,6 +6,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 from franka_support import PATIENCE, emulated, fault, new_host, write_scene
+from franka_support import apart as apart
 
 from rtsim.base.errors import Error
 from rtsim.hardware import Address, State

@@ -1,5 +1,6 @@
 """An emulated Franka on a thread, and a bare client of its protocol."""
 
+import ctypes
 import itertools
 import os
 import re
@@ -12,8 +13,10 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 import numpy as np
+import pytest
 from vendor_clients import client_python
 
+from rtsim.base.private import raise_loopback
 from rtsim.hardware import Address
 from rtsim.hardware.emulated import Emulated
 from rtsim.hardware.franka.emulator import Emulator
@@ -38,7 +41,30 @@ PROGRAMS = Path(__file__).parent / "franka_programs"
 PATIENCE = 60
 SMOOTH = 'drive = [{ joints = "joint*", dry_friction = 0.0 }]'
 OVER_THE_BLOCK = 0, 0.2, 0, -2.55, 0, 2.75, 0.885
+_NEW_NETWORK = 0x40000000
 _numbers = itertools.count()
+
+
+@contextmanager
+def private_network():
+    """For this thread and what it starts, since libfranka listens on every address. Only root gets one."""
+    libc = ctypes.CDLL(None)
+    with Path("/proc/thread-self/ns/net").open() as shared:
+        if libc.unshare(_NEW_NETWORK):
+            yield
+            return
+        try:
+            raise_loopback()
+            yield
+        finally:
+            assert libc.setns(shared.fileno(), _NEW_NETWORK) == 0
+
+
+@pytest.fixture(autouse=True, scope="module")
+def apart():
+    """For a file that imports it."""
+    with private_network():
+        yield
 
 
 def new_host():
