@@ -8,9 +8,13 @@ import sys
 import numpy as np
 import pinocchio
 import pytest
-from franka_support import OVER_THE_BLOCK, emulated, new_host, program, wait_until, write_scene
+from franka_support import OVER_THE_BLOCK, emulated, fault, new_host, program, wait_until, write_scene
+from franka_support import apart as apart
 
+from rtsim.hardware.franka.emulator import Emulator
 from rtsim.scene.builtin import builtin_folder
+from rtsim.scene.loading import load_scene
+from rtsim.workflows.soak.episodes import disturbances
 
 ARRIVES = """
 [[check]]
@@ -63,6 +67,14 @@ def test_franky_lifts_a_block_only_if_friction_can_carry_it(tmp_path, force, hol
     assert ["lifted" in sentence for sentence in judged(franka)] == ([] if holds else [True])
     if holds:
         assert abs(franka.model.link("left_finger").contact_force[1]) == pytest.approx(force, rel=0.02)
+
+
+def test_pylibfranka_survives_the_default_outages_of_a_soak(tmp_path):
+    outages = disturbances(load_scene(write_scene(tmp_path)), None, None, Emulator.watchdog)
+    tables = [fault(o["kind"], start=0.05 * n, duration=o["duration"]) for n, o in enumerate(outages, 1)]
+    with emulated(write_scene(tmp_path, tables="".join(tables))) as franka:
+        franka.run("pylibfranka", "impedance.py", 600, 0.15)
+    assert not franka.failures and franka.counts()["lost"] == 8
 
 
 def test_a_killed_program_leaves_the_arm_standing_in_a_reflex():

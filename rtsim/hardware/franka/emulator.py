@@ -14,7 +14,7 @@ from rtsim.hardware.franka import protocol
 from rtsim.hardware.franka.adapting import as_franka
 from rtsim.hardware.franka.arm import Arm
 from rtsim.hardware.franka.channel import Channel
-from rtsim.hardware.franka.control import Control
+from rtsim.hardware.franka.control import MAX_LOST, Control
 from rtsim.hardware.franka.dynamics import load_all
 from rtsim.hardware.franka.generators import DT
 from rtsim.hardware.franka.hand import Gripper
@@ -45,7 +45,7 @@ _SETTLING_CYCLES = 100
 
 
 class Emulator(Emulation):
-    dt, causes, has_lockstep = DT, _CAUSES, True
+    dt, watchdog, causes, has_lockstep = DT, MAX_LOST * DT, _CAUSES, True
 
     @classmethod
     def adapt(cls, address: Address, scene: Scene) -> Scene:

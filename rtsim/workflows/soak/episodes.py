@@ -19,10 +19,17 @@ _PUSH = {"kind": "push", "start": 1.0, "duration": 0.1, "mean_interval": 10.0}
 _DROPOUT = {"start": 1.0, "mean_interval": 30.0}
 
 
-def disturbances(scene: Scene, push: float | None, dropout: float | None) -> list[dict[str, Any]]:
-    """As [[fault]] tables. A size that is None has a default, unless the scene has random faults itself."""
+def disturbances(
+    scene: Scene, push: float | None, dropout: float | None, watchdog: float | None = None
+) -> list[dict[str, Any]]:
+    """As [[fault]] tables. A size that is None has a default, unless the scene has random faults itself.
+
+    `watchdog` is an emulated robot's own, which stands in place of the scene's.
+    """
     if any(fault.mean_interval is not None for fault in scene.spec.fault):
         push, dropout = push or 0.0, dropout or 0.0
+    if dropout is None and watchdog is not None:
+        dropout = _DROPOUT_PER_WATCHDOG * watchdog
     gravity = math.hypot(*scene.spec.gravity)
     return [table for model in scene.models for table in _for_model(model, gravity, push, dropout)]
 

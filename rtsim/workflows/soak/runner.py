@@ -11,6 +11,7 @@ from rtsim.base.console import note
 from rtsim.base.embedded import Files
 from rtsim.base.errors import Error, UsageError
 from rtsim.base.signals import Interrupts
+from rtsim.hardware.family import emulation_class
 from rtsim.run.coverage import untested
 from rtsim.run.emulation import source_for
 from rtsim.run.options import RunOptions
@@ -47,7 +48,8 @@ class Soak:
     def __init__(
         self, scene: Scene, files: Files, plan: SoakPlan, options: RunOptions, vendor: Vendor | None = None
     ) -> None:
-        self._added = episodes.disturbances(scene, plan.push, plan.dropout)
+        watchdog = None if vendor is None else emulation_class(vendor.address.kind).watchdog
+        self._added = episodes.disturbances(scene, plan.push, plan.dropout, watchdog)
         self._scene = episodes.disturbed(scene, self._added)
         self._plan, self._options = plan, options
         self._totals = Totals()
