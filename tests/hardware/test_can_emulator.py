@@ -161,6 +161,31 @@ def test_a_flood_is_dropped_and_a_slow_bus_delays_the_replies(tmp_path):
         assert bus.counts == {"overload": 60} and bus.robot.mode == "waiting" and "faster" in bus.failures[0]
 
 
+def test_a_lost_frame_stays_lost_when_another_drive_gets_one(tmp_path):
+    with talking(tmp_path, keys=["watchdog = 4", "link.command.loss = 0.5"]) as (bus, program):
+        program.ask(ENABLE, ENABLE.replace("t001", "t002"), DAMP)
+        obeyed = []
+        for code in range(0x8001, 0x8029):
+            replies = program.ask(f"t001 8 {code:X} 800 0A4 999 800", *[DAMP.replace("t001", "t002")] * 3)
+            obeyed.append(bus.command[1][0] == approx(code / 65535 * 25 - 12.5))
+            assert obeyed[-1] == any(line.startswith("t011") for line in replies)
+        assert 10 <= sum(obeyed) <= 30
+
+
+def test_a_lost_reply_never_comes(tmp_path):
+    with talking(tmp_path, keys=["watchdog = 4", "link.sensor.loss = 0.5"]) as (_, program):
+        program.ask(ENABLE, DAMP)
+        assert 25 <= sum(len(program.ask(*[DAMP] * 4)) for _ in range(20)) <= 55
+
+
+def test_a_drive_times_out_and_goes_limp_during_an_outage(tmp_path):
+    outage = '[[fault]]\nkind = "command-loss"\nrobot = "bot"\nstart = 0.01\nduration = 1'
+    with talking(tmp_path, config="timeout = 0.02", keys=["watchdog = 4", outage]) as (bus, program):
+        for _ in range(15):
+            replies = program.ask(ENABLE, GO_TO_1)
+        assert not replies and not any(map(any, bus.command)) and "drive of a stopped" in bus.failures[0]
+
+
 def test_it_falls_silent_beside_a_real_drive(tmp_path):
     with talking(tmp_path) as (bus, program):
         assert program.ask("t011 8 11 8000 800800 1919", POLL) == [] and "real drive" in bus.failures[0]

@@ -15,6 +15,7 @@ from rtsim.hardware.emulation import Emulation, only_robot, with_wired_joints
 from rtsim.hardware.mit_can import settings
 from rtsim.hardware.mit_can.drive import EmulatedDrive
 from rtsim.hardware.mit_can.frames import Frame, seconds_on_bus
+from rtsim.hardware.mit_can.loss import commands_spared, is_lost
 from rtsim.hardware.mit_can.makers import OVERHEATED, TIMED_OUT, Maker
 from rtsim.hardware.mit_can.ports import Adapter, Port, SlcanTerminal, split_interface
 from rtsim.hardware.terminal import is_free
@@ -124,7 +125,9 @@ class Emulator(Emulation):
         if self._has_begun:
             drives = self._drives.values()
             rows = np.array([drive.joint_command() for drive in drives]).T
-            self.robot.command(rows, needs_watchdog=not all(d.is_unattended for d in drives), is_own=is_own)
+            needs_watchdog = not all(drive.is_unattended for drive in drives)
+            with commands_spared(self.robot):
+                self.robot.command(rows, needs_watchdog=needs_watchdog, is_own=is_own)
 
     def receive(self) -> bool:
         now, frames = time.monotonic(), self._port.take()
@@ -164,6 +167,8 @@ class Emulator(Emulation):
             assert frame is not None
             for name, layout in protocol.requests:
                 if (codes := layout.match(frame)) and (drive := self._drives.get(codes["id"])):
+                    if is_lost(self.robot, "command"):
+                        return None
                     drive.heard_at = self._now
                     cause = drive.obey(protocol, name, layout, codes)
                     if cause in _HARMLESS:
@@ -175,7 +180,8 @@ class Emulator(Emulation):
                     if cause != "register" or layout.is_extended:  # the others have no way to say no
                         reply = drive.reply(protocol, name, codes, is_fd=frame.is_fd)
                         self._occupy(reply, now)
-                        self._replies.append((self._busy_until - _PROMPT_BACKLOG, reply))
+                        if not is_lost(self.robot, "sensor"):
+                            self._replies.append((self._busy_until - _PROMPT_BACKLOG, reply))
                     return name
         if frame is not None and self._is_a_reply(frame):
             # Whoever drives a real motor must never be given a simulated one's state.
