@@ -6,6 +6,7 @@ import struct
 import subprocess
 import time
 from contextlib import closing, contextmanager
+from types import SimpleNamespace
 
 import can
 import pytest
@@ -159,6 +160,31 @@ def test_a_flood_is_dropped_and_a_slow_bus_delays_the_replies(tmp_path):
         program.write((GO_TO_1.replace(" ", "") + "\r").encode() * 60)
         bus.tick()
         assert bus.counts == {"overload": 60} and bus.robot.mode == "waiting" and "faster" in bus.failures[0]
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """The bus's, which only the test moves."""
+    clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
+    monkeypatch.setattr("rtsim.hardware.mit_can.emulator.time", clock)
+    return clock
+
+
+def test_a_frame_acts_only_when_the_bus_has_carried_it(tmp_path, clock):
+    with talking(tmp_path, config="bitrate = 10000") as (bus, program):
+        program.ask(ENABLE, GO_TO_1)
+        for clock.now, mode in ((0.019, "waiting"), (0.021, "active")):  # two frames take 22.2 ms
+            bus.tick(2)
+            assert bus.robot.mode == mode
+
+
+def test_the_start_of_a_flood_moves_nothing_either(tmp_path, clock):
+    with talking(tmp_path, config="bitrate = 250000") as (bus, program):  # 112 frames in 50 ms
+        program.ask(ENABLE, DAMP)
+        before = bus.command
+        assert program.ask(*[GO_TO_1] * 180) == []
+        clock.now = 1.0
+        assert program.ask() == [] and bus.command == before and bus.counts == {"overload": 180}
 
 
 def test_a_lost_frame_stays_lost_when_another_drive_gets_one(tmp_path):

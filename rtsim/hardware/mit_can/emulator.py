@@ -17,14 +17,14 @@ from rtsim.hardware.mit_can.drive import EmulatedDrive
 from rtsim.hardware.mit_can.frames import Frame, seconds_on_bus
 from rtsim.hardware.mit_can.loss import commands_spared, is_lost
 from rtsim.hardware.mit_can.makers import OVERHEATED, TIMED_OUT, Maker
-from rtsim.hardware.mit_can.ports import Adapter, Port, SlcanTerminal, split_interface
+from rtsim.hardware.mit_can.ports import MAX_BATCH, Adapter, Port, SlcanTerminal, split_interface
 from rtsim.hardware.terminal import is_free
 from rtsim.protocol.robot import ACTIVE, SAFE
 from rtsim.scene.models import Scene
 from rtsim.server.exchange import Sensed
 
 _MAX_BACKLOG = 0.05  # seconds of frames that an adapter's queue holds
-_PROMPT_BACKLOG = 0.002  # a reply that is due sooner than this does not wait for a tick
+_PROMPT_BACKLOG = 0.002  # a frame that is due sooner than this does not wait for a tick
 _MAX_STALE_BATCHES = 64
 _CAUSES = {
     "malformed": "were rejected: they were cut, or had a wrong length or checksum",
@@ -82,6 +82,7 @@ class Emulator(Emulation):
         self._drives = {each.id: EmulatedDrive(each, self._settings.timeout) for each in self._wiring}
         for drive, q in zip(self._drives.values(), self.robot.model.encoders().q.tolist(), strict=True):
             drive.measure(0.0, q, 0.0)  # a program may ask before the first readings have come
+        self._queue = deque[tuple[float, Frame | None]]()  # what the bus has yet to carry, and by when
         self._replies = deque[tuple[float, Frame]]()
         self._empty_at = self._busy_until = time.monotonic()
         self._is_flooded = self._has_begun = self._is_resting = False
@@ -108,7 +109,7 @@ class Emulator(Emulation):
                 has_stopped = True
         if has_stopped:
             self._command(is_own=True)
-        self._send_replies()
+        self._deliver()
 
     def tend(self) -> None:
         for drive, degrees in zip(self._drives.values(), self.robot.model.temperature.tolist(), strict=True):
@@ -133,23 +134,33 @@ class Emulator(Emulation):
         now, frames = time.monotonic(), self._port.take()
         if not frames:
             self._empty_at = now
+            self._deliver()
             return False
         # They may have waited while the simulator was held up, and the bus had all of that time for them.
         self._busy_until = max(self._busy_until, self._empty_at)
         self._is_flooded &= self._busy_until > now
         for frame in frames:
             self._occupy(frame or Frame(0, b""), now)
+            self._queue.append((self._busy_until - _PROMPT_BACKLOG, frame))
         if self._is_flooded:
             self.robot.reject("overload")  # once, since that takes longer than a frame does
-            for _ in frames[1:]:
+            for _ in range(len(self._queue) - 1):
                 self.robot.count("overload")
-            return True
-        requests = {self._answer(frame, now) for frame in frames} - {None}
+            self._queue.clear()
+        elif len(frames) < MAX_BATCH // 2:  # or more may be waiting, and show these to be a flood
+            self._deliver()
+        return True
+
+    def _deliver(self) -> None:
+        """The drives get the frames that the bus has carried by now."""
+        now, requests = time.monotonic(), set[str]()
+        while self._queue and self._queue[0][0] <= now:
+            if request := self._answer(self._queue.popleft()[1], now):
+                requests.add(request)
         self._send_replies()  # first, since some programs wait only 1 ms
         # In safe mode, a program that only asks does not take over.
         if requests and (self.robot.mode == ACTIVE or requests & {"command", "disable"}):
             self._command()
-        return True
 
     def _occupy(self, frame: Frame, now: float) -> None:
         """Without stuff bits, so that no real bus is ever found to be too fast."""
