@@ -59,6 +59,24 @@ def test_a_log_plays_with_the_scenes_delay_and_an_unlogged_joint_is_held(tmp_pat
     assert any("held in the scene's pose: b" in each for each in report["warnings"])
 
 
+@pytest.mark.parametrize("storage", ["SQLITE3", "MCAP"])
+def test_a_bags_commands_play_with_the_scenes_gains(tmp_path, rtsim, storage):
+    rosbag2, typesys = pytest.importorskip("rosbags.rosbag2"), pytest.importorskip("rosbags.typesys")
+    store, kind = typesys.get_typestore(typesys.Stores.LATEST), "sensor_msgs/msg/JointState"
+    with rosbag2.Writer(tmp_path / "bag", version=9, storage_plugin=rosbag2.StoragePlugin[storage]) as bag:
+        topics = [bag.add_connection(f"/joint_{t}", kind, typestore=store) for t in ("states", "commands")]
+        for time, q, dq, tau, target, *_ in wheel_rows(seconds=1.0):
+            stamp = 17 * 10**17 + round(time * 1e9)
+            when = store.types["builtin_interfaces/msg/Time"](*divmod(stamp, 10**9))
+            header = store.types["std_msgs/msg/Header"](when, "")
+            for topic, fields in zip(topics, (([q], [dq], [tau]), ([target], [], [])), strict=True):
+                message = store.types[kind](header, ["a"], *map(np.array, fields))
+                bag.write(topic, stamp + 10**6, store.serialize_cdr(message, kind))
+    for kp, status in ((20, 0), (5, 1)):
+        scene = write_robot(tmp_path, "a", f"hold_kp = {kp}", "hold_kd = 1")
+        assert rtsim("replay", "bag", "--scene", scene, "--tolerance", 0.002)[0] == status
+
+
 def test_it_says_when_the_two_part_and_plots_them(tmp_path, rtsim):
     log = save(tmp_path / "log.csv", wheel_rows(load=lambda time: 3.0 * (time >= 1)))
     scene = write_robot(tmp_path, "a")
