@@ -182,7 +182,7 @@ def test_a_check_that_cannot_apply_is_skipped_everywhere(cli, rtsim_run):
     assert [check["skipped"] for check in cli.report()["checks"]] == [False, True]
     assert "timing.lateness" in cli.report()["warnings"][0]
     assert "<skipped" in (cli.folder / "junit.xml").read_text()
-    assert "<td>skipped</td>" in (cli.folder / "page.html").read_text()
+    assert ">skipped</td>" in (cli.folder / "page.html").read_text()
     with pytest.warns(UserWarning, match="skipped the check 'timing.lateness'"):
         rtsim_run(cli.folder / "pendulum.toml", lambda robot, sensors: {"tau": 0.0}, duration=0.01)
 
