@@ -5,7 +5,9 @@ from collections import Counter
 import numpy as np
 
 from rtsim.base.arrays import Array
+from rtsim.base.errors import Error
 from rtsim.hardware.emulation import Emulation
+from rtsim.protocol.robot import COMMAND_ROWS
 from rtsim.server.exchange import ForeignExchange, Sensed
 from rtsim.server.simulated import SimulatedBackend
 from rtsim.tick.compiled import records, requests
@@ -27,6 +29,7 @@ class Emulated(ForeignExchange):
         self._emulation, self._causes = emulation, _CAUSES | dict(emulation.causes)
         self._counts = Counter[str]()
         self._heard_at = 0.0
+        self._shape = len(COMMAND_ROWS), len(robot.description.joints)
 
     def join(self, core: Core, number: int) -> None:
         super().join(core, number)
@@ -64,6 +67,8 @@ class Emulated(ForeignExchange):
         """
         if self._core.t.is_closed:
             return False
+        if (rows := np.asarray(rows, float)).shape != self._shape:  # NumPy would spread it over the joints
+            raise Error(f"the emulation gave a command of the shape {rows.shape}, not {self._shape}")
         if not np.isfinite(rows).all() or np.count_nonzero(rows[3:] < 0):
             self.reject("invalid")
             return False
@@ -81,7 +86,7 @@ class Emulated(ForeignExchange):
         self._core.request(requests.REJECT, self._number)
         if fails and self._counts[cause] == 1:
             self.fail(
-                "invalid", f"commands for {self.name} {self._causes[cause]}, the first at {self.time:.6g} s"
+                "invalid", f"commands for {self.name} {self._words(cause)}, the first at {self.time:.6g} s"
             )
 
     def count(self, cause: str) -> None:
@@ -136,9 +141,12 @@ class Emulated(ForeignExchange):
 
     def counts(self) -> dict[str, int]:
         """By cause, for the report."""
-        return {cause: self._counts[cause] for cause in self._causes}
+        return {cause: self._counts[cause] for cause in (*self._causes, *self._counts)}
 
     def remarks(self, earlier: Counter[str] | None = None) -> list[str]:
         """A vendor's interface has no error packet, so the user is told instead."""
         counts = Counter(self.counts()) + (earlier or Counter())
-        return [f"{count} commands {self._causes[cause]}" for cause, count in counts.items()]
+        return [f"{count} commands {self._words(cause)}" for cause, count in counts.items()]
+
+    def _words(self, cause: str) -> str:
+        return self._causes.get(cause, f"had the fault {cause!r}")

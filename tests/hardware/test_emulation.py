@@ -19,6 +19,7 @@ from wire_scenes import wheel_scene
 import rtsim
 from rtsim.base.errors import UsageError
 from rtsim.hardware import Address
+from rtsim.hardware.emulated import Emulated
 from rtsim.recording.reader import Reader
 from rtsim.run.controller import parse_command
 from rtsim.run.emulation import emulated_robot
@@ -102,6 +103,23 @@ def test_real_time_counts_each_cause_in_the_report(tmp_path):
     assert report["failures"][0].startswith("commands for wheel were cut short, the first at")
     assert "2 commands were cut short" in report["warnings"]
     assert report["wall_time"] >= 0.199 and angle(report) == after(0.2)
+
+
+def test_a_cause_that_a_plugin_has_no_words_for_counts_all_the_same(tmp_path, monkeypatch):
+    monkeypatch.setattr(toy_family.Toy, "causes", {})
+    report = make_run(wheel_scene(tmp_path), "cut", "odd").execute()
+    assert report["robots"]["wheel"]["emulation"] == {"invalid": 0, "latched": 0, "cut": 2, "odd": 2}
+    assert report["failures"][0].startswith("commands for wheel had the fault 'cut', the first at")
+    assert "2 commands had the fault 'odd'" in report["warnings"]
+
+
+@pytest.mark.parametrize(("rows", "passes"), [([[2], [0], [0], [0], [0]], True), ([2.0], False)])
+def test_a_plugins_command_is_not_spread_over_rows_or_joints(tmp_path, monkeypatch, rows, passes):
+    command = Emulated.command
+    monkeypatch.setattr(Emulated, "command", lambda robot, given: command(robot, rows))
+    report = make_run(wheel_scene(tmp_path)).execute()
+    assert report["passed"] == passes
+    assert angle(report) == after(0.2) if passes else "shape (1,), not (5, 1)" in report["failures"][0]
 
 
 def test_a_program_that_leaves_is_damped_and_replays_with_the_emulations_physics(tmp_path):
