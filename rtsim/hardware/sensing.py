@@ -58,7 +58,7 @@ def _in_packet_order(
 def match_sensors(robot: str, device: Device, scene: Expected, joints: Mapping[str, int]) -> Sensors:
     """`joints` are those of the packets, each with its index on the device."""
     imus = _match(scene.imus, device.imus, device.aliases)
-    if not imus and scene.imus and device.imus and 1 in (len(scene.imus), len(device.imus)):
+    if not imus and len(scene.imus) == 1 and device.imus:
         imus = {scene.imus[0]: device.imus[0]}  # the main IMU, which each scene names as it likes
     imus = _in_packet_order(robot, "IMU", scene.imus, device.imus, imus)
     wrenches = _match(scene.force_sensors, device.force_sensors, device.aliases)

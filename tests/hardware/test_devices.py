@@ -66,6 +66,7 @@ def test_a_scenes_only_imu_may_have_a_name_of_its_own_and_an_alias_matches(tmp_p
         ("force_sensor", ["wrist", "base"], ["base"]),
         ("imu", ["wrist", "foot"], ["one", "two"]),
         ("imu", ["wrist", "imu"], ["imu"]),
+        ("imu", ["wrist", "chest"], ["imu"]),
     ],
 )
 def test_no_sensor_takes_anothers_place(tmp_path, kind, wanted, offered):
