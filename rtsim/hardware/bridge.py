@@ -8,7 +8,6 @@ import time
 import warnings
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
@@ -220,8 +219,8 @@ class Bridge(Backend, Robot):
 
 def _lock(address: Address) -> socket.socket:
     """Claim the robot with an abstract socket, which is freed once the bridge and its guard have ended."""
-    path = Path(address.interface)
-    place = f"{path.resolve() if '/' in address.interface else path} {address.domain}"
+    is_file = "/" in address.interface and "://" not in address.interface
+    place = f"{address.port.resolve() if is_file else address.interface} {address.domain}"
     lock = socket.socket(socket.AF_UNIX)
     try:
         lock.bind(b"\0rtsim-hardware-" + hashlib.sha256(place.encode(errors="replace")).hexdigest().encode())

@@ -42,6 +42,12 @@ class Address:
     # The guard's device is there only to damp. The robot may be moving, so refuse as little as possible.
     is_guard: bool = False
 
+    @property
+    def port(self) -> Path:
+        """The interface as a file, without a driver such as `slcan:`."""
+        driver, colon, channel = self.interface.partition(":")
+        return Path(channel if colon and "/" not in driver else self.interface).absolute()
+
 
 class Device(ABC):
     """The connection to one real robot. Subclass it to add a family of hardware.

@@ -40,10 +40,7 @@ class Vendor:
     def file(self) -> Path | None:
         """The port, if the interface is not on a network. A private network does not keep files apart."""
         interface = self.address.interface
-        if interface == "lo" or address_in(interface):
-            return None
-        driver, colon, channel = interface.partition(":")
-        return Path(channel if colon and "/" not in driver else interface).absolute()
+        return None if interface == "lo" or address_in(interface) else self.address.port
 
     @property
     def takes_turns(self) -> bool:

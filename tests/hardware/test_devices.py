@@ -15,7 +15,7 @@ from wire_support import Peer, serving, wait_until
 
 import rtsim
 from rtsim.base.errors import FileError, ModelWarning, UsageError
-from rtsim.hardware import Expected
+from rtsim.hardware import Address, Expected, bridge
 from rtsim.protocol.sensors import SensorFacts
 from rtsim.recording import read
 from rtsim.run import hardware
@@ -320,3 +320,12 @@ def test_an_arms_target_ends_just_past_its_range_but_a_legs_does_not(tmp_path, b
         made.step()
         drive(made, q=[0.0, 3.4], kp=1.0)
         assert device.last("a")[1] == 3.4  # one that has sunk further does not snap back
+
+
+@pytest.mark.parametrize("form", ["{}/can", "slcan:{}/can", "slcan:{}/link", "slcan:socket://127.0.0.1/{}"])
+def test_a_second_bridge_is_refused_from_any_folder_and_by_any_name(tmp_path, monkeypatch, form):
+    (tmp_path / "link").symlink_to("can")
+    with bridge._lock(Address("bench", form.replace("link", "can").format(tmp_path))):
+        monkeypatch.chdir(tmp_path)
+        with pytest.raises(UsageError, match="another rtsim hardware"):
+            bridge._lock(Address("bench", form.format(tmp_path)))
