@@ -199,7 +199,8 @@ class Bridge(Backend, Robot):
             try:
                 self._stop_driving()
                 self._write(time.monotonic())
-                Damper(self._device, self._orders.end).settle(lambda: guard.stamp(time.monotonic()))
+                grace = _SECONDS_OF_GRACE if self._device.exclusive else 0.0
+                Damper(self._device, self._orders.end).settle(lambda: guard.stamp(time.monotonic() + grace))
                 guard.stamp(time.monotonic() + _SECONDS_TO_RELEASE)  # its writes would undo a slow release
                 self._device.release()
             except (Error, OSError) as error:

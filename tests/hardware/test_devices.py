@@ -1,6 +1,7 @@
 """What a device says of itself reaches the controller, and shapes what the bridge writes to it."""
 
 import math
+import time
 from contextlib import closing
 from dataclasses import replace
 
@@ -329,3 +330,13 @@ def test_a_second_bridge_is_refused_from_any_folder_and_by_any_name(tmp_path, mo
         monkeypatch.chdir(tmp_path)
         with pytest.raises(UsageError, match="another rtsim hardware"):
             bridge._lock(Address("bench", form.format(tmp_path)))
+
+
+@pytest.mark.parametrize("exclusive", [False, True])
+def test_a_guard_that_would_kill_gives_the_final_damping_a_second_more(tmp_path, exclusive):
+    with bridged(Bench(exclusive=exclusive), scene_of(tmp_path)) as made:
+        drive(made, tau=1.0)
+        leads = []
+        made._guard.stamp = lambda stamp: leads.append(stamp - time.monotonic())
+    settling = leads[1 + exclusive : -1]  # between the first damping and the release
+    assert settling and all((lead > 0) == exclusive for lead in settling)
