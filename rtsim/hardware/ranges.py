@@ -15,6 +15,8 @@ from rtsim.scene.models import SceneModel
 
 # A joint that leans on its hard stop reads a little past it, by its calibration and the stop's give.
 _TURNING_TOLERANCE, _SLIDING_TOLERANCE = 0.1, 0.005  # rad and m
+# A Go2 that lies down has its calves 0.09 rad past their range, and a breach makes a legged robot fall.
+_TOLERANCES_IF_FLOATING = 2
 _MAX_TOLERANCES_AT_START = 5  # any further out, its zero or the scene is wrong
 
 
@@ -46,8 +48,9 @@ def enforce_ranges(wiring: Wiring, model: SceneModel, q: Array) -> Ranges:
                 f"{joint.name} is at {q[index]:.3g}, far outside its range of {joint.lower:g} to "
                 f"{joint.upper:g}; check its zero and its direction with --read-only, or move it by hand"
             )
-        bounds[0, index] = min(joint.lower - tolerance, q[index] - tolerance / 2)
-        bounds[1, index] = max(joint.upper + tolerance, q[index] + tolerance / 2)
+        give = tolerance * (_TOLERANCES_IF_FLOATING if model.mechanism.floats else 1)
+        bounds[0, index] = min(joint.lower - give, q[index] - tolerance / 2)
+        bounds[1, index] = max(joint.upper + give, q[index] + tolerance / 2)
     if description.limits is None and not np.isfinite(bounds).any():
         return unlimited(wiring)
     # An arm's target is cut off just past the limit: a joint with no stop there then breaches it slowly, and

@@ -279,6 +279,7 @@ def breaches(made, device, positions):
         ("", [0.0, 3.09, -2.09, 3.11], 3.11),  # it may lean on a stop
         ("", [-2.3, -2.34, 0.0, -2.3, -2.36], -2.36),  # and lie down as it lay at the start
         ("limits = { speed = 9.0, position.b = [-1, 1] }", [0.0, -2.11], -2.11),
+        ('base = "floating"', [0.0, -2.12, 3.19, -2.21], -2.21),  # a leg that is lain on gives more
         ("limits = { position.a = [-1, 1] }", [1.01], 1.01),
         ("limits = { position_margin = -1.0 }", [3.9, 4.1], 4.1),
     ],
