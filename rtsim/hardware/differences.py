@@ -43,6 +43,10 @@ def differences(kind: str, model: SceneModel, dt: float, wiring: Wiring, cycle: 
         here, there = (" ".join(getattr(each, key)) for each in (real, simulated))
         if there and here != there:
             yield f"the remote's {key} are {here or 'none'} here, but {there} in the scene"
+    for job in ("stop", "rearm"):
+        here, there = (" with ".join(sorted(getattr(each, f"{job}_buttons"))) for each in (real, simulated))
+        if there and here != there:
+            yield f"the remote's {job} is {here or 'no button'} here, but {there} in the scene"
 
 
 def _by_joint(what: str, names: Sequence[str], real: Array, simulated: Array) -> Iterator[str]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from rtsim.base.arrays import Array
 from rtsim.base.errors import UsageError
+from rtsim.base.families import MIN_CYCLES_IN_WATCHDOG
 from rtsim.base.names import no_such
 from rtsim.hardware.device import Device, Expected
 from rtsim.hardware.family import family_of
@@ -18,7 +19,6 @@ from rtsim.scene.schema import RobotSpec
 from rtsim.scene.sensors import other_sensors
 
 _GAINS = ("safe_kp", "safe_kd", "hold_kp", "hold_kd")
-_MIN_CYCLES_IN_WATCHDOG = 3
 
 
 def match_joints(
@@ -71,9 +71,9 @@ class Wiring:
         names, family = list(device.joints), family_of(kind)
         spec = model.spec if model else RobotSpec(name=kind)
         assert isinstance(spec, RobotSpec)
-        if spec.watchdog < _MIN_CYCLES_IN_WATCHDOG * device.dt:
+        if spec.watchdog < MIN_CYCLES_IN_WATCHDOG * device.dt:
             raise UsageError(
-                f"the watchdog, {spec.watchdog:g} s, must be at least {_MIN_CYCLES_IN_WATCHDOG} of the "
+                f"the watchdog, {spec.watchdog:g} s, must be at least {MIN_CYCLES_IN_WATCHDOG} of the "
                 f"robot's cycles of {device.dt:g} s"
             )
         matched = match_joints(model, kind, names, device.aliases) if model else {}

@@ -213,6 +213,10 @@ def test_the_bridge_says_where_the_scene_differs(tmp_path):
     period, effort, only = found('family = "toy"', dt=0.02, effort=3.0, position_only=True)
     assert "cycle = 0.02" in period and "only follow positions" in only
     assert effort == "the effort of axle is 3 here, but 1000 in the scene"
+    assert found('family = "toy"', stop_buttons=(), rearm_buttons=("halt", "go")) == [
+        "the remote's stop is no button here, but halt in the scene",
+        "the remote's rearm is go with halt here, but go in the scene",
+    ]
     with pytest.raises(FileError, match="stands for a toy, and this is a unitree-g1"):
         require_family("unitree-g1", load_scene(wheel_scene(tmp_path, 'family = "toy"')).models[0])
 
