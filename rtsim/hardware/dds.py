@@ -22,8 +22,8 @@ try:
     from cyclonedds.domain import Domain, DomainParticipant
     from cyclonedds.idl import annotations, make_idl_struct
     from cyclonedds.idl import types as types
-    from cyclonedds.pub import DataWriter
-    from cyclonedds.sub import DataReader
+    from cyclonedds.pub import DataWriter, Publisher
+    from cyclonedds.sub import DataReader, Subscriber
     from cyclonedds.topic import Topic
 except ImportError:
     raise UsageError('DDS needs cyclonedds: run pip install ".[unitree]" or ".[ros2]"') from None
@@ -125,12 +125,27 @@ def _bind_to_interface(descriptors: set[int], interface: str) -> None:
 
 
 class _Domain:
-    """Cyclone allows a process one configuration of each domain, which must outlive its participants."""
+    """Cyclone allows a process one configuration of each domain, which must outlive its participants.
+
+    It keeps every topic until it closes. Cyclone frees a deleted topic's type in the background, and the
+    binding can crash if it makes a topic of that type meanwhile.
+    """
 
     def __init__(self, interface: str, number: int) -> None:
         before, self.log, self.participants = _udp_descriptors(), DropLog(), 0
         self.entity = Domain(number, configuration(interface, self.log.configuration))
         _bind_to_interface(_udp_descriptors() - before, interface)
+        self.participant = DomainParticipant(number)
+        self._topics: dict[tuple[str, type], Any] = {}
+
+    def topic(self, name: str, kind: Any) -> Any:
+        if (name, kind) not in self._topics:
+            self._topics[name, kind] = Topic(self.participant, name, kind)
+        return self._topics[name, kind]
+
+    def close(self) -> None:
+        self.participant.__del__()
+        self.entity.__del__()
 
 
 _domains: dict[tuple[str, int], _Domain] = {}
@@ -157,37 +172,32 @@ class Participant:
         try:
             if self._key not in _domains:
                 _domains[self._key] = _Domain(interface, domain)
-            self._participant = DomainParticipant(domain)
         except (DDSException, UnicodeError):
             raise UsageError(f"cannot start DDS on {self.place}; is it up, with an IPv4 address?") from None
-        _domains[self._key].participants += 1
-        self.log, self._is_open = _domains[self._key].log, True
-        self._topics: dict[tuple[str, type], Any] = {}
-
-    def _topic(self, name: str, kind: Any) -> Any:
-        """Each is kept, so that no thread frees one in the background while the next is made."""
-        if (name, kind) not in self._topics:
-            self._topics[name, kind] = Topic(self._participant, name, kind)
-        return self._topics[name, kind]
+        self._domain = shared = _domains[self._key]
+        shared.participants += 1
+        self._readers, self._writers = Subscriber(shared.participant), Publisher(shared.participant)
+        self.log, self._is_open = shared.log, True
 
     def reader(self, topic: str, kind: Any, depth: int = 1, *policies: Any) -> Any:
         """Make a reader. It is best effort, which matches a writer of either reliability."""
         qos = Qos(Policy.Reliability.BestEffort, Policy.History.KeepLast(depth), *policies)
-        return DataReader(self._participant, self._topic(topic, kind), qos)
+        return DataReader(self._readers, self._domain.topic(topic, kind), qos)
 
     def writer(self, topic: str, kind: Any, *policies: Any) -> Any:
         """Make a writer. It is reliable, which matches a reader of either kind, but it never blocks."""
         qos = Qos(Policy.Reliability.Reliable(max_blocking_time=0), Policy.History.KeepLast(1), *policies)
-        return DataWriter(self._participant, self._topic(topic, kind), qos)
+        return DataWriter(self._writers, self._domain.topic(topic, kind), qos)
 
     def close(self) -> None:
         """Leave the domain, with all readers and writers. The binding has no other way than its finalizer."""
         if self._is_open:
-            self._is_open, domain = False, _domains[self._key]
-            self._participant.__del__()
-            domain.participants -= 1
-            if not domain.participants:
-                _domains.pop(self._key).entity.__del__()
+            self._is_open = False
+            self._writers.__del__()
+            self._readers.__del__()
+            self._domain.participants -= 1
+            if not self._domain.participants:
+                _domains.pop(self._key).close()
 
 
 class Subscription:

@@ -2,6 +2,7 @@
 
 import re
 import socket
+from contextlib import closing
 from pathlib import Path
 
 import psutil
@@ -12,6 +13,7 @@ from wire_support import wait_until
 
 from rtsim.hardware import dds
 from rtsim.hardware.dds_log import DropLog
+from rtsim.hardware.unitree.messages import HG_IMU, Message
 
 
 def udp_sockets():
@@ -30,6 +32,20 @@ def test_every_socket_is_bound_to_the_interface_and_is_closed_with_the_last_part
     assert own <= udp_sockets()
     second.close()
     assert not own & udp_sockets()
+
+
+def test_a_topic_is_made_once_in_a_domain_and_a_close_takes_only_its_own_readers(monkeypatch):
+    """To make it again while Cyclone frees the last one would crash, once in some hundred times."""
+    made, topic, domain = [], dds.Topic, 101 + new_domain() % 10
+    monkeypatch.setattr(dds, "Topic", lambda *given: made.append(given[1]) or topic(*given))
+    with closing(dds.Participant("lo", domain)) as staying:
+        publication = dds.Publication(staying, "rt/imu", HG_IMU)
+        for _ in range(3):
+            with closing(dds.Participant("lo", domain)) as passing:
+                subscription = dds.Subscription(passing, "rt/imu", HG_IMU)
+                assert publication.write(Message(HG_IMU).pack()) and subscription.take()
+            wait_until(lambda: not publication.reader_count())
+    assert made == ["rt/imu"]
 
 
 def test_on_loopback_there_is_no_other_peer_and_multicast_cannot_leave():
@@ -67,8 +83,6 @@ if __name__ == "__main__":
     from cyclonedds.sub import DataReader
     from cyclonedds.topic import Topic
     from dds_support import cyclone_peer
-
-    from rtsim.hardware.unitree.messages import HG_IMU, Message
 
     publication = dds.Publication(dds.Participant("lo", 0), "rt/imu", HG_IMU)
     for setting in ("true", "false"):
