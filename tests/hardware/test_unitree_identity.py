@@ -183,6 +183,13 @@ def test_a_hot_or_faulty_motor_of_a_g1_is_trouble_and_is_passed_on():
     assert (read().trouble, read().error[3]) == ("left_knee_joint-error", 0x80000000)
 
 
+def test_ignored_bits_of_an_error_word_are_passed_on_and_hide_no_others(tmp_path):
+    read = reader(robot := StandIn("unitree-g1"), settings(tmp_path, "ignored_errors = 0x40000000"))
+    for word, trouble in [(0x40000000, None), (0x40000001, "left_knee_joint-error")]:
+        robot.motors["motorstate"][3] = word
+        assert (read().trouble, read().error[3]) == (trouble, word)
+
+
 def test_a_hot_or_faulty_motor_of_a_go2_is_trouble():
     read = reader(robot := StandIn("unitree-go2"))
     robot.motors["reserve"][:12, 1], robot.motors["lost"][:12] = 602, 5  # a rate and a count, not errors

@@ -38,6 +38,7 @@ class UnitreeSettings(msgspec.Struct, forbid_unknown_fields=True):
     assume_released: bool = False
     assume_kind: bool = False
     needs_remote: bool = True
+    ignored_errors: Annotated[int, msgspec.Meta(ge=0, le=0xFFFFFFFF)] = 0  # bits of the motors' error words
     mode_machine: Annotated[int, msgspec.Meta(ge=0, le=255)] | None = None
 
 
@@ -91,7 +92,7 @@ class Unitree(Device):
             command["head"], command["level_flag"] = robots.GO_HEAD, robots.GO_LOW_LEVEL
         joints = self._state.motor_indices("motor_state", MEASURED, used)
         self._measured = np.append(joints, self._state.index("imu_state") + np.arange(10))
-        self._health = MotorHealth(model, self._state, slots)
+        self._health = MotorHealth(model, self._state, slots, self._settings.ignored_errors)
         self._remote = state["wireless_remote"].data
         self._last_remote: tuple[float, ...] = ()
         self._remote_heard_at = math.inf  # a simulator may never have one

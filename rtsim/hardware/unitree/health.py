@@ -12,7 +12,8 @@ MAX_CASING, MAX_WINDING = 85, 120  # °C, from terminations.hpp of unitree_sdk2
 class MotorHealth:
     """Reads them from a LowState. They seldom change, so most cycles only compare their bytes."""
 
-    def __init__(self, model: UnitreeModel, message: Message, slots: dict[str, int]) -> None:
+    def __init__(self, model: UnitreeModel, message: Message, slots: dict[str, int], ignored: int) -> None:
+        self._heeded = ~np.uint32(ignored)
         self._joints, self._slots = list(slots), list(slots.values())
         motors = message.fields["motor_state"]
         if model.is_hg:
@@ -34,6 +35,7 @@ class MotorHealth:
             self._last, self._trouble = current, None
             state.temperature[:], state.error[:] = self._winding[self._slots], self._error[self._slots]
             is_hot = (self._casing[self._slots] > MAX_CASING) | (state.temperature > MAX_WINDING)
-            for index in np.flatnonzero(is_hot | (state.error != 0))[:1]:
+            has_error = (self._error[self._slots] & self._heeded) != 0
+            for index in np.flatnonzero(is_hot | has_error)[:1]:
                 self._trouble = f"{self._joints[index]}-{'hot' if is_hot[index] else 'error'}"
         return self._trouble
