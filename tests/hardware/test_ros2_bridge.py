@@ -25,6 +25,8 @@ ODOMETRY = SensorFacts("mocap", "odometry", OdometrySpec(name="mocap", link="bas
 class Driver(Cycling):
     """Its joints are b and a, each with q, dq and an effort."""
 
+    interval = 10**7  # of its stamps
+
     def __init__(self, folder, config=""):
         self.domain, self.config = new_domain(), folder / "ros.toml"
         self.config.write_text(config)
@@ -34,7 +36,7 @@ class Driver(Cycling):
         self.parts, self.sensors, self.nanoseconds = [("ba", [0.2, 0.1], [2, 1], [20, 10])], {}, 0
 
     def cycle(self):
-        self.nanoseconds += 10**7
+        self.nanoseconds += self.interval
         for names, *arrays in self.parts:
             arrays = [np.array(each, float) for each in arrays]
             self.states.write(cdr.encode_joint_state(self.nanoseconds, tuple(names), arrays))
@@ -152,9 +154,9 @@ def test_sensors_come_in_rtsims_order_and_a_silent_one_is_trouble(tmp_path):
     assert ros.state.trouble == "chest-stale" and ros.counts()["invalid"] == 51
 
 
-@pytest.mark.parametrize("knows_inertias", [True, False])
-def test_the_arms_stiff_safe_gains_hold_it_still_only_because_they_are_lowered(knows_inertias):
-    model, run = load_scene(find_scene("arm")).models[0], Stepped(find_scene("arm"), "ros2")
+def speeds_of_the_held_arm(*, knows_inertias=True, config=None):
+    """In each cycle of a second with stiff gains, and whether the bridge lowered them."""
+    model, run = load_scene(find_scene("arm")).models[0], Stepped(find_scene("arm"), "ros2", config=config)
     expected = expected_of(model)
     arm = run.emulator.model
     assert np.all(np.array(expected.inertias) <= np.diag(arm.mass_matrix()) + 1e-9)
@@ -165,13 +167,40 @@ def test_the_arms_stiff_safe_gains_hold_it_still_only_because_they_are_lowered(k
             )
         )
         ros.claim(0.1)
-    state, command = State(ros), np.zeros((5, len(ros.joints)))
+    state, command, speeds = State(ros), np.zeros((5, len(ros.joints))), []
     command[1], command[3], command[4] = model.pose[: model.visible], model.by_joint("safe_kp")[0], 30.0
     for _ in range(500):
         ros.read(state)
         run.tick()  # the state is a cycle old when its answer arrives
         ros.write(command)
-    assert (np.abs(arm.dq).max() < 0.01) == knows_inertias == bool(ros.counts()["softened"])
+        speeds.append(np.abs(arm.dq).max())
+    return speeds, bool(ros.counts()["softened"])
+
+
+@pytest.mark.parametrize("knows_inertias", [True, False])
+def test_the_arms_stiff_safe_gains_hold_it_still_only_because_they_are_lowered(knows_inertias):
+    speeds, is_softened = speeds_of_the_held_arm(knows_inertias=knows_inertias)
+    assert (speeds[-1] < 0.01) == knows_inertias == is_softened
+
+
+def test_the_gains_suit_a_driver_that_is_slower_than_the_bridge(tmp_path):
+    """With gains for the bridge's own rate, the wrist swings at over 20 rad/s."""
+    (config := tmp_path / "driver.toml").write_text("rate = 25")
+    speeds, _ = speeds_of_the_held_arm(config=config)
+    assert max(speeds[250:]) < 2
+
+
+def test_a_driver_that_is_too_slow_for_efforts_can_only_follow_positions(tmp_path):
+    driver = Driver(tmp_path)
+    driver.interval = 10**8
+    with pytest.raises(UsageError, match="comes only 10 times a second"):
+        driver.connect(AB)
+    driver.config.write_text('command = "position"')
+    assert driver.connect(AB).position_only
+
+
+def test_a_driver_without_stamps_is_timed_by_its_arrivals():
+    assert device._interval([(0, 1.0), (0, 1.0), (0, 1.04)]) == pytest.approx(0.02)
 
 
 def test_it_refuses_a_missing_a_deaf_and_a_driven_robot(tmp_path, monkeypatch):

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Sequence
 from contextlib import ExitStack, closing
 
 import numpy as np
@@ -21,6 +22,7 @@ _SECONDS_OF_LISTENING = 0.2
 _SECONDS_OF_FEEDBACK = 0.05  # a torque that is computed from an older state would push blindly
 _SECONDS_WITHOUT_ODOMETRY = 1.0  # it is often slower than the watchdog
 _CYCLES_OF_DELAY = 3  # from a state to the end of the effort that answers it, with room for jitter
+_STATES_TO_TIME = 6  # of each driver, to learn its rate
 _QUEUED = 8  # several drivers may each publish their own joints
 
 
@@ -53,6 +55,14 @@ class _Sensor:
             self.reading, self.age = reading, 0
 
 
+def _interval(times: list[tuple[float, float]]) -> float:
+    """Between one driver's states, from the stamp and the arrival of each. Stamps are the more exact."""
+    if len(times) < 2:
+        return _SECONDS_TO_GATHER
+    stamps, arrivals = np.diff(times, axis=0).T
+    return float(np.median(stamps) if (stamps > 0).all() else arrivals.mean())
+
+
 class Ros2(Device):
     shared_reading = parks = True
 
@@ -61,7 +71,7 @@ class Ros2(Device):
         self.dt = 1 / config.settings.rate
         self.position_only = config.settings.command == "position"
         self._counts = dict.fromkeys(("malformed", "invalid", "unsent", "softened"), 0)
-        self._watchdog = math.inf
+        self._watchdog, self._blind_after = math.inf, max(_SECONDS_OF_FEEDBACK, 3 * self.dt)
         self._participant = Participant(address.interface, address.domain, USUAL_DOMAIN)
         with ExitStack() as stack:
             stack.enter_context(closing(self._participant))
@@ -91,7 +101,7 @@ class Ros2(Device):
         """Behind a delay T, damping turns into a growing oscillation at kd = π I / 2 T."""
         known = dict(zip(expected.joints, expected.inertias, strict=False)) if expected else {}
         inertias = np.array([known.get(name) or math.inf for name in self.joints])
-        delay = _CYCLES_OF_DELAY * self.dt
+        delay = max(_CYCLES_OF_DELAY * self.dt, self._interval)  # a state is half an interval old on average
         return inertias / (4 * delay**2), inertias / delay
 
     def _sensors_of(self, expected: Expected | None) -> list[_Sensor]:
@@ -116,17 +126,27 @@ class Ros2(Device):
         return message
 
     def _gather(self, expected: Expected | None) -> None:
-        """Learn which joints and sensors there are."""
+        """Learn which joints and sensors there are, and how often the joints' state comes."""
         heard: dict[tuple[str, ...], cdr.JointState] = {}
+        times: dict[tuple[str, ...], list[tuple[float, float]]] = {}
+
+        def timings(joints: Sequence[str]) -> list[list[tuple[float, float]]]:
+            return [each for names, each in times.items() if not set(names).isdisjoint(joints)]
 
         def listen() -> bool:
             """Return whether all of the scene's have been heard."""
-            if (data := self._states.take()) and (message := self._decode(data)) and message.names:
-                heard[message.names] = message
+            for _ in range(_QUEUED):
+                if (data := self._states.take()) and (message := self._decode(data)) and message.names:
+                    heard[message.names] = message
+                    times.setdefault(message.names, []).append((message.nanoseconds / 1e9, time.monotonic()))
             for sensor in self._sensors:
                 sensor.receive(self._counts)
-            has_sensors = all(sensor.reading is not None for sensor in self._sensors)
-            return expected is not None and has_sensors and set(expected.joints) <= set().union(*heard)
+            return (
+                expected is not None
+                and all(sensor.reading is not None for sensor in self._sensors)
+                and set(expected.joints) <= set().union(*heard)
+                and all(len(each) >= _STATES_TO_TIME for each in timings(expected.joints))
+            )
 
         where = f"{self._config.states} on {self._participant.place}"
         if not wait_for(lambda: listen() or heard, _SECONDS_TO_DISCOVER):
@@ -141,6 +161,7 @@ class Ros2(Device):
         self.joints = tuple(name for name in expected.joints if name in names) if expected else names
         if not self.joints:
             raise UsageError(f"{where} has none of the scene's joints, but {some(names)}")
+        self._interval = max(map(_interval, timings(self.joints)))
         self._lacks_speeds = any(
             not (len(each.arrays[1]) and np.isfinite(each.arrays[1][index]))
             for each in heard.values()
@@ -154,6 +175,11 @@ class Ros2(Device):
             raise UsageError(
                 f"{self._config.states} has no velocities, without which an effort cannot damp the robot; "
                 'if it follows positions, set command = "position"'
+            )
+        if self._interval > self._blind_after and not (self.position_only or self._is_guard):
+            raise UsageError(
+                f"{self._config.states} comes only {1 / self._interval:.3g} times a second, too seldom for "
+                'efforts; raise the driver\'s rate, or if it follows positions, set command = "position"'
             )
         rivals = messages.JOINT_STATE.subscription(self._participant, topic)
         if wait_for(rivals.take, _SECONDS_OF_LISTENING):
@@ -218,7 +244,7 @@ class Ros2(Device):
             if self._holds:
                 names = tuple(name for name, gain in zip(self.joints, kp, strict=True) if gain)
                 self._send(names, q[kp > 0], None)
-        elif self._age * self.dt > max(_SECONDS_OF_FEEDBACK, 3 * self.dt):
+        elif self._age * self.dt > self._blind_after:
             self._send(tuple(self.joints), None, np.zeros(len(q)))
         else:  # a JointState has no gains, so the drive's law is computed here
             if (is_stiff := (kp > self._max_kp) | (kd > self._max_kd)).any():
@@ -243,7 +269,8 @@ class Ros2(Device):
         if self._softened.any() and not self._is_guard:
             names = some(name for name, was in zip(self.joints, self._softened, strict=True) if was)
             warn(
-                f"the gains of {names} were lowered, or they would have oscillated; a higher rate allows more"
+                f"the gains of {names} were lowered, or they would have oscillated; higher rates of the "
+                "bridge and the driver allow more"
             )
 
     def counts(self) -> dict[str, int]:
