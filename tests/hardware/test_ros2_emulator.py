@@ -101,6 +101,34 @@ def test_the_arrays_of_ros2_control_have_only_the_joints_with_that_interface(tmp
     assert "1 of position for 3 names" in node.failures()[0]
 
 
+@pytest.mark.parametrize(
+    ("plugin", "threshold", "has_gaps", "warns"),
+    [
+        ("joint_state_topic_hardware_interface/JointStateTopicSystem", " -1 ", True, False),
+        ("joint_state_topic_hardware_interface/JointStateTopicSystem", "0", True, True),
+        ("joint_state_topic_hardware_interface/JointStateTopicSystem", None, True, True),
+        ("mock_components/GenericSystem", None, False, False),
+    ],
+)
+def test_the_plugin_of_ros2_control_gets_only_its_own_states_and_its_threshold_is_checked(
+    tmp_path, monkeypatch, plugin, threshold, has_gaps, warns
+):
+    """It throws at a finite number for a state interface that the joint does not declare."""
+    monkeypatch.setattr(console, "_warnings", {})
+    param = f'<param name="trigger_joint_command_threshold">{threshold}</param>' if threshold else ""
+    position, velocity = '<state_interface name="position"/>', '<state_interface name="velocity"/>'
+    joints = f'<joint name="b">{position}</joint><joint name="a">{position}{velocity}</joint>'
+    hardware = f"<hardware><plugin>{plugin}</plugin>{param}</hardware>"
+    node = Node(tmp_path, tags=f"<ros2_control>{hardware}{joints}</ros2_control>")
+    states = node.listen(messages.JOINT_STATE, "/robot_joint_states")
+    node.run.tick()
+    state = states()
+    gaps = np.isnan([state.position, state.velocity, state.effort])
+    assert state.name == ["a", "b", "c"]
+    assert gaps.tolist() == (has_gaps * np.array([[0, 0, 0], [0, 1, 0], [1, 1, 0]])).tolist()
+    assert any("fall silent" in each for each in console.warnings_so_far()) == warns
+
+
 def test_a_mimic_joint_may_be_named_with_or_without_a_number(tmp_path):
     scene, urdf = write_robot(tmp_path, "abc", *GAINS), tmp_path / "robot.urdf"
     urdf.write_text(

@@ -1,9 +1,12 @@
-"""A robot's URDF for /robot_description, and the command interfaces that it declares."""
+"""A robot's URDF for /robot_description, and what it declares to ros2_control."""
 
 import math
 import warnings
+from collections.abc import Sequence
 
+import numpy as np
 from lxml import etree
+from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
 
 from rtsim.hardware.ros2.settings import INTERFACES
@@ -12,6 +15,8 @@ from rtsim.mechanism.tree import Joint, Mechanism
 from rtsim.scene.models import SceneModel
 
 _UNLIMITED = 1e9  # URDF needs numbers
+_ON_TOPICS = "ros2_control[contains(hardware/plugin, 'JointStateTopicSystem')]"
+THRESHOLD = "trigger_joint_command_threshold"
 
 
 def urdf_of(model: SceneModel) -> etree._Element:
@@ -34,6 +39,21 @@ def declared_interfaces(urdf: etree._Element) -> dict[str, list[str]] | None:
         ]
         for interface in INTERFACES
     }
+
+
+def undeclared_states(urdf: etree._Element, names: Sequence[str]) -> NDArray[np.bool_]:
+    """By interface and joint, what must be NaN: the plugin stops at a number that it has no place for."""
+    lacks = np.zeros((len(INTERFACES), len(names)), bool)
+    for column, name in enumerate(names):
+        if urdf.xpath(joint := f"{_ON_TOPICS}/joint[@name=$name]", name=name):
+            path = f"{joint}/state_interface[@name=$interface]"
+            lacks[:, column] = [not urdf.xpath(path, name=name, interface=each) for each in INTERFACES]
+    return lacks
+
+
+def falls_silent(urdf: etree._Element) -> bool:
+    """Whether the plugin sends no commands while the robot is at its target."""
+    return bool(urdf.xpath(f"{_ON_TOPICS}[not(hardware/param[@name='{THRESHOLD}'] < 0)]"))
 
 
 def _words(*numbers: float) -> str:

@@ -1,5 +1,6 @@
 """The simulator in the place of a robot's ROS 2 driver."""
 
+from collections.abc import Sequence
 from contextlib import ExitStack, closing
 
 import numpy as np
@@ -15,7 +16,13 @@ from rtsim.hardware.device import Address
 from rtsim.hardware.emulation import Emulation, only_robot, with_wired_joints
 from rtsim.hardware.ros2 import cdr, messages
 from rtsim.hardware.ros2.commands import Commands, RejectedError
-from rtsim.hardware.ros2.description import declared_interfaces, urdf_of
+from rtsim.hardware.ros2.description import (
+    THRESHOLD,
+    declared_interfaces,
+    falls_silent,
+    undeclared_states,
+    urdf_of,
+)
 from rtsim.hardware.ros2.settings import USUAL_DOMAIN, Config
 from rtsim.protocol.robot import ACTIVE, SAFE
 from rtsim.scene.description import loose_joints
@@ -80,6 +87,10 @@ class Emulator(Emulation):
         for key, names in given.items():
             (config.place / f"interfaces.{key}").require_known("joint", names, [j.name for j in model.joints])
         self._commands = Commands(model, given or declared_interfaces(urdf))
+        undeclared = undeclared_states(urdf, self._commands.names)
+        self._undeclared = undeclared if undeclared.any() else None
+        if falls_silent(urdf):
+            warn(f"ros2_control will fall silent at its target, and trip the watchdog; set {THRESHOLD} to -1")
         self._nanoseconds = 0
         self._participant = Participant(address.interface, address.domain, USUAL_DOMAIN)
         self.place = self._participant.place
@@ -137,7 +148,10 @@ class Emulator(Emulation):
             clock.write(cdr.encode_clock(now))
         for sensor in self._sensors:  # first, since a node acts on the joints' state
             sensor.send(now, readings.sensors)
-        self._states.write(cdr.encode_joint_state(now, self._commands.names, readings[:3]))
+        joints: Sequence[Array] = readings[:3]
+        if self._undeclared is not None:
+            joints = list(np.where(self._undeclared, np.nan, joints))
+        self._states.write(cdr.encode_joint_state(now, self._commands.names, joints))
 
     def receive(self) -> bool:
         if (data := self._received.take()) is None:
