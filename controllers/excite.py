@@ -44,7 +44,7 @@ class Config(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
     """The keys of `rtsim control excite --config`. docs/controllers.md describes them."""
 
     duration: Annotated[float, msgspec.Meta(ge=2, le=600)] = 30.0
-    joints: list[str] | None = None
+    joints: Annotated[list[str], msgspec.Meta(min_length=1)] | None = None
     amplitude: _Size | dict[str, _Size] = {}
     speed: _Size | dict[str, _Size] = {}
     tolerance: _Size | dict[str, _Size] = {}

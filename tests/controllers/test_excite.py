@@ -2,6 +2,7 @@
 
 import json
 
+import msgspec
 import numpy as np
 import pytest
 from cli_support import REAL, Command
@@ -111,6 +112,11 @@ def test_a_robot_that_is_too_weak_for_its_pose_is_refused(tmp_path):
     path = scene(tmp_path, "arm")
     with pytest.raises(rtsim.Error, match="share of the torque"):
         excite(path, "arm", torque=0.01, duration=2.0).rehearse(rtsim.Simulation.from_file(path)["arm"].q)
+
+
+def test_an_empty_list_of_joints_is_refused():
+    with pytest.raises(msgspec.ValidationError, match="joints"):
+        msgspec.convert({"joints": []}, Config)
 
 
 def test_the_command_takes_the_scene_of_its_run_and_its_recording_plays_back(tmp_path):

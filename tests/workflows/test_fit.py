@@ -87,6 +87,14 @@ def test_an_arm_in_mujoco_is_predicted_ten_times_better_and_its_delay_is_found(a
     assert np.ptp(friction["interval"]) < (0.3 if without == "tau" else 0.05) * friction["value"]
 
 
+def test_what_happened_before_the_first_whole_command_is_not_fitted(arm, tmp_path):
+    tables = {key: table[:9000].copy() for key, table in arm.tables.items() if key != "tau"}
+    tables["command.q"][:3000] = np.nan
+    report = fitted(arm.scene, write_arm_log(tmp_path, tables))
+    assert values(report)["robot.arm.link.command.delay"] == 0.004
+    assert report["error_after"] < report["error_before"] / 10
+
+
 def test_a_joint_that_never_moved_is_undetermined_and_keeps_its_values(arm):
     tables = arm_log(arm.folder, 1, 8.0, reach=[0.7 * (name != STILL) for name in JOINTS])
     report = fitted(arm.scene, write_arm_log(arm.folder, tables, "command"))

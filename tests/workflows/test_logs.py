@@ -110,6 +110,11 @@ def test_what_is_ambiguous_or_wrong_is_named(folder, leg, text, cause, cure):
         assert_clean(from_text(folder, text, leg, **cure))
 
 
+def test_speeds_that_were_left_at_zero_come_from_the_positions(folder, leg):
+    log = from_text(folder, text_of(rows=ROWS * [1, 1, 1, 0, 0, 1, 1]), leg)
+    np.testing.assert_allclose(log.speeds()[1:-1], DQ[1:-1], atol=1e-3)
+
+
 def test_holes_are_bridged_gaps_are_not_and_commands_hold(folder, leg):
     rows = np.column_stack([TIME, Q, Q + 1])
     rows[10, 2] = rows[100:150, 2] = rows[1::2, 3:] = np.nan

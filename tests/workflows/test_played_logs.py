@@ -77,6 +77,18 @@ def test_a_bags_commands_play_with_the_scenes_gains(tmp_path, rtsim, storage):
         assert rtsim("replay", "bag", "--scene", scene, "--tolerance", 0.002)[0] == status
 
 
+def test_nothing_is_played_before_the_first_command(tmp_path, rtsim):
+    rows = wheel_rows(seconds=1.0) + np.eye(7)[0] * 0.5
+    rows[0, 4] = 0.41  # which the robot did not have while it stood still
+    idle = [[row / 200, 0.4, 0, 0, *[np.nan] * 3] for row in range(100)]
+    log, scene = save(tmp_path / "log.csv", np.vstack([idle, rows])), write_robot(tmp_path, "a")
+    log.write_text(log.read_text().replace("nan", ""))
+    code, report, _ = rtsim("replay", log, "--scene", scene, "--tolerance", 0.005)
+    assert code == 0 and report["start"] == approx(0.5)
+    with pytest.raises(Error, match=r"commands from 0\.5 s"):
+        rtsim("replay", log, "--scene", scene, "--end", 0.4)
+
+
 def test_it_says_when_the_two_part_and_plots_them(tmp_path, rtsim):
     log = save(tmp_path / "log.csv", wheel_rows(load=lambda time: 3.0 * (time >= 1)))
     scene = write_robot(tmp_path, "a")

@@ -35,9 +35,10 @@ class Span(NamedTuple):
 def divided(logs: list[Log]) -> tuple[list[Span], list[Span]]:
     """What is fitted, and what is held out. Many short trials go whole to one side."""
     spans = [
-        Span(index, float(log.time[rows.start]), float(log.time[rows.stop - 1]))
+        Span(index, float(log.time[max(rows.start, log.first_commanded)]), float(log.time[rows.stop - 1]))
         for index, log in enumerate(logs)
         for rows in log.stretches
+        if rows.stop > log.first_commanded
     ]
     part, clock = sum(span.end - span.begin for span in spans) / PARTS, 0.0
     edges = [(k + side) * part for k in HELD_OUT for side in (0, 1)][:-1]

@@ -76,6 +76,13 @@ class Log:
             slice(*ends) for ends in pairwise(sorted({0, *gaps.tolist(), *self.restarts, len(self.time)}))
         ]
 
+    @cached_property
+    def first_commanded(self) -> int:
+        """The row that the first command answers. Nothing tells what drove the robot before it."""
+        if self.commands is None:
+            return 0
+        return max(int(np.searchsorted(self.time, self.commands.time[0] + 1e-9)) - 1, 0)
+
     def speeds(self) -> Array:
         """`dq`, or else the differences of `q` within each stretch."""
         if self.dq is not None:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -58,6 +59,8 @@ def read_log(path: Path, model: SceneModel | None = None, options: LogOptions | 
             if np.abs((sizes := np.linalg.norm(table, axis=1, keepdims=True)) - 1).max() > 0.1:
                 raise FileError(f"{path}: its {name} is not a unit quaternion in every row")
             table /= sizes
+    if log.dq is not None and not log.dq.any():  # as a driver leaves what it does not measure
+        log = replace(log, dq=None)
     if kind != "recording":
         _check_speeds(log)
     if kind == "table" and options.angle_unit is None:

@@ -15,6 +15,7 @@ from rtsim.protocol.robot import COMMAND_ROWS
 from rtsim.workflows.logs.log import GAP_PERIODS, GAP_SECONDS, VECTORS, Commands, Log
 
 Key = tuple[str, str]  # a quantity such as "command.kp" or "imu.gyro", and its joint or component
+_LATE = 1.0  # s
 
 
 class Series(NamedTuple):
@@ -109,9 +110,12 @@ def _commands(path: Path, series: Mapping[Key, Series], joints: list[str], start
     time = np.zeros(0)
     for part in given.values():
         time = time if np.array_equal(time, part.time) else np.union1d(time, part.time)
+    time = time[time >= max(part.time[0] for part in given.values())]  # an earlier one is not whole
+    if time[0] > start + _LATE:
+        warn(f"{path}: its commands are not all there before {time[0] - start:g} s")
     rows = np.zeros((len(time), len(COMMAND_ROWS), len(joints)))
     for (row, column), part in given.items():
-        rows[:, row, column] = part.values[np.maximum(np.searchsorted(part.time, time, "right") - 1, 0)]
+        rows[:, row, column] = part.values[np.searchsorted(part.time, time, "right") - 1]
     for column, joint in enumerate(joints):
         has = {name for row, name in enumerate(COMMAND_ROWS) if (row, column) in given}
         if not has:

@@ -139,10 +139,13 @@ class _Player:
 
 
 def _pieces(log: Log, start: float | None, end: float | None, window: float | None) -> list[range]:
-    first = int(np.searchsorted(log.time, (start or 0.0) - 1e-9))
+    first = max(int(np.searchsorted(log.time, (start or 0.0) - 1e-9)), log.first_commanded)
     stop = int(np.searchsorted(log.time, (math.inf if end is None else end) + 1e-9))
+    extent = f"lasts {log.time[-1]:g} s"
+    if log.first_commanded:
+        extent += f", with commands from {log.time[log.first_commanded]:g} s"
     if stop - first < 2:
-        raise UsageError(f"{log.path} lasts {log.time[-1]:g} s, and has fewer than two rows in that span")
+        raise UsageError(f"{log.path} {extent}, and has fewer than two rows in that span")
     cuts = {first, stop, *(rows.start for rows in log.stretches if first < rows.start < stop)}
     if window is not None:
         if window < 2 * log.period:
