@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 import tomllib
 from contextlib import ExitStack
 from types import SimpleNamespace
@@ -201,6 +202,17 @@ def test_a_free_number_of_an_arm_is_fitted_together_with_the_others(tmp_path):
         fitted(*paths, free=["robot.it.drive.j.kd_scale"], keep=["*.body.*"], workers=1), "robot.it.drive.j."
     )
     assert (found["kd_scale"], found["viscous_friction"]) == pytest.approx((1.6, 0.2), rel=0.03)
+
+
+def test_a_sliding_joint_is_judged_in_metres_and_newtons(tmp_path, capsys):
+    cart = robot_of(link("rail"), link("cart"), joint("j", "rail", "cart", "prismatic", axis=(1, 0, 0)))
+    robot, (q, dq) = {"name": "it", "urdf": "robot.urdf"}, waves(3, 4.1, 0.2, 1)
+    real = write_scene(tmp_path, cart, robot=[robot | {"drive": [{"dry_friction": 0.5}]}])
+    record(real, tmp_path / "run.mcap", 4.0, lambda seq, _: np.array([[0], q[seq], dq[seq], [200], [20]]))
+    options = runner.FitOptions(tmp_path / "fitted.toml", html=tmp_path / "fitted.html")
+    runner.run_fit(write_scene(tmp_path, cart, robot=[robot]), [tmp_path / "run.mcap"], options)
+    units = re.findall(r"^(?:q\.j|tau\.j|FITTED).*\d +(\D+?) *$", capsys.readouterr().out, re.M)
+    assert units == ["m", "N", "m"] and ">rad<" not in options.html.read_text()
 
 
 def test_a_payload_weighs_on_a_robot_that_carries_its_own_weight(tmp_path):

@@ -6,14 +6,13 @@ import numpy as np
 
 from rtsim.base.arrays import Array
 
-UNITS = {"q": "rad", "tau": "N m", "position": "m", "orientation": "rad"}
-
 
 class Curves(NamedTuple):
     """Of one signal. Tables have a row for each of all `times`, and a column for each of `names`."""
 
     signal: str
     names: list[str]
+    units: list[str]  # of each of the names
     times: list[Array]  # of each piece
     measured: Array
     simulated: list[Array]  # before and after

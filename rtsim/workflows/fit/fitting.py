@@ -16,6 +16,7 @@ from rtsim.base.errors import FileError, UsageError
 from rtsim.base.names import no_such, some
 from rtsim.scene.inertias import BodySpec
 from rtsim.scene.models import SceneModel
+from rtsim.scene.units import Units
 from rtsim.workflows.batch.keys import Tables
 from rtsim.workflows.batch.variants import Variants
 from rtsim.workflows.fit import parameters as tables
@@ -237,6 +238,12 @@ class Fitting:
                 values, active, keep
             )
 
+    def _names_and_units(self, signal: str) -> tuple[list[str], list[str]]:
+        if signal != "q":
+            return list("xyz"), ["m" if signal == "position" else "rad"] * 3
+        unit_of, joints = Units(self._variants.base).of_joint, self._logs[0].joints
+        return joints, [unit_of(self.chain.model.spec.name, signal, name) for name in joints]
+
     def judge(self, values: Array) -> list[Curves]:
         """On the part that was held out. The first is the one that tells most."""
         parameters, self._stage = self.estimate.parameters, "judging"
@@ -253,10 +260,10 @@ class Fitting:
                     for rows in (measured, *results)
                     if rows is not None
                 )
+                times = [window.times for window in job.windows]
                 for signal, table in wanted.items():
-                    names = self._logs[0].joints if signal == "q" else list("xyz")
-                    times = [window.times for window in job.windows]
-                    motions.append(Curves(signal, names, times, table, [each[signal] for each in simulated]))
+                    tried = [each[signal] for each in simulated]
+                    motions.append(Curves(signal, *self._names_and_units(signal), times, table, tried))
         if not torques and not motions:
             raise FileError(
                 f"{self._logs[0].path}: it is too short to hold a part out, and judge the fit by that"

@@ -8,7 +8,8 @@ import numpy as np
 from rtsim.base.arrays import Array
 from rtsim.run.reports.html import document, image, table, tag
 from rtsim.run.reports.plots import Panel, line_plots
-from rtsim.workflows.fit.comparison import UNITS, Curves
+from rtsim.scene.units import labelled
+from rtsim.workflows.fit.comparison import Curves
 from rtsim.workflows.fit.result import error_rows, parameter_rows, tally
 
 _MAX_PLOTTED = 40
@@ -51,7 +52,7 @@ def _panels(curves: Curves) -> list[Panel]:
     panels = []
     for column, name in enumerate(curves.names[:_MAX_PLOTTED]):
         measured, before, after = (each[:, column] for each in (curves.measured, *curves.simulated))
-        title = f"{name}, {UNITS[curves.signal]}"
+        title = labelled(name, curves.units[column])
         panels.append(
             Panel(title, {"before": line(before), "after": line(after), "measured": line(measured)})
         )

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from rtsim.base.arrays import Array
+from rtsim.scene.units import Units
 from rtsim.workflows.fit.comparison import Curves
 from rtsim.workflows.fit.equations import Balance
 from rtsim.workflows.fit.estimates import (
@@ -280,6 +281,6 @@ class Regression:
         names, torques = [balance.chain.joints[k].name for k in shown], torques[:, shown]
         if not shown:
             return None
-        return Curves(
-            "tau", names, [part[0] for part in parts], torques, [torques + each[:, shown] for each in errors]
-        )
+        unit_of, owner = Units(balance.scene).of_joint, balance.chain.model.spec.name
+        units, times = [unit_of(owner, "tau", name) for name in names], [part[0] for part in parts]
+        return Curves("tau", names, units, times, torques, [torques + each[:, shown] for each in errors])

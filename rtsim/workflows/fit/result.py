@@ -13,7 +13,7 @@ from rtsim.base.names import some
 from rtsim.base.place import Place
 from rtsim.workflows.batch.keys import Tables
 from rtsim.workflows.batch.variants import Variants
-from rtsim.workflows.fit.comparison import UNITS, Curves
+from rtsim.workflows.fit.comparison import Curves
 from rtsim.workflows.fit.estimates import Estimate
 from rtsim.workflows.fit.fitting import KEPT
 from rtsim.workflows.fit.parameters import changes_of
@@ -102,7 +102,8 @@ def describe_errors(every: Sequence[Curves]) -> dict[str, dict[str, dict[str, fl
 
 def change_of(curves: Curves) -> str:
     before, after = curves.overall()
-    return f"the error in {curves.signal} went from {before:.3g} to {after:.3g} {UNITS[curves.signal]}"
+    units = " or ".join(dict.fromkeys(curves.units))
+    return f"the error in {curves.signal} went from {before:.3g} to {after:.3g} {units}"
 
 
 def helps(every: Sequence[Curves]) -> bool:
@@ -137,10 +138,8 @@ def doubts(every: Sequence[Curves], parameters: dict[str, dict[str, Any]]) -> li
 def error_rows(every: Sequence[Curves]) -> list[list[str]]:
     rows = [["error", "before", "after", ""]]
     for curves in every:
-        for name, errors in zip(curves.names, curves.errors().T, strict=True):
-            rows.append(
-                [f"{curves.signal}.{name}", *(f"{each:.3g}" for each in errors), UNITS[curves.signal]]
-            )
+        for name, errors, unit in zip(curves.names, curves.errors().T, curves.units, strict=True):
+            rows.append([f"{curves.signal}.{name}", *(f"{each:.3g}" for each in errors), unit])
     return rows
 
 
