@@ -204,6 +204,12 @@ def test_a_free_number_of_an_arm_is_fitted_together_with_the_others(tmp_path):
     assert (found["kd_scale"], found["viscous_friction"]) == pytest.approx((1.6, 0.2), rel=0.03)
 
 
+def test_a_number_that_the_regression_did_not_find_in_its_range_is_rolled_out(tmp_path):
+    paths, key = pendulum_recording(tmp_path, drive=[{"viscous_friction": 0.2}]), "drive.j.viscous_friction"
+    options = {"free": [f"robot.it.{key}=0..0.8"], "keep": ["*"], "workers": 1}
+    assert values(fitted(*paths, **options), "robot.it.") == {key: pytest.approx(0.2, rel=0.03)}
+
+
 def test_a_sliding_joint_is_judged_in_metres_and_newtons(tmp_path, capsys):
     cart = robot_of(link("rail"), link("cart"), joint("j", "rail", "cart", "prismatic", axis=(1, 0, 0)))
     robot, (q, dq) = {"name": "it", "urdf": "robot.urdf"}, waves(3, 4.1, 0.2, 1)
@@ -265,7 +271,14 @@ def slides(tmp_path_factory):
 def test_a_surfaces_friction_is_found_and_a_mass_that_has_no_effect_is_not(slides):
     found = fitted(*slides, free=["ground.friction", "object.it.mass=2"], workers=1)["parameters"]
     assert found["ground.friction"]["value"] == pytest.approx(0.3, rel=0.03)
-    assert found["object.it.mass"]["status"] == "undetermined"
+    assert (found["object.it.mass"]["status"], found["object.it.mass"]["value"]) == ("undetermined", None)
+
+
+def test_a_start_is_not_taken_for_the_scenes_value(slides, tmp_path):
+    options = {"free": ["ground.friction=0.3", "object.it.mass=2"], "report": tmp_path / "fit.json"}
+    friction = fitted(*slides, **options, workers=1)["parameters"]["ground.friction"]
+    assert (friction["initial"], friction["value"]) == (1.0, pytest.approx(0.3, rel=0.03))
+    assert list(drawn(tmp_path / "fit.json", Variants(slides[0]), 1, 0)[0]) == ["ground.friction"]
 
 
 def test_processes_and_a_cluster_give_the_same_fit(slides, monkeypatch):

@@ -1,5 +1,6 @@
 """Robots that a log allows, drawn from the report of a fit."""
 
+from itertools import compress
 from pathlib import Path
 from typing import Annotated
 
@@ -15,7 +16,7 @@ MAX_MIB = 64
 
 
 class _Parameter(msgspec.Struct):
-    value: float
+    value: float | None  # none for an undetermined number that the scene does not spell out
     sd: Annotated[float, msgspec.Meta(ge=0)]
     range: tuple[float | None, float | None]
 
@@ -29,19 +30,22 @@ def drawn(path: Path, variants: Variants, count: int, seed: int) -> list[Changes
     """From the normal distribution that the report describes. A draw does not depend on the count."""
     try:
         report = msgspec.json.decode(read_bytes(path, MAX_MIB), type=_Report)
-        size = len(report.parameters)
-        sizes, directions = np.linalg.eigh(np.reshape(report.correlation, (size, size)))
+        is_known = [each.value is not None for each in report.parameters.values()]
+        correlation = np.reshape(report.correlation, (len(is_known), len(is_known)))
+        sizes, directions = np.linalg.eigh(correlation[np.ix_(is_known, is_known)])
     except (msgspec.DecodeError, ValueError) as error:
         raise FileError(f"{path}: not the --report of rtsim fit: {error}") from None
+    if not (known := dict(compress(report.parameters.items(), is_known))):
+        raise FileError(f"{path}: that fit found no number, so there is nothing to draw")
     root = directions * np.sqrt(np.maximum(sizes, 0.0)) @ directions.T
-    values, sds = np.array([(each.value, each.sd) for each in report.parameters.values()]).T
-    ends = np.array([each.range for each in report.parameters.values()], float)
+    values, sds = np.array([(each.value, each.sd) for each in known.values()]).T
+    ends = np.array([each.range for each in known.values()], float)
     lower, upper = np.where(np.isnan(ends), [-np.inf, np.inf], ends).T
     limits, correlation = [(end - values) / np.maximum(sds, 1e-100) for end in (lower, upper)], root @ root
-    draws = np.random.default_rng(seed).standard_normal((count, size)) @ root
+    draws = np.random.default_rng(seed).standard_normal((count, len(known))) @ root
     table = np.clip(values + sds * [_within(each, correlation, *limits) for each in draws], lower, upper)
     columns, dt = {}, variants.base.spec.dt
-    for key, column in zip(report.parameters, table.T, strict=True):
+    for key, column in zip(known, table.T, strict=True):
         ticked = np.round(column / dt) * dt if key.endswith(".delay") else column
         columns[key] = [float(f"{value:.6g}") for value in ticked]
     runs = [{key: values[number] for key, values in columns.items()} for number in range(count)]

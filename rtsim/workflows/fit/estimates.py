@@ -74,7 +74,7 @@ def determined(
     spreads = spreads_of(parameters, values)
     pull = spreads * (jacobian.T @ (residuals - jacobian @ (values - initial_of(parameters))))
     information = (scaled := jacobian * spreads).T @ scaled
-    kinds = ["payload" if each.is_tool else each.kind for each in parameters]
+    kinds = ["free" if each.is_named else "payload" if each.is_tool else each.kind for each in parameters]
     ranks = np.array([FIRST.index(kind) if kind in FIRST else len(FIRST) for kind in kinds])
     is_plain = np.isin(kinds, ALWAYS)
     lower, upper = ((ends - initial_of(parameters)) / spreads for ends in bounds_of(parameters))

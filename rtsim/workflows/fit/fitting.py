@@ -195,14 +195,20 @@ class Fitting:
 
     def shoot(self, free: Sequence[Parameter], client: Any, on_estimate: Callable[[], None]) -> None:
         """Fit these numbers too. An arm's others move with them, since the regression had to do without."""
-        earlier = self.estimate
-        free = [each for each in free if each.key not in [other.key for other in earlier.parameters]]
-        if not free:
+        earlier, added = self.estimate, {each.key: each for each in free}
+        parameters, values, count = list(earlier.parameters), earlier.values.copy(), len(earlier.values)
+        for k, each in enumerate(parameters):
+            if each.key in added:
+                found = values[k] if earlier.is_fitted[k] else None
+                parameters[k], values[k] = tables.reopened(each, added.pop(each.key), found)
+        # A number at its `initial` is left out of a scene's changes, and the scene's own may be another.
+        starts = [x.initial + x.spread * (1e-9 if x.initial < x.upper else -1e-9) for x in added.values()]
+        parameters, values = [*parameters, *added.values()], np.append(values, starts)
+        if not (is_named := np.array([each.is_named for each in parameters], bool)).any():
             return
-        parameters, count = [*earlier.parameters, *free], len(earlier.values)
         felt = [not self.chain.base and each.kind not in ("timing", "bias") for each in earlier.parameters]
         is_changed = earlier.values != initial_of(earlier.parameters)
-        active = np.append(is_changed & np.array(felt, bool), np.ones(len(free), bool))
+        active = np.pad(is_changed & np.array(felt, bool), (0, len(added))) | is_named
         job = self._job(self._fitted, max(FITTED_SECONDS / active.sum(), FEWEST_SECONDS), 0.25)
         if len(job.windows) < MIN_WINDOWS:
             raise FileError(
@@ -222,15 +228,13 @@ class Fitting:
             return [each and {key: each[key] - wanted[key] for key in wanted} for each in found]
 
         def keep(found: Estimate) -> None:
-            is_free = np.arange(len(parameters)) >= count
-            covariance = found.covariance * np.outer(found.is_fitted | is_free, found.is_fitted | is_free)
-            covariance[:count, :count] += earlier.covariance
-            is_fitted = np.append(earlier.is_fitted, found.is_fitted[count:])
+            covariance = found.covariance * np.outer(found.is_fitted | is_named, found.is_fitted | is_named)
+            covariance[:count, :count] += earlier.covariance * np.outer(~is_named, ~is_named)[:count, :count]
+            is_fitted = np.where(is_named, found.is_fitted, np.pad(earlier.is_fitted, (0, len(added))))
             self.estimate = replace(found, is_fitted=is_fitted, covariance=covariance)
             self.has_rollouts = True
             on_estimate()
 
-        values = np.append(earlier.values, initial_of(free))
         self._variants.load({each.key: each.initial for each in free})  # to say what is wrong with one
         with ExitStack() as stack:
             workers = Workers(job, self._cores, client, stack, self._show)

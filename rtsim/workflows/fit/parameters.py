@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -53,6 +53,8 @@ class Parameter:
     upper: float = math.inf
     written: Callable[[float], float] = float  # from the value that is fitted to the scene's
     is_tool: bool = False  # the mass of a link that may have been taken off, which is a payload in reverse
+    is_named: bool = False  # by --free, so that rollouts find it
+    own: float | None = None  # the scene's value of a "free" one, if known; `initial` is where it starts
 
 
 def prefix_of(model: SceneModel) -> str:
@@ -193,11 +195,19 @@ def free_parameter(option: str, variants: Variants) -> Parameter:
     assert isinstance(start, int | float)
     if not lower <= start <= upper or lower >= upper:
         raise UsageError(f"--free {key}: it takes values from {lower:g} to {upper:g}")
-    if upper - lower < LARGEST / 2:
-        return Parameter(key, "", "free", 0, start, (upper - lower) / 4, lower, upper)
-    if not start:
+    if not (spread := (upper - lower) / 4 if upper - lower < LARGEST / 2 else abs(start) / 2):
         raise UsageError(f"--free {key}: it is 0, which says nothing of its size; give {key}=LOW..HIGH")
-    return Parameter(key, "", "free", 0, start, abs(start) / 2, lower, upper)
+    own = own if isinstance(own, int | float) else None
+    return Parameter(key, "", "free", 0, start, spread, lower, upper, is_named=True, own=own)
+
+
+def reopened(each: Parameter, free: Parameter, found: float | None) -> tuple[Parameter, float]:
+    """A number of the regression that --free names too, and where it starts. `found` is the regression's."""
+    factor = each.written(1.0)
+    start, spread, lower, upper = (x / factor for x in (free.initial, free.spread, free.lower, free.upper))
+    if found is not None and lower <= found <= upper:
+        return each, found
+    return replace(each, spread=spread, lower=lower, upper=upper, is_named=True), start
 
 
 def changes_of(parameters: Sequence[Parameter], values: Array) -> Changes:

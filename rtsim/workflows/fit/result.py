@@ -77,10 +77,12 @@ def describe_parameters(estimate: Estimate, dt: float) -> tuple[dict[str, dict[s
             status = COMBINED
         low, high = (_short(each.written(float(end))) for end in intervals[k])
         step = each.written(value + size) - each.written(value)
+        own = each.own if each.kind == "free" else each.written(each.initial)
+        own = own and _short(own)
         described[each.key] = {
             "status": status,
-            "value": _short(each.written(value)),
-            "initial": _short(each.written(each.initial)),
+            "value": own if status == UNDETERMINED else _short(each.written(value)),
+            "initial": own,
             "interval": None if status == UNDETERMINED else [low, high],
             "sd": _short(step),
             "unit": each.unit,
@@ -152,9 +154,8 @@ def parameter_rows(parameters: dict[str, dict[str, Any]], *, is_whole: bool) -> 
             remark = "" if each["status"] == DETERMINED else each["status"]
             remark += f" with {some(each['confounded_with'][:3])}" if each["status"] == COMBINED else ""
             interval = f"{ends[0]:.4g} to {ends[1]:.4g}" if ends else ""
-            rows.append(
-                [key, f"{each['initial']:.4g}", f"{each['value']:.4g}", interval, each["unit"], remark]
-            )
+            values = ("" if each[name] is None else f"{each[name]:.4g}" for name in ("initial", "value"))
+            rows.append([key, *values, interval, each["unit"], remark])
     return rows
 
 

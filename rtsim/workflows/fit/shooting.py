@@ -59,7 +59,7 @@ class Shooting:
         (lower, upper), spreads = bounds_of(self._parameters), spreads_of(self._parameters, values)
         sets, owners = [], []
         for index in np.flatnonzero(which).tolist():
-            is_free = self._parameters[index].kind == "free"
+            is_free = self._parameters[index].is_named
             step = (
                 NUDGE * spreads[index] * (1 if values[index] + NUDGE * spreads[index] <= upper[index] else -1)
             )
@@ -77,9 +77,9 @@ class Shooting:
     def _scanned(self, values: Array) -> Array:
         """Far from the truth an error may have no slope, as where friction is too high for any slip."""
         for index, each in enumerate(self._parameters):
-            if each.kind != "free":
+            if not each.is_named:
                 continue
-            tries = np.multiply(_SCAN, each.initial)
+            tries = np.multiply(_SCAN, values[index])
             if each.upper - each.lower <= 4.001 * each.spread:
                 tries = np.linspace(each.lower, each.upper, 9)
             sets = [values]
@@ -103,7 +103,7 @@ class Shooting:
         blocks = np.repeat(
             blocks_of(len(self._samples), 1), self._samples * (len(here) // self._samples.sum())
         )
-        is_free = np.array([each.kind == "free" for each in parameters])
+        is_free = np.array([each.is_named for each in parameters])
         chosen = active & (~is_free | determined(parameters, values, first, here))
         start, spreads = np.where(chosen | ~active, values, initial), spreads_of(parameters, values)[chosen]
         best = estimate_of(parameters, start, chosen, first, here, [blocks])
@@ -118,7 +118,7 @@ class Shooting:
         def whole(steps: Array) -> Array:
             result = start.copy()
             result[chosen] += spreads * (steps - 1)
-            return np.clip(result, *bounds_of(parameters))
+            return np.where(chosen, np.clip(result, *bounds_of(parameters)), result)
 
         def residuals(steps: Array) -> Array:
             (found,) = self._residuals([whole(steps)])
