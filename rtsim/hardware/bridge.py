@@ -18,6 +18,7 @@ from rtsim.hardware.device import Address, Device, State, read_finite
 from rtsim.hardware.driving import KP, Driving, Q
 from rtsim.hardware.family import device_class
 from rtsim.hardware.guard import Damper, Gains, Guard, Orders
+from rtsim.hardware.mistakes import arrays_kept, require_sound
 from rtsim.hardware.ranges import enforce_ranges, unlimited
 from rtsim.hardware.sensing import Measured
 from rtsim.hardware.wiring import Wiring, expected_of
@@ -51,6 +52,7 @@ class Bridge(Backend, Robot):
                     self._guard = stack.enter_context(closing(Guard(address.kind, lock.fileno())))
             try:
                 self._device = device = stack.enter_context(closing(opener(address)))
+                require_sound(address.kind, device)
                 self.wiring = Wiring(address.kind, device, model, read_only)
                 self._lay_out(device, self.wiring)
                 self._await_state(address)
@@ -104,10 +106,11 @@ class Bridge(Backend, Robot):
 
     def _await_state(self, address: Address) -> None:
         deadline = time.monotonic() + _SECONDS_TO_FIRST_STATE
-        while not self._read():
-            if time.monotonic() > deadline:
-                raise UsageError(f"no valid state came from the robot on {address.interface}")
-            time.sleep(self.dt)
+        with arrays_kept(address.kind, self._state):
+            while not self._read():
+                if time.monotonic() > deadline:
+                    raise UsageError(f"no valid state came from the robot on {address.interface}")
+                time.sleep(self.dt)
 
     def drive(self, command: Array) -> None:
         self._driving.ask(command)
