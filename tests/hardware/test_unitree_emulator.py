@@ -140,6 +140,14 @@ def test_it_reports_the_models_variant_and_obeys_no_other(tmp_path):
     assert program.after()["mode_machine"] == 15
 
 
+def test_an_h1_2_obeys_no_program_that_leaves_out_its_mode_machine(tmp_path):
+    _, program = emulated(tmp_path, "unitree-h1-2", ["left_knee_joint"])
+    assert program.after()["mode_machine"] == 6
+    for number, tau in ((0, 0), (6, 1)):
+        program.command.fields["mode_machine"] = number
+        assert program.send(tau={3: 1.0})[3] == tau
+
+
 def test_a_go2_reports_its_feet_its_place_its_battery_and_its_remote(tmp_path):
     remote = (
         'remote = { buttons = ["A"], event = [{ time = 0.0, press = "A", hold = 9, axes = { ry = 0.5 } }] }'

@@ -9,6 +9,7 @@ from rtsim.hardware.unitree.robots import ALIASES, MODELS, UnitreeModel
 from rtsim.mechanism.tree import Mechanism
 
 SIMULATOR = 0  # the mode_machine that Unitree's SDK takes for one
+_H1_2 = 6  # as the H1-2's controller in unitree_rl_mjlab requires
 _LOCKED_WAIST = frozenset({13, 14})
 _OF_23 = _LOCKED_WAIST | {20, 21, 27, 28}
 _ARMS_ALONE = frozenset(range(15))
@@ -64,7 +65,7 @@ def variant_of(model: UnitreeModel, mechanism: Mechanism) -> int:
     A part of a G1, such as its legs, is taken for a part of one with 29 joints.
     """
     if model.name != "g1":
-        return SIMULATOR  # Unitree does not publish the H1-2's
+        return _H1_2 if model.is_hg else SIMULATOR
     efforts = {joint.name: joint.effort for joint in mechanism.joints if not joint.passive}
     lacks = frozenset(slot for joint, slot in model.slots.items() if joint not in efforts)
     if all(variant.lacks != lacks for variant in G1_VARIANTS.values()):
