@@ -11,6 +11,7 @@ import typer
 from typer import Argument, Option
 
 from rtsim.base.console import say
+from rtsim.base.families import BUILT_IN
 from rtsim.base.signals import Interrupts
 from rtsim.cli import model_options, operate
 from rtsim.cli.compare import compare
@@ -186,13 +187,7 @@ def run(
 
 @app.command()
 def hardware(
-    kind: Annotated[
-        str,
-        Argument(
-            metavar="KIND",
-            help="unitree-g1, unitree-h1-2, unitree-go2, unitree-h1, dynamixel, or a plugin's.",
-        ),
-    ],
+    kind: Annotated[str, Argument(metavar="KIND", help=f"{', '.join(BUILT_IN)}, or a plugin's.")],
     interface: Annotated[str, Option(metavar="IF", help="The robot's network interface or serial port.")],
     endpoint: Annotated[str, Option(metavar="E", help="ZeroMQ address. It has no default.")],
     domain: Annotated[int | None, Option(metavar="N", help="The DDS domain; 0 on a Unitree robot.")] = None,
