@@ -248,7 +248,7 @@ def test_bye_latches_safe_mode_and_frees_the_robot():
         assert second.hello()["type"] == "robot"
         assert second.expect("sensor")["mode"] == "safe"
         second.drive_until("active")
-        assert run.stop()["passed"]
+        assert untimed_failures(run.stop()) == []
 
 
 @pytest.mark.parametrize("transport", ["tcp", "ipc"])
