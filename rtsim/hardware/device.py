@@ -27,6 +27,7 @@ class Expected:
     force_sensors: tuple[str, ...] = ()
     other_sensors: tuple[SensorFacts, ...] = ()
     inertias: tuple[float, ...] = ()  # of each joint: its armature and its own link, without those beyond
+    held: tuple[str, ...] = ()  # the joints that the scene does not drive
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,9 @@ class Device(ABC):
     # It can go on holding a position after `release`. The last writes to an arm then have a kp above 0, and
     # `release` must leave those joints held. The others may go limp.
     parks = False
+    # The joints that `release` leaves without any torque. The last writes only damp them, whatever the
+    # scene's `safe_kp`, so that an arm sinks before it is let go.
+    goes_limp: Sequence[str] = ()
 
     @abstractmethod
     def __init__(self, address: Address) -> None: ...

@@ -49,6 +49,7 @@ def expected_of(model: SceneModel) -> Expected:
         tuple(sensor.name for sensor in spec.force_sensor),
         other_sensors(spec),
         tuple(model.mechanism.own_inertia(joint) for joint in joints),
+        tuple(joint.name for joint in model.joints[model.visible :] if not joint.passive),
     )
 
 
@@ -110,13 +111,14 @@ class Wiring:
             return np.array([given.get(*each) for each in zip(in_scene, defaults, strict=True)])
 
         gains = self.gains = {key: gain(key) for key in _GAINS}
-        gains["end_kp"], gains["end_kd"] = gains["safe_kp"], gains["safe_kd"]
+        gains["end_kp"] = gains["safe_kp"]
         if device.parks and not (model and model.mechanism.floats):
             gains["end_kp"] = gain(
                 "safe_kp", np.where(gains["safe_kp"] > 0, gains["safe_kp"], gains["hold_kp"])
             )
-            is_parked = gains["end_kp"] > gains["safe_kp"]
-            gains["end_kd"] = np.maximum(gains["safe_kd"], is_parked * gains["hold_kd"])
+        gains["end_kp"] = np.where([name in device.goes_limp for name in ordered], 0.0, gains["end_kp"])
+        is_parked = gains["end_kp"] > gains["safe_kp"]
+        gains["end_kd"] = np.maximum(gains["safe_kd"], is_parked * gains["hold_kd"])
         for key in ("safe_kp", "hold_kp", "end_kp"):  # such a joint cannot be damped, only held
             gains[key] = np.where(self.position_only & (gains[key] == 0), 1.0, gains[key])
         in_packets = dict(zip(in_scene[:driven], self.order.tolist(), strict=False))

@@ -248,6 +248,13 @@ def test_an_arm_is_left_holding_where_it_stands(tmp_path, parks, key, kp):
     assert device.written[-1].tolist() == [[0, 0], held_at, [0, 0], kp, [2, 2]]
 
 
+def test_a_joint_that_will_go_limp_is_let_down_first(tmp_path):
+    device = Bench({"q": [0.5, 1.0]}, parks=True, goes_limp=["a"])
+    with bridged(device, scene_of(tmp_path, "safe_kp = 4.0")) as made:
+        drive(made)
+    assert device.written[-1].tolist() == [[0, 0], [0, 1], [0, 0], [0, 4], [2, 2]]
+
+
 def test_a_device_that_doubts_is_not_claimed_but_can_be_looked_at(tmp_path):
     def verify(state, model):
         raise rtsim.Error(f"{model.spec.name} cannot be at {state.q[1]}")

@@ -88,6 +88,18 @@ def test_joints_go_by_name_and_the_drives_law_becomes_an_effort(tmp_path):
     assert driver.heard() == ("ab", [0.1, 0.2], [], [0, 0])
 
 
+def test_only_joints_that_are_said_to_take_positions_are_left_holding(tmp_path):
+    driver = Driver(tmp_path)
+    assert driver.connect(AB).goes_limp == ["a", "b"]
+    driver.config.write_text('interfaces = { effort = ["a", "b"], position = ["a"] }')
+    assert driver.connect(AB).goes_limp == ["b"]
+    driver.config.write_text('command = "position"')
+    assert not driver.connect(AB).goes_limp
+    driver.config.write_text('interfaces = { effort = ["a"], position = ["a", "b"] }')
+    with pytest.raises(UsageError, match="sends effort, which `interfaces` does not give b"):
+        driver.connect(AB)
+
+
 def test_without_a_scene_it_has_the_robots_joints(tmp_path, monkeypatch):
     monkeypatch.setattr(device, "_SECONDS_TO_GATHER", 0.01)
     assert Driver(tmp_path).connect().joints == ("b", "a")

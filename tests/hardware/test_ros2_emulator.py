@@ -101,6 +101,15 @@ def test_the_arrays_of_ros2_control_have_only_the_joints_with_that_interface(tmp
     assert "1 of position for 3 names" in node.failures()[0]
 
 
+def test_a_joint_does_not_obey_an_interface_that_it_lacks(tmp_path):
+    node = Node(tmp_path, config='interfaces = { position = ["b"], velocity = ["a"] }')
+    assert node.send("ba", position=[0.1, 0], velocity=[0, -1]) == about(-1, 2, 0) and node.counts() == {}
+    assert node.send("ba", position=[-0.1, 1], velocity=[0, 1]) == about(1, -2, 0)
+    assert node.counts() == {"spare": 1} and not node.failures()
+    assert node.send("b", effort=[5]) == about(1, -2, 0)
+    assert "take no such command" in node.failures()[0]
+
+
 @pytest.mark.parametrize(
     ("plugin", "threshold", "has_gaps", "warns"),
     [
@@ -381,15 +390,20 @@ signal = "bot.q.right"
 min = -0.55
 max = -0.45
 at = "end"
+
+[[check]]
+name = "another goal"
+signal = "bot.q.left"
+max = 0.15
+at = "end"
 """
 
 
-@pytest.mark.parametrize("goal", [0.5, 0.1])
-def test_an_rclpy_node_on_fast_dds_passes_a_check_unless_its_goal_is_wrong(tmp_path, goal):
+def test_an_rclpy_node_on_fast_dds_passes_the_checks_of_its_goal_and_fails_another(tmp_path):
     python = client_python("rclpy")
     imu = 'imu = [{ name = "chest", link = "base" }]'
     scene = write_robot(tmp_path, ["wheel", "right", "left"], "watchdog = 30.0", imu, *SENSORS, CHECKS)
-    node = shlex.join([python, str(Path(__file__).parents[1] / "support" / "ros_node.py"), str(goal)])
+    node = shlex.join([python, str(Path(__file__).parents[1] / "support" / "ros_node.py"), "0.5"])
     options = "--as", "ros2", "--interface", "lo", "--domain", 0, "--report", tmp_path / "report.json"
     result = subprocess.run(
         in_private_network(*REAL, "run", scene, *options, "--controller", node),
@@ -399,11 +413,8 @@ def test_an_rclpy_node_on_fast_dds_passes_a_check_unless_its_goal_is_wrong(tmp_p
         timeout=LONGEST_RUN,
     )
     failures = untimed_failures(json.loads((tmp_path / "report.json").read_text()))
-    if goal == 0.5:
-        assert failures == [], result.stderr
-    else:
-        (failure,) = failures
-        assert "the check 'left' failed" in failure and "the check 'right' failed" in failure
+    assert len(failures) == 1 and failures[0].count("the check '") == 1, result.stderr
+    assert "the check 'another goal' failed" in failures[0]
 
     said = json.loads(next(line for line in result.stdout.splitlines() if line.startswith("{")))
     imu, wrench, odometry = (said["heard"][topic] for topic in ("/imu", "/scale/wrench", "/odom"))

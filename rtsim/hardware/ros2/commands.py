@@ -11,7 +11,7 @@ from rtsim.hardware.ros2.settings import INTERFACES
 from rtsim.scene.models import SceneModel
 
 _TAU, _Q, _DQ, _KP, _KD = range(5)
-# Of one interface: which of its numbers are for driven joints, their columns, and which may be NaN.
+# Of one interface: which of its numbers are for driven joints, their columns, and which do not take it.
 _Layout = tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.bool_]]
 
 
@@ -79,9 +79,9 @@ class Commands:
             self._layout = key, layout
         return self._layout[1]
 
-    def take(self, message: JointState) -> bool:
-        """Change `rows`, or raise and change nothing. Return whether an interface was all NaN."""
-        targets, has_unclaimed = np.full(self._claimed.shape, np.nan), False
+    def take(self, message: JointState) -> set[str]:
+        """Change `rows`, or raise and change nothing. Return the causes for which numbers were left out."""
+        targets, oddities = np.full(self._claimed.shape, np.nan), set[str]()
         for row, claimed, array, (used, columns, is_spare) in zip(
             targets, self._claimed, message.arrays, self._lay_out(message), strict=True
         ):
@@ -92,16 +92,21 @@ class Commands:
                 is_unclaimed = (is_spare | is_nan.all()) & ~claimed[columns]
                 if np.isinf(values).any() or (is_nan & ~is_unclaimed).any():
                     raise RejectedError("invalid" if np.isinf(values).any() else "nan")
-                has_unclaimed = has_unclaimed or not is_spare[is_nan].all()
+                if not is_spare[is_nan].all():
+                    oddities.add("unclaimed")
+            if is_spare.any():
+                if np.nan_to_num(values[is_spare]).any():  # a node may fill an array up with zeros
+                    oddities.add("spare")
+                row[columns[is_spare]] = np.nan
         given = ~np.isnan(targets)
         named = given.any(axis=0)
         if not named.any():
-            raise RejectedError("empty")
+            raise RejectedError("interface" if "spare" in oddities else "empty")
         q, dq, tau = np.where(given, targets, 0.0)
         np.copyto(self.rows, (tau, q, dq, self._kp * given[0], self._kd * (given[0] | given[1])), where=named)
         self._claimed |= given
         self._ages[named] = 0.0
-        return has_unclaimed
+        return oddities
 
     def age(self, seconds: float) -> None:
         self._ages += seconds

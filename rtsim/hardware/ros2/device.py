@@ -14,7 +14,7 @@ from rtsim.base.names import some
 from rtsim.hardware.dds import Participant, wait_for
 from rtsim.hardware.device import Address, Device, Expected, State
 from rtsim.hardware.ros2 import cdr, messages
-from rtsim.hardware.ros2.settings import USUAL_DOMAIN, Config
+from rtsim.hardware.ros2.settings import USUAL_DOMAIN, Config, Interface
 
 _SECONDS_TO_DISCOVER = 5.0
 _SECONDS_TO_GATHER = 1.0  # for the scene's other joints and its sensors, after the first state
@@ -89,6 +89,8 @@ class Ros2(Device):
             self.other_sensors = [
                 each for each in others if each.kind == "odometry" and each.name in odometry
             ]
+        if not self.position_only:
+            self.goes_limp = self._lacking("position")
         self._max_kp, self._max_kd = self._stable_gains(address.expected)
         self._softened, self._is_guard = np.zeros(len(self.joints), bool), address.is_guard
         self._columns = {name: column for column, name in enumerate(self.joints)}
@@ -96,6 +98,11 @@ class Ros2(Device):
         self._stamps = np.zeros(len(self.joints))
         self._is_fresh, self._is_known = np.zeros((2, len(self.joints)), bool)
         self._last_data, self._age, self._holds = b"", math.inf, False
+
+    def _lacking(self, interface: Interface) -> list[str]:
+        """The joints that --config does not give this interface."""
+        given = (self._config.settings.interfaces or {}).get(interface, ())
+        return [name for name in self.joints if name not in given]
 
     def _stable_gains(self, expected: Expected | None) -> tuple[Array, Array]:
         """Behind a delay T, damping turns into a growing oscillation at kd = π I / 2 T."""
@@ -171,6 +178,11 @@ class Ros2(Device):
 
     def claim(self, watchdog: float) -> None:
         topic, self._watchdog = self._config.commands, watchdog
+        settings = self._config.settings
+        if settings.interfaces and (deaf := self._lacking(settings.command)):
+            raise UsageError(
+                f"the bridge sends {settings.command}, which `interfaces` does not give {some(deaf)}"
+            )
         if self._lacks_speeds and not self.position_only:
             raise UsageError(
                 f"{self._config.states} has no velocities, without which an effort cannot damp the robot; "

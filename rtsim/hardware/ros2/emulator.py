@@ -38,6 +38,8 @@ _CAUSES = {
     "name": "were rejected for an unknown or repeated joint",
     "length": "were rejected for an array that does not fit the names; see `interfaces` of --config",
     "nan": "were rejected for a NaN; if no controller claims that joint, see `interfaces` of --config",
+    "interface": "were rejected: their joints take no such command; see `interfaces` of --config",
+    "spare": "had a number for an interface that its joint does not take, which was ignored",
     "empty": "had no number for any joint",
     "unclaimed": "had an interface that was all NaN, which was taken as unclaimed",
     "flood": "came faster than they were read, and some may have been dropped",
@@ -182,8 +184,8 @@ class Emulator(Emulation):
         if not self._is_driven or robot.mode == SAFE:
             commands.hold(q)
         commands.age(robot.silence)
-        if commands.take(message):
-            robot.count("unclaimed")
+        for cause in commands.take(message):
+            robot.count(cause)
         if forgotten := commands.stop_forgotten(robot.description.watchdog, q):
             robot.fail("watchdog", f"the commands for {some(forgotten)} stopped at about {robot.time:.3g} s")
         self._has_begun = self._is_driven = True

@@ -14,6 +14,7 @@ from rtsim.hardware.ros2.messages import SENSORS
 
 USUAL_DOMAIN = "give the nodes' ROS_DOMAIN_ID, which is 0 unless it is set"
 INTERFACES = ("position", "velocity", "effort")
+Interface = Literal["position", "velocity", "effort"]
 _NAME = re.compile(r"(/[A-Za-z_]\w*)+", re.ASCII)
 
 
@@ -33,7 +34,7 @@ class Settings(Struct, forbid_unknown_fields=True):
     command: Literal["effort", "position"] = "effort"  # what the bridge sends
     topics: Topics = field(default_factory=Topics)
     sensors: dict[str, str] = {}
-    interfaces: dict[Literal["position", "velocity", "effort"], list[str]] | None = None
+    interfaces: dict[Interface, list[str]] | None = None
 
 
 class Config:
