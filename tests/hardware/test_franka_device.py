@@ -2,17 +2,31 @@
 
 import time
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 import pytest
-from franka_support import PATIENCE, emulated, fault, new_host, write_scene
+from franka_support import (
+    AROUND_THE_BLOCK,
+    PATIENCE,
+    Connection,
+    emulated,
+    fault,
+    new_host,
+    wait_until,
+    write_scene,
+)
 from franka_support import apart as apart
 
 from rtsim.base.errors import Error
 from rtsim.hardware import Address, State
 from rtsim.hardware.device import Expected
+from rtsim.hardware.franka import hand_client
 from rtsim.hardware.franka.device import Franka
+from rtsim.hardware.franka.hand_client import HandClient
+from rtsim.hardware.franka.protocol import HandRequest, HandStatus
 from rtsim.hardware.franka.servo import limited
+from rtsim.scene.loading import load_scene
 
 pytest.importorskip("pylibfranka")
 
@@ -40,12 +54,14 @@ def test_a_torque_stays_within_what_the_robot_takes():
 def test_it_eases_a_step_names_a_reflex_and_leaves_the_robot_holding(tmp_path):
     hit = fault("push", link="hand", force=[0.0, 0.0, -60.0], start=0.5, duration=0.02)
     names = tuple(f"fr3_joint{number}" for number in range(1, 8))
-    expected = Expected((*names, "fr3_finger_joint1"), prismatic=("fr3_finger_joint1",))
+    finger = ("fr3_finger_joint1",)
+    expected = Expected((*names, *finger), prismatic=finger, held=finger)
     with (
         emulated(write_scene(tmp_path, tables=hit)) as franka,
         closing(Franka(Address("franka", franka.host, expected=expected))) as device,
     ):
         assert device.aliases == dict(zip(names, device.joints, strict=True))
+        assert not franka.emulator._channels[1].is_connected  # the hand is free for another program
         state, control = State(device), franka.emulator._control
         device.claim(PATIENCE)
         cycle_until(device, state, None, lambda: True)
@@ -76,6 +92,80 @@ def test_it_eases_a_step_names_a_reflex_and_leaves_the_robot_holding(tmp_path):
         franka.emulator.close()
         with pytest.raises(Error, match="libfranka"):
             cycle_until(device, state, None, lambda: False)
+
+
+def test_the_hand_stops_in_safe_mode_grips_what_is_in_its_way_and_keeps_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(hand_client, "_SECONDS_TO_STALL", 0.1)
+    scene = write_scene(tmp_path, pose=AROUND_THE_BLOCK)
+    model = load_scene(scene).models[0]
+    weak = replace(
+        model, joints=(*model.joints[:7], replace(model.joints[7], effort=60.0), *model.joints[8:])
+    )
+    expected = Expected((*Franka.joints, "finger_joint1"), prismatic=("finger_joint1",))
+    with (
+        emulated(scene) as franka,
+        closing(Franka(Address("franka", franka.host, expected=expected))) as device,
+    ):
+        state, hand = State(device), franka.emulator._hand
+        device.verify(state, weak)
+        device.claim(PATIENCE)
+        cycle_until(device, state, None, lambda: True)
+        arm = rows(0.0, state.q[:7], 100.0, 15.0)
+
+        def drive(finger, condition=None):
+            until = franka.loop.tick + 100
+            command = np.column_stack([arm, [0.0, finger, 0.0, 4000.0, 0.0]])
+            cycle_until(device, state, command, condition or (lambda: franka.loop.tick > until))
+
+        def force():
+            return abs(franka.model.link("left_finger").contact_force[1])
+
+        assert state.q[7] == pytest.approx(0.04) and list(device.position_only) == ["finger_joint1"]
+        drive(0.0, lambda: state.q[7] < 0.038)
+        assert state.dq[7] < 0
+        drive(here := state.q[7], lambda: hand.call is None and abs(state.q[7] - here) < 0.001)
+        assert force() == 0
+
+        drive(0.01, lambda: device._hand._is_gripping)
+        drive(state.q[7])
+        # As in the scene, where this spring's force is shared by the two fingers
+        assert force() == pytest.approx(4000 * 0.01 / 2, rel=0.05)
+        assert state.q[7] == pytest.approx(0.02, abs=5e-4)
+
+        drive(0.025, lambda: state.q[7] > 0.0245)
+        assert force() == 0 and franka.counts()["blocked"] == 1
+
+        drive(0.0, lambda: device._hand._is_gripping)  # at once, and within the joint's effort
+        assert force() == pytest.approx(60 / 2, rel=0.05) and franka.counts()["blocked"] == 1
+        assert device.counts()["hand_failures"] == 0
+        device.release()
+    assert not franka.failures
+
+
+def test_a_hand_that_refuses_or_ignores_a_stop_is_trouble(monkeypatch):
+    monkeypatch.setattr(hand_client, "_SECONDS_TO_STALL", 0.01)
+    monkeypatch.setattr(hand_client, "_SECONDS_TO_ANSWER", 0.05)
+    with emulated() as franka, closing(HandClient(franka.host)) as hand:
+        real = franka.emulator._hand
+
+        def await_trouble(target, trouble):
+            wait_until(lambda: hand.follow(target, 1000.0) or hand.read() == trouble)
+
+        real.serve = lambda call: real._answer(call, HandStatus.FAIL) or True
+        await_trouble(0.05, "hand-failed")
+        real.serve = lambda call: True
+        await_trouble(0.06, "hand-stuck")
+        assert hand.failures == 1 and list(hand._open.values()) == [HandRequest.MOVE, HandRequest.STOP]
+
+
+def test_a_hand_that_is_taken_or_gone_is_an_error():
+    with emulated() as franka:
+        with Connection(franka.host, 1338), pytest.raises(Error, match="another program has it"):
+            HandClient(franka.host)
+        wait_until(lambda: not franka.emulator._channels[1].is_connected)
+        hand = HandClient(franka.host)
+    with closing(hand), pytest.raises(Error, match="lost the hand"):
+        wait_until(hand.read)
 
 
 def test_a_robot_that_is_not_there_is_named_in_libfrankas_words():

@@ -11,6 +11,7 @@ import numpy as np
 import pinocchio
 import pytest
 from franka_support import (
+    AROUND_THE_BLOCK,
     SMOOTH,
     Client,
     Connection,
@@ -210,6 +211,19 @@ def test_a_breach_ends_in_the_reflex_that_names_it(client, generator, commands, 
     assert client.recover() == errors
 
 
+def test_only_a_reflex_that_is_allowed_leaves_the_run_passing(tmp_path):
+    (config := tmp_path / "franka.toml").write_text('allowed_reflexes = ["controller_torque_discontinuity"]')
+    with connected(tmp_path, config=config) as (franka, client):
+        client.start()
+        client.follow([{"tau": 2.0}])
+        assert client.recover() and not franka.failures and franka.counts()["reflex"] == 1
+        client.follow(joints(0.05)(client.start(Generator.JOINT_POSITION)))
+        assert client.recover() and "start_pose_invalid" in franka.failures[0]
+    config.write_text('allowed_reflexes = ["cartesian"]')
+    with pytest.raises(Error, match="no error 'cartesian'"), emulated(config=config):
+        pass
+
+
 def test_the_torque_sensors_have_a_range(tmp_path):
     with connected(tmp_path, tables=fault("push", link="hand", torque=[0.0, 0.0, 13.0])) as (_, client):
         assert client.ask(Request.SET_COLLISION_BEHAVIOR, "52d", *[100.0] * 52) == 0
@@ -316,6 +330,14 @@ def test_the_hand_moves_grasps_nothing_and_stops():
         assert hand.ask(HandRequest.STOP) == HandStatus.ABORTED and hand.reply() == HandStatus.SUCCESS
         assert hand.ask(HandRequest.GRASP, "5d", 0.04, 0.005, 0.005, 0.1, 20) == HandStatus.UNSUCCESSFUL
         assert state() == pytest.approx((0, 0.08, False), abs=2e-4)
+
+
+def test_a_move_of_the_hand_that_meets_something_is_slow_to_give_up(tmp_path, monkeypatch):
+    monkeypatch.setattr("rtsim.hardware.franka.hand._BLOCKED_CYCLES", 200)
+    scene = write_scene(tmp_path, pose=AROUND_THE_BLOCK)
+    with emulated(scene) as franka, Connection(franka.host, 1338) as hand:
+        assert hand.ask(HandRequest.MOVE, "2d", 0.0, 0.1) == HandStatus.UNSUCCESSFUL
+        assert franka.robot.time > 0.04 / 0.1 + 0.2 and franka.counts() == {"blocked": 1}
 
 
 def test_it_serves_one_program_of_its_own_version_at_its_own_address():

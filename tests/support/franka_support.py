@@ -41,6 +41,7 @@ PROGRAMS = Path(__file__).parent / "franka_programs"
 PATIENCE = 60
 SMOOTH = 'drive = [{ joints = "joint*", dry_friction = 0.0 }]'
 OVER_THE_BLOCK = 0, 0.2, 0, -2.55, 0, 2.75, 0.885
+AROUND_THE_BLOCK = 0, 0.3974, 0, -2.5261, 0, 2.9235, 0.7854
 _NEW_NETWORK = 0x40000000
 _numbers = itertools.count()
 
@@ -101,9 +102,9 @@ def wait_until(condition):
 
 
 class Franka:
-    def __init__(self, scene, lockstep):
+    def __init__(self, scene, lockstep, config):
         self.host, self.is_over = new_host(), False
-        address = Address("franka", self.host)
+        address = Address("franka", self.host, config=config)
         self.emulator = Emulator(address, check_emulated(load_scene(scene), address, lockstep=lockstep))
         backend = SimulatedBackend(self.emulator.scene, lambda: None)
         self.sim, self.robot = backend.sim, Emulated(self.emulator, backend)
@@ -133,8 +134,8 @@ class Franka:
 
 
 @contextmanager
-def emulated(scene=None, *, lockstep=True):
-    franka = Franka(scene or builtin_folder() / "fr3.toml", lockstep)
+def emulated(scene=None, *, lockstep=True, config=None):
+    franka = Franka(scene or builtin_folder() / "fr3.toml", lockstep, config)
     with closing(franka.emulator):
         franka.thread.start()
         try:

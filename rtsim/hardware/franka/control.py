@@ -83,7 +83,12 @@ class Control:
     """Each cycle is one `sense` and one `step`. `answer` replies to a request, and `tell` names a reflex."""
 
     def __init__(
-        self, arm: Arm, gravity: Array, q: Array, answer: Callable[..., None], tell: Callable[[str], None]
+        self,
+        arm: Arm,
+        gravity: Array,
+        q: Array,
+        answer: Callable[..., None],
+        tell: Callable[[tuple[str, ...]], None],
     ) -> None:
         self._arm, self._answer, self._tell = arm, answer, tell
         self.settings, self.dynamics = ArmSettings(arm), Dynamics(arm, gravity)
@@ -176,7 +181,7 @@ class Control:
         self._calming = _CALMING_CYCLES
         self.collision = self.sensing.collision
         self._abort(MoveStatus.REFLEX)
-        self._tell(", ".join(errors))
+        self._tell(errors)
 
     def lose_program(self) -> None:
         """A real robot would miss its commands for 20 cycles more, which lockstep could not wait for."""

@@ -14,6 +14,7 @@ from rtsim.hardware.franka import protocol
 from rtsim.hardware.franka.adapting import as_franka
 from rtsim.hardware.franka.arm import Arm
 from rtsim.hardware.franka.channel import Channel
+from rtsim.hardware.franka.config import allowed_reflexes
 from rtsim.hardware.franka.control import MAX_LOST, Control
 from rtsim.hardware.franka.dynamics import load_all
 from rtsim.hardware.franka.generators import DT
@@ -32,6 +33,8 @@ _CAUSES = {
     "busy": "to connect were refused, since another program was connected",
     "lost": "were due in a motion, but did not come within their millisecond",
     "late": "were dropped, since they did not answer the newest state, or it had its answer",
+    "reflex": "ended in a reflex that --config allows",
+    "blocked": "to move the hand met something, which holds a real one up for 100 s; to grip, use grasp",
 }
 # libfranka leaves a motion's first state unanswered, and maybe more. So until the first command, lockstep
 # sends another after each of these waits. They grow, so that a new state seldom crosses an answer, but stay
@@ -53,8 +56,9 @@ class Emulator(Emulation):
 
     def __init__(self, address: Address, scene: Scene) -> None:
         self.scene, self._arm = scene, Arm(only_robot(scene))
-        if address.config is not None or address.domain is not None:
-            raise UsageError("a franka takes no --config and no --domain")
+        if address.domain is not None:
+            raise UsageError("a franka takes no --domain")
+        self._allowed = allowed_reflexes(address.config)
         host = protocol.host_of(address.interface)
         services = [protocol.ARM, protocol.HAND] if self._arm.fingers else [protocol.ARM]
         with ExitStack() as stack:
@@ -98,9 +102,12 @@ class Emulator(Emulation):
     def _refuse(self, cause: str) -> None:
         self.robot.reject(cause, fails=cause != "busy")
 
-    def _note_reflex(self, errors: str) -> None:
+    def _note_reflex(self, errors: tuple[str, ...]) -> None:
         robot = self.robot
-        robot.fail("reflex", f"{robot.name} had the reflex {errors} at {robot.time:.6g} s")
+        if self._allowed.issuperset(errors):
+            robot.count("reflex")
+        else:
+            robot.fail("reflex", f"{robot.name} had the reflex {', '.join(errors)} at {robot.time:.6g} s")
 
     @property
     def _has_program(self) -> bool:
@@ -157,6 +164,8 @@ class Emulator(Emulation):
         control.step(command, self._rows[:, :7])
         if self._hand is not None:
             self._hand.step(self._finger_q, self._rows[:, 7:])
+            if self._hand.has_just_been_blocked:
+                robot.count("blocked")
         self._is_driving |= command is not None
         self._settling = max(self._settling - 1, 0) if is_left else _SETTLING_CYCLES
         if self._is_driving and self._is_abandoned():

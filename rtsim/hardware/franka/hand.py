@@ -14,6 +14,7 @@ _MAX_WIDTH, _MAX_SPEED, _MAX_FORCE = 0.08, 0.1, 140.0  # from its data sheet
 _MIN_SPEED, _MIN_FORCE, _MOVING_FORCE = 0.001, 1.0, 30.0
 _STALLED_SHARE, _STALLED_CYCLES = 0.05, 50  # below this share of its speed for so long, it has met something
 _TOLERANCE = 0.001
+_BLOCKED_CYCLES = 100_000  # users report that a move which has met something takes this long to give up
 HOLD_KP, HOLD_KD = 20_000.0, 200.0
 _TEMPERATURE = 30
 
@@ -35,6 +36,15 @@ class Gripper:
     @property
     def is_pressing(self) -> bool:
         return bool(self._goals)
+
+    @property
+    def has_just_been_blocked(self) -> bool:
+        """In a move. One that has arrived is over by now."""
+        return self._stalled == _STALLED_CYCLES and self._is_moving
+
+    @property
+    def _is_moving(self) -> bool:
+        return self.call is not None and self.call.request == HandRequest.MOVE
 
     def encode(self, milliseconds: int) -> bytes:
         is_grasped = self.call is None and self._has_object()
@@ -96,7 +106,8 @@ class Gripper:
     def _follow_goal(self) -> None:
         goal = self._goals[0]
         gap = abs(goal - self.width)
-        if gap > self._speed * DT and self._stalled < _STALLED_CYCLES:
+        patience = _BLOCKED_CYCLES if self._is_moving and gap > _TOLERANCE else _STALLED_CYCLES
+        if gap > self._speed * DT and self._stalled < patience:
             return
         if self._grasp is not None:
             has_object = self._has_object()
