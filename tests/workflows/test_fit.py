@@ -170,8 +170,10 @@ def test_the_command_writes_a_scene_that_runs_elsewhere_a_page_and_robots_for_a_
     mass, center = (keys.index(f"robot.it.body.bob.{key}") for key in ("mass", "center_of_mass_offset.z"))
     load, place = (keys.index(f"robot.it.body.bob.{key}") for key in ("payload", "payload_position.z"))
     weight = table[:, mass] * (0.3 - table[:, center]) - table[:, load] * table[:, place]
-    assert table[:, mass].std() > 0.005 and weight.std() / weight.mean() < table[:, mass].std() / 3
-    assert table[:, mass].std() == pytest.approx(report["parameters"][keys[mass]]["sd"], rel=0.1)
+    assert table[:, mass].std() > 0.005 and weight.std() / weight.mean() < table[:, mass].std() / 10
+    # No payload is negative, which narrows the mass. A number that no bound holds has its stated spread.
+    aside = "robot.it.body.bob.center_of_mass_offset.x"
+    assert table[:, keys.index(aside)].std() == pytest.approx(report["parameters"][aside]["sd"], rel=0.1)
     sweep = ["--fit", "fit.json", "--samples=2", "--workers=1", "--duration=0.02", "--report=sweep.json"]
     done = command("sweep", "fitted.toml", *sweep, "--controller", f"{' '.join(REAL)} control hold")
     assert done.returncode == 0, done.stdout + done.stderr

@@ -39,6 +39,11 @@ def drawn(path: Path, variants: Variants, count: int, seed: int) -> list[Changes
         raise FileError(f"{path}: that fit found no number, so there is nothing to draw")
     root = directions * np.sqrt(np.maximum(sizes, 0.0)) @ directions.T
     values, sds = np.array([(each.value, each.sd) for each in known.values()]).T
+    # The correlations of a payload that was not found hold only at its stated place.
+    absent = tuple(
+        f"{key}_position." for key, each in known.items() if key.endswith(".payload") and not each.value
+    )
+    sds[[key.startswith(absent) for key in known]] = 0.0
     ends = np.array([each.range for each in known.values()], float)
     lower, upper = np.where(np.isnan(ends), [-np.inf, np.inf], ends).T
     limits, correlation = [(end - values) / np.maximum(sds, 1e-100) for end in (lower, upper)], root @ root

@@ -24,7 +24,7 @@ from rtsim.workflows.fit.comparison import Curves
 from rtsim.workflows.fit.dynamics import Chain
 from rtsim.workflows.fit.equations import Balance, still_joints
 from rtsim.workflows.fit.estimates import Estimate, bounds_of, initial_of, unfitted
-from rtsim.workflows.fit.parameters import Parameter, changes_of
+from rtsim.workflows.fit.parameters import KEPT, Parameter, changes_of
 from rtsim.workflows.fit.regression import Regression
 from rtsim.workflows.fit.rollouts import Job, signals_of, windows_of
 from rtsim.workflows.fit.root import has_pose, imu_of
@@ -37,7 +37,6 @@ from rtsim.workflows.logs.log import Log
 SERVO_WINDOW, UNSTABLE_WINDOW, OBJECT_WINDOW = 1.0, 0.1, 0.5
 FITTED_SECONDS, FEWEST_SECONDS, JUDGED_SECONDS = 200.0, 8.0, 60.0  # the first is shared among the numbers
 MIN_WINDOWS = 6
-KEPT = 1e-9  # the spread of a number that is to stay as it is
 
 
 class Fitting:
@@ -120,13 +119,16 @@ class Fitting:
         def is_kept(each: Parameter) -> bool:
             return any(fnmatchcase(each.key, pattern) for pattern in keep)
 
+        def marked(parameters: list[Parameter]) -> list[Parameter]:
+            return [replace(each, spread=KEPT) if is_kept(each) else each for each in parameters]
+
         self._stage, values = "regression, pass 1", initial_of(found)
         if (rows := regression.rows(self._fitted, found, values)) is None:
             raise FileError(
                 f"{self._logs[0].path}: it is too short or too broken by gaps; a fit needs a few seconds"
             )
         if carriers and not (loaded and payload is None):
-            link, mass, position = regression.best_load(rows, found, carriers)
+            link, mass, position = regression.best_load(rows, marked(found), carriers)
             if mass < 0:
                 found = [replace(each, is_tool=(each.kind, each.index) == ("mass", link)) for each in found]
                 values = values + mass * np.array([each.is_tool for each in found])
@@ -139,7 +141,7 @@ class Fitting:
                     found + added,
                     np.append(values, np.clip([mass, *position], *bounds_of(added))),
                 )
-        found = [replace(each, spread=KEPT) if is_kept(each) else each for each in found]
+        found = marked(found)
         passes = regression.passes(
             self._fitted, found, np.where(list(map(is_kept, found)), initial_of(found), values), rows
         )

@@ -22,6 +22,7 @@ from rtsim.workflows.batch.variants import Changes, Variants
 from rtsim.workflows.fit.dynamics import Chain
 
 MAX_LAG, MAX_DELAY = 0.1, 0.25  # s
+KEPT = 1e-9  # the spread of a number that is to stay as it is
 # Where the log cannot tell two numbers apart, it is the earlier kind that is fitted. Of the other kinds, it
 # is the number that explains the most.
 FIRST = (

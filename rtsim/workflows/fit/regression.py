@@ -9,6 +9,7 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from rtsim.base.arrays import Array
+from rtsim.scene.inertias import BodySpec
 from rtsim.scene.units import Units
 from rtsim.workflows.fit.comparison import Curves
 from rtsim.workflows.fit.equations import Balance
@@ -23,7 +24,7 @@ from rtsim.workflows.fit.estimates import (
     noise_of,
     spreads_of,
 )
-from rtsim.workflows.fit.parameters import Parameter
+from rtsim.workflows.fit.parameters import KEPT, Parameter, payload_parameters
 from rtsim.workflows.fit.signals import Piece, Span, windows
 from rtsim.workflows.logs.log import Log
 
@@ -122,7 +123,12 @@ class Regression:
         residuals, slopes, found = matrix @ features, matrix @ self._slopes(parameters, values), []
         for link in reversed(links):  # of equals, the one further out
             columns = balance.of_payload(matrix, link)
-            change = np.linalg.lstsq(columns, -residuals, rcond=1e-7)[0]
+            # A log may show only the first moment. The assumed spreads then share it out to mass and place.
+            mass, *places = payload_parameters(balance.chain, link, BodySpec())
+            causes = mass.spread * np.diag([1.0, *spreads_of(places, initial_of(places))])
+            causes[1:, 0] = mass.spread * initial_of(places)
+            scaled = columns @ causes
+            change = causes @ np.linalg.solve(scaled.T @ scaled + np.eye(4), -scaled.T @ residuals)
             if change[0] > 0:
                 found.append(
                     (
@@ -131,7 +137,11 @@ class Regression:
                     )
                 )
             for slope, each in zip(slopes.T, parameters, strict=True):
-                if (each.kind, each.index) == ("mass", link) and slope @ residuals > 0:
+                if (
+                    (each.kind, each.index) == ("mass", link)
+                    and each.spread != KEPT
+                    and slope @ residuals > 0
+                ):
                     loss = min(slope @ residuals / (slope @ slope), each.initial - each.lower)
                     found.append(
                         (np.linalg.norm(residuals - slope * loss) / 1.05, Load(link, -loss, np.zeros(3)))

@@ -15,8 +15,7 @@ from rtsim.workflows.batch.keys import Tables
 from rtsim.workflows.batch.variants import Variants
 from rtsim.workflows.fit.comparison import Curves
 from rtsim.workflows.fit.estimates import Estimate
-from rtsim.workflows.fit.fitting import KEPT
-from rtsim.workflows.fit.parameters import changes_of
+from rtsim.workflows.fit.parameters import KEPT, changes_of
 
 HELPS, HARMS = 0.9, 1.05  # of the error before
 UNEXPLAINED = 0.3  # of a signal's own variation
