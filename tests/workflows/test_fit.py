@@ -96,6 +96,24 @@ def test_what_happened_before_the_first_whole_command_is_not_fitted(arm, tmp_pat
     assert report["error_after"] < report["error_before"] / 10
 
 
+def test_torques_that_were_left_at_zero_are_not_taken_for_measurements(arm, tmp_path):
+    tables = {key: table[:6000] for key, table in arm.tables.items()}
+    tables["tau"] = tables["tau"] * [name != STILL for name in JOINTS]
+    report = fitted(arm.scene, write_arm_log(tmp_path, tables))
+    assert values(report)[f"robot.arm.drive.{STILL}.torque_scale"] == pytest.approx(1, rel=0.1)
+    with pytest.raises(rtsim.Error, match="every torque is 0"):
+        fitted(arm.scene, write_arm_log(tmp_path, {"q": tables["q"], "tau": 0 * tables["tau"]}))
+
+
+@pytest.mark.parametrize(
+    ("order", "factor", "doubt"), [(range(7), 1 / 8, "tau is in N m"), ([0, 1, 2, 3, 5, 4, 6], 1, "order of")]
+)
+def test_currents_and_swapped_joints_are_doubted(arm, tmp_path, capsys, order, factor, doubt):
+    q, tau = (arm.tables[key][:6000, order] for key in ("q", "tau"))
+    fitted(arm.scene, write_arm_log(tmp_path, {"q": q, "tau": factor * tau}))
+    assert doubt in capsys.readouterr().err
+
+
 def test_a_joint_that_never_moved_is_undetermined_and_keeps_its_values(arm):
     tables = arm_log(arm.folder, 1, 8.0, reach=[0.7 * (name != STILL) for name in JOINTS])
     report = fitted(arm.scene, write_arm_log(arm.folder, tables, "command"))

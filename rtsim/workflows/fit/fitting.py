@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +40,18 @@ FITTED_SECONDS, FEWEST_SECONDS, JUDGED_SECONDS = 200.0, 8.0, 60.0  # the first i
 MIN_WINDOWS = 6
 
 
+def _without_unmeasured(log: Log) -> Log:
+    """Drivers leave a torque at zero where they measure none."""
+    if log.tau is None or log.commands is None:
+        return log
+    is_blank = ~log.tau.any(axis=0) & log.commands.rows[:, (0, 3, 4)].any(axis=(0, 1))
+    if not is_blank.any():
+        return log
+    names = some(compress(log.joints, is_blank))
+    warn(f"{log.path}: tau is always 0 at {names}, in spite of the commands, so the fit uses no torques")
+    return replace(log, tau=None)
+
+
 class Fitting:
     """`estimate` is the best so far at any moment."""
 
@@ -51,6 +64,7 @@ class Fitting:
         on_progress: Callable[[str, float], None],
     ) -> None:
         """`on_progress` gets a stage and the share of it that is done. It may raise, to end the fit."""
+        logs = list(map(_without_unmeasured, logs))
         self._variants, self._logs, self._cores, self._on_progress = variants, logs, cores, on_progress
         self._bodies, self._stage = tables.bodies_of(model), "reading"
         self.chain = Chain(model, logs[0].joints)
@@ -99,6 +113,7 @@ class Fitting:
     def regress(self, payload: str | None, keep: Sequence[str], on_estimate: Callable[[], None]) -> None:
         """Fit the numbers that every robot has, but for those that match `keep`."""
         chain, scene = self.chain, self._variants.base
+        self._check_torques()
         has = {"has_tau": self._has_tau, "has_commands": self._has_commands}
         carriers = self._carriers(payload)
         loaded = [chain.index[name] for name, body in self._bodies.items() if body.payload]
@@ -149,6 +164,21 @@ class Fitting:
         for count, self.estimate in enumerate(passes, 2):
             self._stage = f"regression, pass {count}"
             on_estimate()
+
+    def _check_torques(self) -> None:
+        """Without any, a robot of no mass would explain the log best."""
+        path, is_driven = self._logs[0].path, np.zeros(len(self.chain.joints), bool)
+        for log in self._logs:
+            if log.tau is not None:
+                is_driven |= log.tau.any(axis=0)
+            elif log.commands is not None:
+                is_driven |= log.commands.rows[:, (0, 3, 4)].any(axis=(0, 1))
+        if not is_driven.any():
+            raise FileError(
+                f"{path}: every torque is 0; if the robot did swing freely, name numbers with --only --free"
+            )
+        if idle := list(compress(self._logs[0].joints, ~is_driven & ~still_joints(self.chain, self._logs))):
+            warn(f"{path}: the torque is always 0 at {some(idle)}, so each is taken to swing freely")
 
     def _carriers(self, named: str | None) -> list[int]:
         """The links that may carry a payload: of those that move as one, the last that has a fair mass."""

@@ -117,13 +117,19 @@ def doubts(every: Sequence[Curves], parameters: dict[str, dict[str, Any]]) -> li
     found = []
     for curves in every:
         variation = curves.measured.std(axis=0)
-        is_off = (curves.errors()[1] > UNEXPLAINED * variation) & (variation > 0.1 * variation.max())
+        is_off = (curves.errors()[1] > UNEXPLAINED * variation) & (variation > 0.02 * variation.max())
         if curves.signal in ("tau", "q") and is_off.any():
             names = some(name for name, off in zip(curves.names, is_off, strict=True) if off)
             found.append(
                 f"the fitted model still misses over {UNEXPLAINED:.0%} of {curves.signal} at {names}; "
                 "look for a wrong sign, unit or order of joints, a contact, or an effect that the scene lacks"
             )
+    masses = {key: each for key, each in parameters.items() if key.endswith((".mass", ".mass_scale"))}
+    far = [key for key, x in masses.items() if x["initial"] and not 0.5 < x["value"] / x["initial"] < 2]
+    if len(far) > 1:  # one alone may be a tool
+        found.append(
+            f"masses changed more than twofold, so check that tau is in N m at the joint: {some(far)}"
+        )
     if ends := [
         key
         for key, each in parameters.items()
