@@ -7,6 +7,7 @@ from rtsim.kernels.contact.impulses import gather_changes
 from rtsim.kernels.contact.problem import KEPT, MAX_RESIDUAL, REPAIRED, UNCONVERGED, Problem
 from rtsim.kernels.contact.recovery import needs_recovery
 from rtsim.kernels.contact.self_stress import release_self_stress
+from rtsim.kernels.contact.sweeps import keep_passive
 from rtsim.kernels.delassus import assemble
 from rtsim.kernels.dynamics import spread_impulses
 from rtsim.kernels.footprint import spread_friction
@@ -54,6 +55,8 @@ def _solve(w: World, problem: Problem, island: Array[int]) -> None:
     release_self_stress(problem)
     run_contact_model(w.contact_model, problem, w.contact_workspace[0])
     yield_wedges(w, island)
+    if problem.residual > MAX_RESIDUAL and not problem.is_elastic:
+        keep_passive(problem)
     w.tick_solves[problem.outcome if problem.residual <= MAX_RESIDUAL else UNCONVERGED] += 1
     w.tick_repaired |= problem.outcome == REPAIRED
     w.tick_residual = max(w.tick_residual, problem.residual)

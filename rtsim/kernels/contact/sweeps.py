@@ -10,6 +10,7 @@ from rtsim.kernels.contact.impulses import (
     push_row,
     restore,
     row_speed,
+    save,
     update_velocities,
     work_terms,
 )
@@ -106,17 +107,31 @@ def sweep_once(problem: Problem, inverse_damping: float) -> float:
 
 
 @kernel
-def warm_start(problem: Problem) -> None:
-    """Start from the saved impulses, scaled down if they overshoot, as those of an impact would."""
-    restore(problem, 1.0)
+def _scale_down(problem: Problem, least: float) -> None:
+    """Scale the saved impulses to where their work is least, if that is under this share of them."""
     linear, quadratic = work_terms(problem)
     for patch in problem.patches:
         for contact in patch.contacts:
             linear -= dot(contact.impulse, contact.target)
     for row in problem.rows:
         linear -= row.impulse * row.target
-    if -linear < 0.9 * quadratic - NO_ENERGY:
+    if -linear < least * quadratic - NO_ENERGY:
         restore(problem, max(-linear / quadratic, 0.0) if quadratic > 0.0 else 0.0)
+
+
+@inline
+def warm_start(problem: Problem) -> None:
+    """Start from the saved impulses, scaled down if they overshoot, as those of an impact would."""
+    restore(problem, 1.0)
+    _scale_down(problem, 0.9)
+
+
+@kernel
+def keep_passive(problem: Problem) -> None:
+    """Impulses that have not converged may add energy, which they do from twice their best scale."""
+    save(problem)
+    update_velocities(problem)
+    _scale_down(problem, 0.5)
 
 
 @kernel
