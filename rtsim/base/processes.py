@@ -54,10 +54,10 @@ def reap(process: Process, seconds: float) -> int:
     return process.wait()
 
 
-def lower_priority() -> None:
+def lower_priority(niceness: int = _NICENESS) -> None:
     """Yield to the loop and the controller. SCHED_IDLE would too, but it starves on a busy machine."""
     with contextlib.suppress(OSError):
-        os.nice(_NICENESS)
+        os.nice(niceness)
         if sys.platform == "linux":
             os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 

@@ -18,6 +18,7 @@ from rtsim.tick.ring import Ring
 
 _POLL_SECONDS, _HURRIED_SECONDS = 0.05, 0.001
 _FLUSH_SECONDS = 0.4
+_NICENESS = 2  # which leaves it 39% of a busy core; at 10 kHz a humanoid's ticks take about 30%
 
 
 def _cannot_write(plan: RecorderSetup, error: OSError) -> str:
@@ -82,7 +83,7 @@ def main() -> None:
 def _record_to_the_end(
     plan: RecorderSetup, ring: Ring, merger: Merger, encoder: MessageEncoder, store: Store
 ) -> Outcome:
-    lower_priority()
+    lower_priority(_NICENESS)
     trouble = None
     try:
         _record(ring, merger, encoder, store)

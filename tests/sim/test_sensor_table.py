@@ -133,4 +133,8 @@ def test_it_is_recorded_replayed_and_plotted(tmp_path):
         robots=[RobotMoment("active", "", {"sensors": run.sensors["sled"]["sensors"][-1]})]
     )
     plots = _measured(0, Reader(path).manifest.robots[0])
-    assert plots[Signal("sled", "odometry", "tip", "velocity", "y")](moment) == run.sensor("sled", "tip")[-1, 8] != 0
+    assert (
+        plots[Signal("sled", "odometry", "tip", "velocity", "y")](moment)
+        == run.sensor("sled", "tip")[-1, 8]
+        != 0
+    )
