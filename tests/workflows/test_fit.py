@@ -230,6 +230,11 @@ def test_a_number_that_the_regression_did_not_find_in_its_range_is_rolled_out(tm
     assert values(fitted(*paths, **options), "robot.it.") == {key: pytest.approx(0.2, rel=0.03)}
 
 
+def test_a_free_number_that_the_scene_cannot_have_is_refused_with_the_cause(pendulum):
+    with pytest.raises(rtsim.Error, match="armature"):
+        fitted(*pendulum, free=["robot.it.drive.j.backlash=0..0.02"])
+
+
 def test_a_sliding_joint_is_judged_in_metres_and_newtons(tmp_path, capsys):
     cart = robot_of(link("rail"), link("cart"), joint("j", "rail", "cart", "prismatic", axis=(1, 0, 0)))
     robot, (q, dq) = {"name": "it", "urdf": "robot.urdf"}, waves(3, 4.1, 0.2, 1)

@@ -12,6 +12,7 @@ from scenes import joint, limit, link, robot_of, write_scene
 import rtsim
 from rtsim.recording import read
 from rtsim.scene.loading import load_scene
+from rtsim.workflows.logs.headers import column_of
 from rtsim.workflows.logs.log import LogOptions
 from rtsim.workflows.logs.reading import read_log
 
@@ -76,6 +77,10 @@ def test_a_file_as_people_save_it_reads_as_a_clean_one(folder, leg, form, has_sc
 @given(st.permutations(range(7)), st.sampled_from([",", ";", "\t", ", ", "|"]))
 def test_the_order_of_columns_and_the_separator_do_not_matter(folder, leg, order, separator):
     assert_clean(from_text(folder, text_of([HEAD[i] for i in order], ROWS[:, order], separator), leg))
+
+
+def test_a_joints_name_may_be_written_as_words():
+    assert column_of("Left Knee Torque", ["knee", "left_knee"]).key == ("tau", "left_knee")
 
 
 def test_numbered_and_renamed_columns(folder, leg):

@@ -233,9 +233,8 @@ class Fitting:
             if each.key in added:
                 found = values[k] if earlier.is_fitted[k] else None
                 parameters[k], values[k] = tables.reopened(each, added.pop(each.key), found)
-        # A number at its `initial` is left out of a scene's changes, and the scene's own may be another.
-        starts = [x.initial + x.spread * (1e-9 if x.initial < x.upper else -1e-9) for x in added.values()]
-        parameters, values = [*parameters, *added.values()], np.append(values, starts)
+        parameters += added.values()
+        values = np.append(values, [each.start for each in added.values()])
         if not (is_named := np.array([each.is_named for each in parameters], bool)).any():
             return
         felt = [not self.chain.base and each.kind not in ("timing", "bias") for each in earlier.parameters]
@@ -267,7 +266,7 @@ class Fitting:
             self.has_rollouts = True
             on_estimate()
 
-        self._variants.load({each.key: each.initial for each in free})  # to say what is wrong with one
+        self._variants.load(changes_of(parameters, values))  # to say why, if they make no valid scene
         with ExitStack() as stack:
             workers = Workers(job, self._cores, client, stack, self._show)
             Shooting(parameters, errors, [len(window.times) for window in job.windows]).estimate(

@@ -57,6 +57,11 @@ class Parameter:
     is_named: bool = False  # by --free, so that rollouts find it
     own: float | None = None  # the scene's value of a "free" one, if known; `initial` is where it starts
 
+    @property
+    def start(self) -> float:
+        """A hair off `initial`, since `changes_of` leaves that out, and the scene may have another."""
+        return self.initial + self.spread * (1e-9 if self.initial < self.upper else -1e-9)
+
 
 def prefix_of(model: SceneModel) -> str:
     return f"{'robot' if isinstance(model.spec, RobotSpec) else 'object'}.{model.spec.name}"

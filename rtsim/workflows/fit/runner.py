@@ -56,6 +56,8 @@ def run_fit(
     )
     if not free and (options.only or not isinstance(model.spec, RobotSpec)):
         raise UsageError("there is nothing to fit; name a number, as in --free ground.friction")
+    if free:  # to say what is wrong with one before any work
+        variants.load({each.key: each.start for each in free})
     partial, failures = options.out.with_name(f"{options.out.name}.partial"), []
     status, is_judging = (0, 100, "reading"), False
 

@@ -50,7 +50,8 @@ def _key(name: str, joints: Sequence[str], *, is_guessed: bool) -> Key | None:
         if words[:-1] == _words(quantity) and words[-1] in list(parts) and words[-1] not in joints:
             return quantity, words[-1]
     for joint in sorted(joints, key=len, reverse=True):
-        for found in re.finditer(rf"(?<![^\W_]){re.escape(joint)}(?![^\W_])", name, re.I):
+        spelled = re.escape(joint).replace("_", "[_ ]")
+        for found in re.finditer(rf"(?<![^\W_]){spelled}(?![^\W_])", name, re.I):
             if meaning := _quantity(f"{name[: found.start()]} {name[found.end() :]}"):
                 return meaning, joint
     if not is_guessed:
