@@ -6,6 +6,7 @@ import sys
 import time
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 from xml.sax.saxutils import quoteattr
 
@@ -59,6 +60,7 @@ _ON_A_NETWORK = "<General><Interfaces><NetworkInterface name={name}/></Interface
 _EVERYWHERE = """
 <Internal><WriterLingerDuration>100 ms</WriterLingerDuration></Internal>
 <Compatibility><IgnoreTypeInformation>1.15</IgnoreTypeInformation></Compatibility>"""
+_HANDLES = 1 << 64  # the binding gives the same one signed or unsigned
 _TYPE_CONSISTENCY = 24  # the number of that policy
 _POLICIES = {2: "durability", 4: "deadline", 8: "liveliness", 11: "reliability", 25: "data representation"}
 
@@ -87,6 +89,7 @@ def _idl_type(kind: np.dtype[Any]) -> Any:
 
 class _Received:
     __slots__ = ("data", "sample_info")
+    sample_info: Any
 
     def __init__(self, data: bytes) -> None:
         self.data = data
@@ -208,6 +211,7 @@ class Subscription:
     ) -> None:
         self._reader = participant.reader(topic, raw_type(kind, topic), depth, *policies)
         self._log, self._topic = participant.log, topic
+        self._senders: set[int] = set()
 
     def dropped(self) -> int:
         """How many messages DDS has found malformed since the last call. They never reach `take`."""
@@ -217,7 +221,13 @@ class Subscription:
         return mismatch_of(self._reader, advice_on_types)
 
     def writer_count(self) -> int:
-        return len(self._reader.get_matched_publications())
+        return int(self._reader.get_subscription_matched_status().current_count)
+
+    def has_sender(self) -> bool:
+        """Whether a writer of which a message was taken is still there."""
+        with suppress(IndexError):  # the binding's, if a peer joins while it lists them
+            self._senders &= {handle % _HANDLES for handle in self._reader.get_matched_publications()}
+        return bool(self._senders)
 
     def close(self) -> None:
         self._reader.__del__()
@@ -226,6 +236,7 @@ class Subscription:
         """The oldest message that is kept, or None. At a depth of one, that is the newest to arrive."""
         while samples := self._reader.take():
             if isinstance(samples[0], _Received):  # else the notice that a writer has left
+                self._senders.add(samples[0].sample_info.publication_handle % _HANDLES)
                 return samples[0].data
         return None
 
@@ -243,7 +254,7 @@ class Publication:
         return mismatch_of(self._writer, advice_on_types)
 
     def reader_count(self) -> int:
-        return len(self._writer.get_matched_subscriptions())
+        return int(self._writer.get_publication_matched_status().current_count)
 
     def write(self, data: bytes) -> bool:
         self._sample.data = data

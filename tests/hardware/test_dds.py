@@ -48,6 +48,29 @@ def test_a_topic_is_made_once_in_a_domain_and_a_close_takes_only_its_own_readers
     assert made == ["rt/imu"]
 
 
+def test_a_sender_is_known_until_it_leaves():
+    with closing(dds.Participant("lo", new_domain())) as participant:
+        subscription = dds.Subscription(participant, "rt/imu", HG_IMU)
+        for _ in range(30):  # handles are random, and half of them have the sign bit
+            publication = dds.Publication(participant, "rt/imu", HG_IMU)
+            assert not subscription.has_sender()
+            assert publication.write(Message(HG_IMU).pack()) and subscription.take()
+            assert subscription.has_sender()
+            del publication
+            wait_until(lambda: not subscription.has_sender())
+
+
+def test_peers_are_counted_though_the_binding_fails_to_list_them(monkeypatch):
+    """It raises if one joins between its count and its list."""
+    with closing(dds.Participant("lo", new_domain())) as participant:
+        publication = dds.Publication(participant, "rt/imu", HG_IMU)
+        subscription = dds.Subscription(participant, "rt/imu", HG_IMU)
+        assert publication.write(Message(HG_IMU).pack()) and subscription.take()
+        monkeypatch.setattr(dds.DataReader, "get_matched_publications", lambda self: [][0])
+        monkeypatch.setattr(dds.DataWriter, "get_matched_subscriptions", lambda self: [][0])
+        assert subscription.has_sender() and subscription.writer_count() == publication.reader_count() == 1
+
+
 def test_on_loopback_there_is_no_other_peer_and_multicast_cannot_leave():
     configuration = dds.configuration("lo")
     assert "<MulticastTimeToLive>0<" in configuration

@@ -212,8 +212,9 @@ def test_one_node_does_not_feed_the_watchdog_for_another(tmp_path):
     assert node.model.q[2] > 0.4  # a position may stand
 
 
-def test_nodes_that_shut_down_have_said_bye(tmp_path):
+def test_nodes_that_shut_down_have_said_bye_though_an_idle_publisher_stays(tmp_path):
     node = Node(tmp_path)
+    node.idle = messages.JOINT_STATE.publication(node.run.participant, "/robot_joint_commands")
     node.send("a", effort=[1])
     node.run.cycle()
     assert node.robot.mode == "active"

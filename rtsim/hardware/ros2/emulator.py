@@ -197,7 +197,8 @@ class Emulator(Emulation):
         for topic in self._topics:
             if mismatch := topic.mismatch(messages.ADVICE_ON_TYPES):
                 warn(mismatch)
-        if self._is_driven and not self._received.writer_count() and not self.receive():
+        # A publisher that has never sent does not count: a bridge's guard leaves one behind.
+        if self._is_driven and not self._received.has_sender() and not self.receive():
             self._is_driven = False  # the nodes have shut down, which is ROS's bye
             self._commands.unclaim()
             if self.robot.mode == ACTIVE:
