@@ -52,6 +52,7 @@ class Page:
         gui.set_panel_label(title)
         gui.main_panel.dock_right()
         gui.main_panel.set_width(340)
+        gui.add_html(status.FOLD)
         self.banner = gui.add_folder("Status")  # for Stop, whose order must be below zero
         with self.banner:
             gui.add_html('<i class="rtsim-banner"></i>')

@@ -16,6 +16,7 @@ from rtsim.view.moment import Moment, RobotMoment
 Row = tuple[str, str]
 
 GOOD, BAD, DOUBT, QUIET = (f"rtsim-{tone}" for tone in ("good", "bad", "doubt", "quiet"))
+FOLD = '<label class="rtsim-fold"><input type="checkbox" checked> Show the panel</label>'  # on a phone
 _UNKNOWN = "\N{EN DASH}"
 _SILENT = "The view does not answer. This picture is old."
 _MAX_STEPS = 20
