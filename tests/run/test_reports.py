@@ -1,6 +1,7 @@
 """The JUnit file and the HTML page, as the command line writes them."""
 
 import base64
+import re
 import shlex
 import sys
 import xml.etree.ElementTree as ElementTree
@@ -135,3 +136,11 @@ def test_a_thinned_line_keeps_its_spikes_and_its_end():
     values[[776, 777, 31_000, -1]] = np.nan, 9, -4, 1
     times, kept = plots._thinned(np.arange(len(values)), values)
     assert len(kept) < 1000 and times[kept != 0].tolist() == [777, 31_000, 50_002]
+
+
+@pytest.mark.parametrize(("peak", "is_cut"), [(900.0, False), (50_000.0, True)])
+def test_an_impact_does_not_flatten_the_forces_before_it(peak, is_cut):
+    forces = np.r_[np.full(99, 500.0), peak]
+    (svg,) = plots.line_plots([plots.Panel("N", {"": (np.arange(100), forces)}, cuts_peaks=True)], "s")
+    assert (f"Peaks of up to {peak:g} are cut off".encode() in svg) == is_cut
+    assert 800 < max(map(int, re.findall(rb">(\d+)</text>", svg))) <= 1500  # the axis' last number

@@ -60,7 +60,7 @@ def _of_root(name: str, times: Array, state: Mapping[str, Array]) -> Iterator[Pa
         yield Panel(f"{name}: tilt, rad", {"": (times, _tilt(state["orientation"]))})
         yield Panel(f"{name}: velocity, m/s", by_axis("velocity"))
     if state["contact_force"].any():
-        yield Panel(f"{name}: contact force, N", by_axis("contact_force"))
+        yield Panel(f"{name}: contact force, N", by_axis("contact_force"), cuts_peaks=True)
         x, y, z = state["contact_force"].T
         is_loaded = z > _MIN_LOAD * np.abs(z).mean()
         used = np.hypot(x, y) / np.where(is_loaded, z, np.nan)

@@ -18,6 +18,7 @@ from rtsim.run.reports.account import printable
 _PAGE_WIDTH, _PANEL_WIDTH, _PANEL_HEIGHT, _LINE_HEIGHT = 10.0, 3.7, 2.1, 0.17  # inches
 _NOISE = 1e-6  # of a value
 _COLUMNS_OF_PIXELS = 400
+_USUAL, _HEADROOM = 95, 3.0  # the percentile of values that are no peak, and the axis in units of that
 _LONGEST_LABEL, _TITLE_COLUMNS = 52, 44
 _RED, _AMBER, _BLUE, _GREEN = "#c62828", "#e69500", "#2b6cb0", "#1a7f37"
 _STYLE = {
@@ -41,6 +42,7 @@ class Panel(NamedTuple):
     lines: Mapping[str, tuple[ArrayLike, ArrayLike]]  # times and values, by label
     bounds: Sequence[float] = ()
     floor: float | None = None  # a value that the axis must show
+    cuts_peaks: bool = False  # so that an impact does not flatten all else
 
 
 def require_plots() -> Any:
@@ -110,11 +112,21 @@ def _line_plot(
         low, high = axes.get_ylim()
         if high - low < _NOISE * abs(high):  # or rounding would look like motion
             axes.set_ylim(low - abs(high) / 100, high + abs(high) / 100)
+        if panel.cuts_peaks:
+            _cut_peaks(axes, panel)
         for span in spans:
             axes.axvspan(span.begin, span.end, color=_AMBER, alpha=0.18, linewidth=0.5)
         if moment is not None:
             axes.axvline(moment, color=_RED, linewidth=1)
     return svg.getvalue()
+
+
+def _cut_peaks(axes: Any, panel: Panel) -> None:
+    sizes = np.abs(np.nan_to_num([values for _, values in panel.lines.values()])).max(axis=0)
+    limit, (low, high) = _HEADROOM * np.percentile(sizes, _USUAL), axes.get_ylim()
+    if 0 < 2 * limit < sizes.max():
+        axes.set_ylim(max(low, -limit), min(high, limit))
+        axes.set_xlabel(f"{axes.get_xlabel()}\nPeaks of up to {sizes.max():.6g} are cut off.")
 
 
 def histograms(bins: Mapping[str, tuple[Sequence[float], Sequence[int]]]) -> list[bytes]:
