@@ -7,11 +7,12 @@ from browser import CHROMIUM, open_report
 
 needs_chromium = pytest.mark.skipif(CHROMIUM is None, reason="there is no chromium on PATH")
 
-# Words of tables, and numbers with their units, that lie on more than one line
-_BROKEN = """() => [...document.querySelectorAll("td, th, dt")].flatMap(cell => {
+# Words of tables with their units, and numbers of headings and of the verdict, that lie on more than one line
+_BROKEN = """() => [...document.querySelectorAll("td, th, dt, dd, h3, header p")].flatMap(cell => {
+    const whole = cell.matches("td, th, dt") ? /\\S+( (s|m|N|kg)\\b)?/g : /(?<=[= ]|^)\\d[\\d.]*/g;
     const walker = document.createTreeWalker(cell, NodeFilter.SHOW_TEXT), broken = [];
     while (walker.nextNode()) {
-        for (const found of walker.currentNode.data.matchAll(/\\S+( (s|m|N|kg)\\b)?/g)) {
+        for (const found of walker.currentNode.data.matchAll(whole)) {
             const range = new Range();
             range.setStart(walker.currentNode, found.index);
             range.setEnd(walker.currentNode, found.index + found[0].length);

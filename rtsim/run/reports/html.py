@@ -13,7 +13,8 @@ Node = Any
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _LONGEST_UNBROKEN = 24  # characters
 _UNITS = r"(?: (?:[mµu]?s|m|N|kg|rad)\b\S*)"
-_WORD, _AMOUNT = re.compile(rf"\S+{_UNITS}*"), re.compile(rf"(\d{_UNITS}+)")
+_WORD = re.compile(rf"\S+{_UNITS}*")
+_AMOUNT = re.compile(rf"((?<![\d.])-?\d[\d.]*(?:e[+-]?\d+)?{_UNITS}+|(?<==)-?\d[\d.e+-]*[:,]?)")
 _STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; color: #1d2430; background: #fff; max-width: 62rem;
        margin: 0 auto; padding: 1rem; overflow-wrap: break-word }
@@ -26,7 +27,7 @@ h3 { margin: 1.2rem 0 .3rem; font-size: 1rem }
 .wide { overflow-x: auto }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; overflow-wrap: normal }
 th, td { padding: .2rem 1.2rem .2rem 0; text-align: left; vertical-align: top }
-.word { white-space: nowrap } .prose { min-width: 13rem }
+.word { white-space: nowrap } :is(p, h3, dd) > .word { display: inline-block } .prose { min-width: 13rem }
 th { color: #5a6474; font-weight: 600 } tr + tr { border-top: 1px solid #edf0f4 }
 b.passed { color: #1a7f37 } b.failed { color: #c62828 } .quiet { color: #5a6474 }
 .chain { display: grid; grid-template-columns: auto 1fr; gap: .15rem .9rem; margin: .5rem 0 }
@@ -62,7 +63,7 @@ def _cell(name: str, content: object) -> Node:
 
 
 def prose(text: str) -> list[object]:
-    """Children for a `tag`, in which no line breaks between a number and its unit."""
+    """Children for a `tag`, in which no line breaks an amount, or the number after a key's `=`."""
     return [
         tag("span", part, class_="word") if odd % 2 else part for odd, part in enumerate(_AMOUNT.split(text))
     ]

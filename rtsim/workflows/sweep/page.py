@@ -7,7 +7,7 @@ from typing import NamedTuple
 from rtsim.base.console import warnings_so_far
 from rtsim.run.report import Report
 from rtsim.run.reports import failures
-from rtsim.run.reports.html import Node, bullets, document, header, sections, tag
+from rtsim.run.reports.html import Node, bullets, document, header, prose, sections, tag
 from rtsim.workflows.sweep.chart import Cell, Chart
 
 _PASS, _FAIL = (0xB7, 0xE4, 0xC2), (0xEE, 0x8A, 0x8A)
@@ -34,7 +34,7 @@ def page(
     top, listed, shown = [tag("p", f"A sweep of {scene}", class_="quiet")], list[Node](), 0
     for shown, run in enumerate(runs, 1):
         if shown == 1:
-            top += [tag("p", f"The first to fail is run {run.number}, with {run.changes}:")]
+            top += [tag("p", *prose(f"The first to fail is run {run.number}, with {run.changes}:"))]
             top += [*failures.chain(run.report), *failures.first_view_command(run.report)]
             if "recording" not in run.report:
                 top.append(
@@ -52,7 +52,7 @@ def page(
 
 
 def _failure(run: FailedRun, path: Path) -> Iterator[Node]:
-    yield tag("h3", f"Run {run.number}: {run.changes}")
+    yield tag("h3", *prose(f"Run {run.number}: {run.changes}"))
     yield from failures.chain(run.report)
     yield from bullets(f"Warning: {text}" for text in run.report["warnings"])
     yield from failures.recording_of(run.report, path)
