@@ -1,23 +1,37 @@
-"""A failure from its cause to its replay, as a user meets it: in a real browser, with real clicks."""
+"""The view and the pages as a user meets them: in a real browser, with real clicks. All share one browser."""
 
+import io
 import json
+import os
 import re
+import select
 import shlex
 import sys
+import threading
+from urllib.parse import unquote, urlsplit
 
 import numpy as np
+import psutil
 import pytest
 from browser import PARTS, chromium, interrupt, open_view, serving, view_process
 from cli_support import is_running
 from hardware_support import new_domain, on_loopback, started
 from page_support import User, needs_chromium, read_report
-from recording_support import record
+from PIL import Image
+from recording_support import record, run_episode, sled_scene
 from scenes import joint, link, robot_of, shape, write_scene
-from wire_support import wait_until
+from sweep_support import DRIVEN, Project
+from view_support import in_thread, visiting
+from wire_support import PATIENCE, FakeBackend, FakeRobot, wait_until
 
 import rtsim.recording
+from rtsim.base import embedded
 from rtsim.interaction import attach
+from rtsim.recording.settings import RecordingSettings
 from rtsim.scene.builtin import find_scene
+from rtsim.scene.loading import load_scene
+from rtsim.server.recorder import Recorder
+from rtsim.view.serve import play
 
 pytestmark = needs_chromium
 
@@ -30,6 +44,8 @@ TOWER = robot_of(
 )
 CARTON = {"name": "carton", "box": [0.2, 0.2, 0.2], "mass": 0.5, "position": [1.0, 0, 0.1]}
 CONTROLS = ("Stop", "Pause", "Reset", "Re-arm")
+DELAY = "robot.sled.link.command.delay"
+TRIP = "the watchdog of sled tripped: no valid command reached it for 0.1 s, over a link that delays commands"
 IS_IN_SIGHT = """selector => {
     const element = document.querySelector(selector), box = element.getBoundingClientRect();
     return element.contains(document.elementFromPoint(box.x + 5, box.y + 5));
@@ -226,14 +242,25 @@ def stop_stays_in_sight(user, place):
         user.page.mouse.click(x, y)
     user.tab("Watch")
     user.page.locator(".uplot").last.scroll_into_view_if_needed()
+    stop = ".mantine-Paper-root:has(.rtsim-banner):not(:has([role=tab])) button"
+
+    def is_in_sight():
+        wait_until(lambda: user.places("Stop") == [place])
+        return all(user.page.evaluate(IS_IN_SIGHT, each) for each in (stop, ".rtsim-status b"))
+
     for width, height in ((1366, 620), (1100, 620), (390, 800)):
         user.page.set_viewport_size({"width": width, "height": height})
-        wait_until(lambda: user.places("Stop") == [place])
-        for selector in (
-            ".mantine-Paper-root:has(.rtsim-banner):not(:has([role=tab])) button",
-            ".rtsim-status b",
-        ):
-            assert user.page.evaluate(IS_IN_SIGHT, selector)
+        assert is_in_sight()
+    fold = user.field("Show the panel")
+    fold.click()
+    user.button("Pause").wait_for(state="hidden")
+    assert is_in_sight() and fold.bounding_box()["y"] > 740
+    sheet = user.page.locator(".mantine-Paper-root:has(.rtsim-fold)").bounding_box()
+    for x in (sheet["x"] + 20, 370):  # where viser has its own fold, and its settings
+        user.page.mouse.click(x, sheet["y"] + 3)
+    fold.click()
+    user.button("Pause").wait_for()
+    assert is_in_sight()
     user.page.set_viewport_size({"width": 1366, "height": 620})
 
 
@@ -316,3 +343,129 @@ def test_a_real_robot_is_watched_and_stopped_through_a_bridge_that_is_then_kille
         user.sees("No verdict: the connection to the run was lost.")
         looks_ended(user, "The run is gone.")
         wait_until(lambda: not is_running(view.pid))
+
+
+def test_a_real_robots_ghost_is_laid_over_a_replay_whose_first_request_was_given_up(user, tmp_path, caplog):
+    page, orientation = user.page, [0.6, 0, 0, 0.8]
+    scene = sled_scene(tmp_path, {"name": "bot", "position": [3, 1, 0.05], "orientation": orientation})
+    record(scene, tmp_path / "simulated.mcap", 0.01)
+    real = FakeBackend(FakeRobot(simulated=False))
+    real.robots[0].readings.imu[:4] = 1, 0, 0, 0
+    with embedded.collecting() as files:
+        load_scene(scene)
+    with Recorder(RecordingSettings(tmp_path / "real.mcap"), real, files, lockstep=True) as recorder:
+        recorder.finish(run_episode(real, recorder, 0.05))
+    has_asked, has_given_up = threading.Event(), threading.Event()
+
+    def serve_late(listener, *rest):
+        select.select([listener], [], [], PATIENCE)
+        has_asked.set()
+        has_given_up.wait(PATIENCE)
+        play(tmp_path / "simulated.mcap", None, listener, *rest, ghost=tmp_path / "real.mcap")
+
+    with in_thread(serve_late) as address:
+        page.evaluate("address => { location = address }", address)
+        assert has_asked.wait(PATIENCE)
+        page.goto("about:blank")
+        has_given_up.set()
+        open_view(page, address, 0.1, draws=False)
+        user.sees("real.mcap is violet and dashed.")
+        wait_until(lambda: page.evaluate("'/world/ghost1' in window.__viserSceneTree.getState()"))
+        wait_until(lambda: any(user.node("/world/ghost1")["batched_positions"]))
+        ghost = user.node("/world/ghost1")
+        assert ghost["batched_positions"] == pytest.approx([3, 1, 0.05], abs=1e-3)
+        assert ghost["batched_wxyzs"] == pytest.approx(orientation, abs=1e-6)
+        a_signal_past_the_limit_is_refused_until_one_is_removed(user, address)
+    assert not [each for each in caplog.records if each.exc_info]
+
+
+def a_signal_past_the_limit_is_refused_until_one_is_removed(user, address):
+    def shown():
+        return {each.partition(",")[0] for plot in plotted(user) for each in plot if "ghost" not in each}
+
+    with visiting(address) as other:  # all pages share the plots, and its clicks take no time
+        *names, last = other["Signal"]["options"][:12]  # one more is there from the start
+        for name in names:
+            other.set("Signal", name)
+            other.set("Plot", "Add")
+            wait_until(lambda: other["To remove"]["value"] == f"bot.{name}")  # noqa: B023
+    twelve = {f"bot.{name}" for name in (*names, "wrench.wrist.force.z")}
+    wait_until(lambda: shown() == twelve)
+    user.choose("Signal", last)
+    user.press("Add")
+    user.sees("The plots hold 12 signals. Remove one to add another.")
+    assert shown() == twelve
+    user.choose("To remove", f"bot.{names[0]}")
+    user.press("Remove")
+    wait_until(lambda: shown() == twelve - {f"bot.{names[0]}"})
+    user.press("Add")
+    wait_until(lambda: shown() == twelve - {f"bot.{names[0]}"} | {f"bot.{last}"})
+
+
+def test_a_sweep_shows_the_trip_behind_a_failed_check_and_its_recording_can_be_compared(user, tmp_path):
+    """The slider sinks once the watchdog has tripped, and that fails its check."""
+    project, page = Project(tmp_path), user.page
+    project.write_sled(check=[{"name": "stays up", "signal": "sled.q.lift", "min": -0.03}])
+    options = ["--duration=1", "--workers=1", "--record=failed runs", "--html=sweep.html"]
+    assert project("sweep", "scene.toml", *DRIVEN, "--set", f"{DELAY}=0,0.15", *options).returncode == 1
+    header, _ = read_report(page, project.folder / "sweep.html")
+    chain = [
+        "^FAILED: 1 of 2",
+        "the link of sled delays commands by 0.15 s",
+        TRIP,
+        "the check 'stays up' failed",
+    ]
+    assert re.search(".*".join(chain), header, re.DOTALL), header
+    assert re.search(r"rtsim replay 'failed runs/run-1.mcap' --view --start 0\.\d+", header)
+    assert "so the watchdog of 0.1 s will trip" in page.inner_text("section:has(h2:text('Warnings'))")
+    recording = unquote(urlsplit(page.get_by_role("link").evaluate("link => link.href")).path)
+    assert recording == str(project.folder / "failed runs" / "run-1.mcap")
+
+    assert "m, m/s, N" in project("compare", recording, recording, "--html=compare.html").stdout
+    _, texts = read_report(page, project.folder / "compare.html", leads_with_verdict=False)
+    assert {"q, m", "tau, N", "error in q (B - A), m"} <= set(texts)
+    assert page.get_by_role("cell", name="m, m/s, N").count() == 1
+
+
+def blue_pixels(page):
+    """Drawing takes long, so it is on only for this picture."""
+    page.evaluate("window.drawsNothing = false")
+    page.evaluate("new Promise(requestAnimationFrame)")
+    page.evaluate("window.drawsNothing = true")
+    canvas = Image.open(io.BytesIO(page.screenshot(clip={"x": 0, "y": 0, "width": 360, "height": 480})))
+    red, _, blue = np.moveaxis(np.array(canvas.convert("RGB"), int), 2, 0)
+    return (blue - red > 60).sum()
+
+
+def test_a_browser_sees_the_demo_move_and_pushes_it(user, tmp_path):
+    page, requests, errors = user.page, [], []
+    page.set_viewport_size({"width": 720, "height": 480})
+    page.context.on("request", lambda request: requests.append(request.url))
+    page.on("websocket", lambda websocket: requests.append(websocket.url))
+    page.on("console", lambda message: message.type == "error" and errors.append(message.text))
+    # At this speed the watchdog allows a starved controller a second, and the browser gets its share.
+    demo = ("demo", "--view", "--speed", "0.1", "--record", tmp_path / "run.mcap")
+    with serving(*demo, env=os.environ | {"RTSIM_ENDPOINT": ""}) as (process, address):
+        view = view_process(process)
+        assert view.nice() > psutil.Process(process.pid).nice()
+        assert {each.laddr.ip for each in view.net_connections()} == {"127.0.0.1"}
+        open_view(page, address, sharpness=0.3, draws=False)
+        moved = f"then => ({PARTS})().some((now, i) => Math.abs(now - then[i]) > 0.005)"
+        page.wait_for_function(moved, arg=page.evaluate(PARTS), polling=100)
+        wait_until(lambda: blue_pixels(page) > 1000)  # the robot's chest, hands and feet
+        user.tab("Touch")
+        user.field("For, s").fill("1000")  # so that the page is sure to show it
+        user.press("Push")
+        user.sees("acting: push")
+        with page.expect_websocket():
+            assert page.reload(wait_until="commit").status == 200
+        page.evaluate("window.drawsNothing = true")
+        user.sees("acting: push")
+        page.goto("about:blank")  # or it would complain of the lost connection
+        assert "Traceback" not in interrupt(process)
+    assert not is_running(view.pid) and not errors
+    places = {urlsplit(url.removeprefix("blob:")).netloc for url in requests if not url.startswith("data:")}
+    assert places == {urlsplit(address).netloc}
+    (push,) = rtsim.recording.read(tmp_path / "run.mcap").interactions
+    assert (push["type"], push["model"], push["link"]) == ("push", "humanoid", "pelvis")
+    assert np.array_equal(push["force"], [0, 70, 0])

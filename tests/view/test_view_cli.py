@@ -1,62 +1,20 @@
-"""The view as users start it, and in a real browser."""
+"""The view as users start it."""
 
-import io
 import os
 import socket
 import sys
-from urllib.parse import urlsplit
 
-import numpy as np
-import psutil
 import pytest
-from browser import CHROMIUM, PARTS, chromium, interrupt, open_view, serving, view_process
+from browser import interrupt, serving, view_process
 from cli_support import FAKE, Command, is_running
 from hardware_support import WheelBoard, install_plugin, write_robot
 from interaction_support import served, stepped
-from PIL import Image
 from scenes import BRICK, write_scene
 from view_support import visiting
 from wire_support import PATIENCE, wait_until
 
-import rtsim.recording
 from rtsim.base.errors import FileError, UsageError
 from rtsim.run.viewer import listener
-
-
-@pytest.mark.skipif(CHROMIUM is None, reason="there is no chromium on PATH")
-def test_a_browser_sees_the_demo_move_and_pushes_it(tmp_path):
-    # At this speed the watchdog allows a starved controller a second, and the browser gets its share.
-    demo = ("demo", "--view", "--speed", "0.1", "--record", tmp_path / "run.mcap")
-    with serving(*demo, env=os.environ | {"RTSIM_ENDPOINT": ""}) as (process, address):
-        view = view_process(process)
-        assert view.nice() > psutil.Process(process.pid).nice()
-        assert {each.laddr.ip for each in view.net_connections()} == {"127.0.0.1"}
-        with chromium(720, 480) as page:
-            requests, errors = [], []
-            page.context.on("request", lambda request: requests.append(request.url))
-            page.on("websocket", lambda websocket: requests.append(websocket.url))
-            page.on("console", lambda message: message.type == "error" and errors.append(message.text))
-            open_view(page, address, sharpness=0.3)
-            moved = f"then => ({PARTS})().some((now, i) => Math.abs(now - then[i]) > 0.005)"
-            page.wait_for_function(moved, arg=page.evaluate(PARTS), polling=100)
-            canvas = Image.open(
-                io.BytesIO(page.screenshot(clip={"x": 0, "y": 0, "width": 360, "height": 480}))
-            )
-            red, _, blue = np.moveaxis(np.array(canvas.convert("RGB"), int), 2, 0)
-            assert (blue - red > 60).sum() > 1000  # the robot's chest, hands and feet
-            page.get_by_role("tab", name="Touch").click()
-            page.get_by_label("For, s").fill("1000")  # so that the page is sure to show it
-            page.get_by_role("button", name="Push", exact=True).click()
-            page.get_by_text("acting: push").wait_for()
-            with page.expect_websocket():
-                assert page.reload().status == 200
-        assert "Traceback" not in interrupt(process)
-    assert not is_running(view.pid) and not errors
-    places = {urlsplit(url.removeprefix("blob:")).netloc for url in requests if not url.startswith("data:")}
-    assert places == {urlsplit(address).netloc}
-    (push,) = rtsim.recording.read(tmp_path / "run.mcap").interactions
-    assert (push["type"], push["model"], push["link"]) == ("push", "humanoid", "pelvis")
-    assert np.array_equal(push["force"], [0, 70, 0])
 
 
 def test_views_come_and_go_and_none_outlives_a_killed_run(tmp_path):

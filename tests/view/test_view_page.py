@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 import numpy as np
 import pytest
 from interaction_support import served
-from recording_support import SLED, record, run_episode, sled_scene, swing
+from recording_support import SLED, record, sled_scene, swing
 from scenes import BRICK, write_scene
 from view_support import dial, in_thread, visiting
 from viser.infra import WebsockServer
@@ -19,17 +19,12 @@ from websockets.exceptions import InvalidStatus
 from wire_support import PATIENCE, FakeBackend, FakeRobot, wait_until
 
 import rtsim
-from rtsim.base import embedded
 from rtsim.base.errors import UsageError
-from rtsim.recording.settings import RecordingSettings
 from rtsim.scene.loading import load_scene
-from rtsim.server.recorder import Recorder
 from rtsim.sim.events.requests import requested_fault
 from rtsim.view.bookmarks import Bookmarks
 from rtsim.view.live import watch
 from rtsim.view.serve import _open_recording, play
-from rtsim.view.skeleton import rotations
-from rtsim.view.stage import Solids
 from rtsim.view.wording import sentence
 
 HOSTILE = "<img src=x onerror=alert(1)>"
@@ -244,16 +239,6 @@ def test_a_fall_of_a_later_episode_is_shown_too_though_the_verdict_has_only_the_
         page.sees("but the episode has failed")
 
 
-def test_a_signal_past_the_limit_is_refused_and_none_is_dropped(tmp_path):
-    with viewed(sled_scene(tmp_path), paused=True) as (_, address), visiting(address) as page:
-        for name in page["Signal"]["options"][:12]:  # one more is there from the start
-            page.set("Signal", name)
-            page.set("Plot", "Add")
-            wait_until(lambda: page["To remove"]["value"] == f"sled.{name}" or "Remove one" in page.html)  # noqa: B023
-        page.sees("The plots hold 12 signals. Remove one to add another.")
-        assert page["To remove"]["options"][0] == "sled.wrench.wrist.force.z"
-
-
 @pytest.mark.parametrize(
     ("keys", "words"),
     [
@@ -274,26 +259,6 @@ def test_a_refusal_becomes_a_sentence(tmp_path, keys, words):
     with pytest.raises(UsageError) as refusal:
         requested_fault("start-fault", load_scene(sled_scene(tmp_path)), keys)
     assert sentence(str(refusal.value)).startswith(f"The fault was refused, because {words}")
-
-
-def test_the_ghost_of_a_real_robot_stands_where_the_simulated_one_does(tmp_path):
-    turned = {"name": "bot", "position": [3, 1, 0.05], "orientation": [0.6, 0, 0, 0.8]}
-    scene = sled_scene(tmp_path, turned)
-    record(scene, tmp_path / "simulated.mcap", 0.01)
-    real = FakeBackend(FakeRobot(simulated=False))
-    real.robots[0].readings.imu[:4] = 1, 0, 0, 0
-    with embedded.collecting() as files:
-        load_scene(scene)
-    with Recorder(RecordingSettings(tmp_path / "real.mcap"), real, files, lockstep=True) as recorder:
-        recorder.finish(run_episode(real, recorder, 0.05))
-    serve = partial(play, tmp_path / "simulated.mcap", None, ghost=tmp_path / "real.mcap")
-    shown = []
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Solids, "show", lambda self, poses, **_: self._is_ghost and shown.append(poses))
-        with in_thread(serve):
-            wait_until(lambda: shown)
-    assert shown[0].position[0] == pytest.approx([3, 1, 0.05], abs=1e-3)
-    assert shown[0].rotation[0] == pytest.approx(rotations(np.array(turned["orientation"])), abs=1e-6)
 
 
 @pytest.mark.parametrize("name", ["format-1", "hardware-1", "interactions-1"])
