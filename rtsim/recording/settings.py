@@ -19,6 +19,11 @@ class RecordingSettings:
     def keeps_everything(self) -> bool:
         return self.cap is None and self.black_box is None
 
+    @property
+    def window(self) -> float:
+        """The seconds on each side of a failure that its own file holds."""
+        return self.black_box or SECONDS_AROUND_FAILURE
+
     def sibling(self, kind: str, number: int) -> Path:
         """The path of a "part" or a "failure" file, such as run.part-0001.mcap."""
         return self.path.with_name(f"{self.path.stem}.{kind}-{number:04d}{self.path.suffix}")

@@ -15,7 +15,6 @@ from rtsim.recording.archive import Embedding
 from rtsim.recording.claim import Claim
 from rtsim.recording.encoder import MessageBatch
 from rtsim.recording.plan import Outcome, RecorderSetup
-from rtsim.recording.settings import SECONDS_AROUND_FAILURE
 from rtsim.recording.topics import topics_of
 from rtsim.recording.writer import Messages, Writer
 
@@ -86,7 +85,7 @@ class Store:
         self._packed_files = embedding.pack()
         self._has_ticks = False
         self._disk = Disk(self._settings.cap)
-        self._window = math.ceil((self._settings.black_box or SECONDS_AROUND_FAILURE) / plan.manifest.dt)
+        self._window = math.ceil(self._settings.window / plan.manifest.dt)
         self._recent = deque[list[MessageBatch]]()  # segments
         self._parts = self._evidence_until = 0
         self._evidence: File | None = None

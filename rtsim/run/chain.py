@@ -32,6 +32,12 @@ def before(events: Sequence[Event], time: float) -> list[Event]:
     return sorted(acting + over, key=lambda event: event.begin)
 
 
+def spoken_of(events: Iterable[Event], sentence: str) -> Event | None:
+    """The one whose robot the sentence names. One robot's name may be a part of another's."""
+    named = [each for each in events if re.search(rf"(?<!\S){re.escape(each.robot)}(?![\w-])", sentence)]
+    return max((each for each in named if each.robot), key=lambda each: len(each.robot), default=None)
+
+
 def chain_of(
     failures: Sequence[Failure], scene: SceneSpec | None, events_in: Callable[[int], Sequence[Event]]
 ) -> list[Entry]:
@@ -43,10 +49,10 @@ def chain_of(
         told: list[tuple[Event, str | None]] = []
         for _, time, kind, sentence in own:
             mode, text = _SAFE_MODE_OF.get(kind, kind), sentence
-            for event in [each for each in events if each.kind == mode and abs(each.begin - time) < 1e-9]:
-                if event.robot and event.robot in sentence:
-                    events.remove(event)
-                    text += f": {event.text.partition(' tripped: ')[2]}" * (kind == "watchdog")
+            alike = (each for each in events if each.kind == mode and abs(each.begin - time) < 1e-9)
+            if event := spoken_of(alike, sentence):
+                events.remove(event)
+                text += f": {event.text.partition(' tripped: ')[2]}" * (kind == "watchdog")
             told.append((Event(kind, time, time, text), sentence))
         causes = [
             Event("link", 0.0, 0.0, f"the link of {robot} {flaws}")
@@ -67,13 +73,17 @@ def moment(episode: int, time: float, *, has_episodes: bool) -> str:
     return f"{digits.ljust(digits.index('.') + 4, '0')} s" + f" of episode {episode}" * has_episodes
 
 
+def without_time(text: str, time: float) -> str:
+    """For a page that names the moment itself."""
+    return re.sub("|".join(re.escape(f" at {time:.{digits}g} s") for digits in (6, 9)), "", text, count=1)
+
+
 def steps(chain: Iterable[Entry], failures: Iterable[str], *, has_episodes: bool = False) -> list[Step]:
     """The chain, and then the failures that have no moment."""
     chain, rows = list(chain), []
     has_episodes = has_episodes or any(each["episode"] for each in chain)
     for each in chain:
         when = moment(each["episode"], each["time"], has_episodes=has_episodes)
-        said_twice = "|".join(re.escape(f" at {each['time']:.{digits}g} s") for digits in (6, 9))
-        rows.append(Step(when, re.sub(said_twice, "", each["text"], count=1), each["failure"] is not None))
+        rows.append(Step(when, without_time(each["text"], each["time"]), each["failure"] is not None))
     told = {each["failure"] for each in chain}
     return rows + [Step("", text, True) for text in failures if text not in told]

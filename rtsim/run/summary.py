@@ -24,7 +24,7 @@ _LATENCIES = {"lateness_us": "lateness", "step_us": "physics step", "round_trip_
 def summarize(report: Report) -> str:
     """The verdict, its reasons and the main counts, as lines of text."""
     lines = [f"{'PASSED' if report['passed'] else 'FAILED'}: {ENDINGS[report['end_reason']]}"]
-    lines += [f"  - {failure}" for failure in report["failures"]]
+    lines += reasons(report)
     if not report["ticks"]:
         return "\n".join([*lines, "  No tick was run."])
     lines += [f"  {label:<14}{text}" for label, text in figures(report).items()]
@@ -36,6 +36,17 @@ def summarize(report: Report) -> str:
             x, y, z = report["models"][name]["position"]
             lines.append(f"  {name:<13} ended at x {x:.3f}, y {y:.3f}, z {z:.3f} m")
     return "\n".join(lines)
+
+
+def reasons(report: Report) -> list[str]:
+    """A line for each failure. Time starts again at a reset, so one that comes after names its episode."""
+    episodes = {each["failure"]: each["episode"] for each in report.get("chain", ())[::-1]}
+    return [
+        f"  - episode {number}: {text.removeprefix(f'episode {number}: ')}"
+        if (number := episodes.get(text))
+        else f"  - {text}"
+        for text in report["failures"]
+    ]
 
 
 def verdict_of(check: Report) -> str:

@@ -172,18 +172,31 @@ class Recorder:
         event = {"event": name, "episode": max(self._episode, 0), "tick": tick, **details}
         self._note(Kind.EVENT, tick, msgspec.json.encode(event))
 
-    def failure(self, text: str) -> None:
-        """The seconds around now are kept, whatever else is not."""
+    def failure(self, text: str, time: float | None = None) -> None:
+        """The seconds around now are kept, whatever else is not. It may be of an earlier `time`."""
         self._failure_count += 1
-        self.event("failure", text=text, number=self._failure_count)
+        ago = 0 if time is None else max(self._tick - round(time / self._dt), 0)
+        self.event("failure", text=text, number=self._failure_count, **({"ticks_ago": ago} if ago else {}))
         if len(self._failures) < _MAX_LISTED_FAILURES:
-            when = {"time": self._tick * self._dt, "at": (self._origin + self._tick) * self._dt}
-            self._failures.append({"text": text, "episode": max(self._episode, 0), **when})
+            tick = self._tick - ago
+            mark: dict[str, Any] = {"text": text, "episode": max(self._episode, 0)}
+            mark |= {"time": tick * self._dt, "at": (self._origin + tick) * self._dt}
+            if ago and not self._settings.keeps_everything:
+                mark["marked_at"] = (self._origin + self._tick) * self._dt
+                if ago * self._dt > self._settings.window:
+                    mark["file"] = None
+            self._failures.append(mark)
 
-    def mark_unless_marked(self, text: str) -> None:
+    def mark_unless_marked(self, report: dict[str, Any]) -> None:
         """For a failure that shows only at the end of an episode which has had none."""
         if self._failures_before_episode == self._failure_count:
-            self.failure(text)
+            self._mark_first(report, 0)
+
+    def _mark_first(self, report: dict[str, Any], episode: int) -> None:
+        """`episode` is the number that the present one has in the report's chain."""
+        text, chain = report["failures"][0], report.get("chain", ())
+        times = (each["time"] for each in chain if (each["episode"], each["failure"]) == (episode, text))
+        self.failure(text, next(times, None))
 
     def _note_faults(self, before: int) -> None:
         for schedule in self._schedules:
@@ -234,7 +247,7 @@ class Recorder:
     def finish(self, report: dict[str, Any], *, marks_failure: bool = True) -> None:
         """Embed the report, wait for the files, and add to the report what became of them."""
         if marks_failure and not report["passed"] and not self._failures:
-            self.failure(report["failures"][0])
+            self._mark_first(report, self._episode)
         if self._record.has_gap:
             self.event("loss", ticks=self._record.dropped)
         # Warnings and errors name files.
@@ -251,7 +264,7 @@ class Recorder:
             report["passed"] = False
         whole = str(self._settings.path) if self._settings.keeps_everything else None
         failures = [
-            failure | {"file": outcome.failure_files.get(number, whole)}
+            failure | {"file": failure.get("file", outcome.failure_files.get(number, whole))}
             for number, failure in enumerate(self._failures, 1)
         ]
         report["recording"] = {

@@ -4,8 +4,9 @@ import time
 from dataclasses import replace
 
 from rtsim.base.errors import UsageError
+from rtsim.run.recollection import FAILURE, FAULT, MODE, RESET, Bookmark
 from rtsim.view import plots
-from rtsim.view.bookmarks import FAILURE, FAULT, MODE, RESET, Bookmark, Bookmarks
+from rtsim.view.bookmarks import Bookmarks
 from rtsim.view.ghost import Ghost
 from rtsim.view.inputs import assign
 from rtsim.view.moment import Moment
@@ -29,7 +30,7 @@ class Player:
         page.narrate(bookmarks.story)
         ranked = sorted(bookmarks.all, key=lambda each: list(_SIGNS).index(each.kind))
         self._listed = {
-            f"{_SIGNS[each.kind]} {bookmarks.when(each)}: {each.event.text}": each.at
+            f"{_SIGNS[each.kind]} {bookmarks.when(each)}: {each.text}": each.at
             for each in sorted(ranked[:_MAX_LISTED], key=lambda each: each.at)
         }
         gui, inputs = page.server.gui, page.inputs
@@ -94,7 +95,7 @@ class Player:
         self._seek(found.at)
         return (
             "At this moment: "
-            + "; ".join(each.event.text for each in self._bookmarks.all if each.at == found.at)
+            + "; ".join(each.text for each in self._bookmarks.all if each.at == found.at)
             + "."
         )
 

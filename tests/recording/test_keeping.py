@@ -15,6 +15,8 @@ import rtsim
 from rtsim.recording import read
 from rtsim.recording.settings import RecordingSettings
 from rtsim.server import recorder
+from rtsim.view.bookmarks import Bookmarks
+from rtsim.view.serve import _open_recording
 
 
 def silent_during(*spans):
@@ -154,6 +156,9 @@ def test_a_stalled_recorder_loses_counted_ticks_and_the_rest_replays(tmp_path, m
     again = replayed(path)
     assert (again.missing, again.difference) == (lost, None)
     assert again.backend.sim.state_hash == report["state_hash"]
+    reader, world, _, _, timeline = _open_recording(path)
+    story = Bookmarks(reader, world, timeline).story
+    assert story.headline.startswith("FAILED") and story.steps[-1].text == f"the recording lost {lost} ticks"
 
 
 def test_lockstep_has_no_clock_to_keep_so_it_loses_nothing(tmp_path, monkeypatch):

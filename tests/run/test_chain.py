@@ -8,7 +8,8 @@ from scenes import BALL, joint, link, robot_of, write_scene
 
 from rtsim.mechanism.gauges import OF_JOINTS, Quantity
 from rtsim.run.chain import chain_of, moment, steps
-from rtsim.run.events import by_episode, describe_fault, events_of, started_fault, why_it_tripped
+from rtsim.run.events import Event, by_episode, describe_fault, events_of, started_fault, why_it_tripped
+from rtsim.run.summary import reasons
 from rtsim.scene.faults.kinds import examples
 from rtsim.scene.loading import load_scene
 from rtsim.scene.units import Units
@@ -99,3 +100,24 @@ def test_every_signal_has_a_unit(tmp_path):
     expected |= {"imu.s.accel.z": "m/s²", "wrench.s.torque": "N m", "gauge.jointvel.value.0": "m/s"}
     assert {name: units[f"it.{name}"] for name in expected} == expected
     assert Units(None).of_joint("it", "q", "turn") == "rad or m"
+
+
+@pytest.mark.parametrize("names", [("a", "b"), ("arm", "arm2"), ("left", "left arm")])
+def test_robots_that_trip_together_each_get_their_own_cause(names):
+    trips = [Event("watchdog", 1.0, 1.0, f"the watchdog of {n} tripped: why {n}", n) for n in names]
+    failures = [Failure(0, 1.0, "watchdog", f"the watchdog of {name} tripped") for name in names[::-1]]
+    chain = chain_of(failures, None, lambda episode: trips)
+    assert [each["text"] for each in chain] == [each.text for each in trips[::-1]]
+
+
+def test_the_summary_names_the_episode_of_a_failure_after_a_reset():
+    failures = [
+        Failure(0, 1.0, "x", "one"),
+        Failure(1, 1.0, "x", "two"),
+        Failure(2, 1.0, "x", "episode 2: three"),
+    ]
+    report = {
+        "failures": [each.sentence for each in failures],
+        "chain": chain_of(failures, None, lambda _: []),
+    }
+    assert reasons(report) == ["  - one", "  - episode 1: two", "  - episode 2: three"]

@@ -7,6 +7,7 @@ import tempfile
 import zipfile
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import msgspec
 import pytest
@@ -17,10 +18,16 @@ from scenes import write_scene
 import rtsim
 from rtsim.base import embedded
 from rtsim.recording import archive, read
+from rtsim.recording.reader import Reader
 from rtsim.recording.settings import RecordingSettings
+from rtsim.run.chain import chain_of
+from rtsim.run.recollection import Recollection
+from rtsim.run.reports.failures import commands
 from rtsim.scene.loading import load_scene
 from rtsim.server.recorder import Recorder
 from rtsim.server.simulated import SimulatedBackend
+from rtsim.tick.statistics import Failure
+from rtsim.workflows.replay.simulation_verdict import simulate_again
 
 
 @pytest.fixture(scope="module")
@@ -168,3 +175,32 @@ def test_a_replay_reads_no_file_of_this_machine(tmp_path):
     files = embedded.Files({str(scene): scene.read_bytes()})
     with embedded.reading_from(files), pytest.raises(rtsim.Error, match="urdf: not in the recording"):
         load_scene(scene)
+
+
+def report_of(path, start=None, end=None):
+    return simulate_again(Reader(Path(path)), start, end, SimpleNamespace(received=False))[0]
+
+
+def test_the_report_of_a_part_has_the_chain_of_the_failures_in_it(sled):
+    assert report_of(sled[0], end=0.5)["chain"] == []
+    report = report_of(sled[0], end=1.0)
+    *pushes, trip, failure = report["chain"]
+    assert {each["text"] for each in pushes} == {"a push of 30 N on sled's hull for 0.2 s"}
+    assert trip["text"].endswith("since the controller sent none") and 0.8 < trip["time"] == failure["time"]
+    assert [failure["failure"]] == report["failures"]
+
+
+@pytest.mark.parametrize("black_box", [None, 0.25, 0.05])
+def test_a_failure_that_shows_only_at_the_end_is_marked_at_its_own_time(tmp_path, black_box):
+    (backend, files), text = backend_of(sled_scene(tmp_path, dt=0.01)), "the controller left"
+    settings = RecordingSettings(tmp_path / "run.mcap", black_box=black_box)
+    with Recorder(settings, backend, files, lockstep=True) as recorder:
+        report = run_episode(backend, recorder, 0.5) | {"passed": False, "failures": [text]}
+        report["chain"] = chain_of([Failure(0, 0.3, "left", text)], None, lambda _: [])
+        recorder.finish(report)
+    (mark,) = report["recording"]["failures"]
+    assert (mark["time"], mark["at"], mark["file"] is None) == (0.3, 0.3, black_box == 0.05)
+    assert report_of(settings.path)["chain"] == report["chain"]
+    assert [each.at for each in Recollection(Reader(settings.path), None, 0, 50).bookmarks] == [30]
+    if black_box == 0.25:  # a replay must come to where the failure was noted, however short its aftermath
+        assert list(commands(mark, 0.3))[1].xpath("string()").endswith("--end 0.5")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from rtsim.base.errors import Error
-from rtsim.run.chain import Step, steps
+from rtsim.run.chain import Step, steps, without_time
 from rtsim.run.events import Event
 from rtsim.run.report import Report
 from rtsim.run.reports import plots
@@ -56,9 +56,9 @@ def merged(marks: Iterable[Report]) -> list[Report]:
     found: list[Report] = []
     for mark in marks:
         last, when = found[-1] if found else None, f" at {mark['time']:.9g} s"
-        text = mark["text"] if when in mark["text"] else mark["text"] + when
+        text = mark["text"] + when * (without_time(mark["text"], mark["time"]) == mark["text"])
         if last and last["episode"] == mark["episode"] and mark["time"] - last["time"] <= SECONDS_AFTER:
-            last["text"] += "" if mark["text"] in last["text"] else f"; {text}"
+            last["text"] += "" if f"; {mark['text']}" in f"; {last['text']}" else f"; {text}"
         else:
             found.append(mark | {"text": text})
     return found
@@ -93,6 +93,7 @@ def commands(mark: Report, episode_seconds: float | None) -> Iterator[Node]:
         yield replay("To see the failure in the view: ", "--view", f"--start {mark['at']:.12g}")
         if episode_seconds is not None:
             start, end = span_around(mark, episode_seconds)
+            end = max(end, mark.get("marked_at", 0.0))  # or the replay would not come to it, and pass
             yield replay("To simulate it again: ", f"--start {start:.12g}", f"--end {end:.12g}")
 
 

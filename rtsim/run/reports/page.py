@@ -83,7 +83,8 @@ def _causes(events: list[Event], mark: Report) -> Iterator[Node]:
     """A change of safe mode that is the failure itself is no cause of it."""
     causes = []
     for event in before(events, mark["time"]):
-        is_itself = f"{event.robot} went to safe mode ({event.kind})" in mark["text"]
+        is_itself = f"; {event.robot} went to safe mode ({event.kind})" in f"; {mark['text']}"
+        is_itself |= event.kind == "stop" and mark["text"].startswith(event.text)
         if is_itself and mark["time"] - event.begin < failures.SAME_MOMENT:
             if why := event.text.partition(" tripped: ")[2]:
                 yield tag("p", f"Why: {why}.")

@@ -8,7 +8,9 @@ from rtsim.recording.plan import machine, version
 from rtsim.recording.reader import Reader, end_event, ends_early
 from rtsim.recording.revisions import PHYSICS_REVISION, describe_changes
 from rtsim.run.coverage import untested
+from rtsim.run.recollection import Recollection
 from rtsim.run.report import Report, build_report
+from rtsim.run.summary import reasons
 from rtsim.tick.statistics import RunStatistics
 from rtsim.tick.timing import End
 from rtsim.workflows.replay.simulate import Replay
@@ -39,9 +41,16 @@ def simulate_again(
         report["checks"] = run.backend.checks.report()
     # The recorded verdict knows of the controller, which a replay does not have.
     of_the_run = list(run.recorded_report["failures"]) if same and run.recorded_report else run.failures
+    if same and run.recorded_report:
+        report["chain"] = run.recorded_report.get("chain", [])
+    elif of_the_run:
+        past = Recollection(reader, run.backend.scene.spec, run.first_index, run.index)
+        report["chain"] = past.chain(of_the_run)
     if same and not of_the_run and end is not None and (last := end_event(reader)):
         failed_at = last.get("failed_at")
-        of_the_run = last["report"]["failures"][:1] if failed_at is not None and failed_at <= end else []
+        if failed_at is not None and failed_at <= end:
+            of_the_run, chain = last["report"]["failures"][:1], last["report"].get("chain", [])
+            report["chain"] = chain[: next((n for n, each in enumerate(chain, 1) if each["failure"]), 0)]
     found = [
         each
         for each in (*run.findings, run.check_failure)
@@ -76,7 +85,7 @@ def simulate_again(
     if same and failures and not (of_the_run or found):
         verdict += " as far as it goes, but FAILED"
     lines = [verdict + (", which FAILED" if same and (of_the_run or found) else "")]
-    lines += [f"  - {failure}" for failure in failures[:_MAX_LISTED]]
+    lines += reasons(report)[:_MAX_LISTED]
     lines += [f"  - and {len(failures) - _MAX_LISTED} more"] * (len(failures) > _MAX_LISTED)
     lines.append(f"  {'replayed':<14}{span[0]:.3f} to {span[1]:.3f} s, {run.steps} ticks")
     lines.append(f"  {'state hash':<14}{report['state_hash']}")

@@ -148,12 +148,12 @@ class Soak:
         report = build_report(end, None, statistics, backend.results())
         if end.reason in ENDED_BY_CONTROLLER and report["passed"]:
             add_failures(report, [f"the controller left at {statistics.sim_time:g} s"])
-        if statistics.ticks and not report["passed"] and self._run.recorder is not None:
-            self._run.recorder.mark_unless_marked(report["failures"][0])
         report = {"episode": number, "seed": scene.spec.seed, "start": start, **report}
         traces = backend.checks.traces() if backend.checks else []
         episode = Episode(report, start, scene.spec, traces, list(statistics.notes))
         report["chain"] = explain(end, statistics, [episode])
+        if statistics.ticks and not report["passed"] and self._run.recorder is not None:
+            self._run.recorder.mark_unless_marked(report)
         totals.add(episode, statistics)
         return report
 
