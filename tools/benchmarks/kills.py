@@ -1,7 +1,8 @@
 """Kill a controller again and again, on each wire, and see from the recording when the robot was damped.
 
 The controllers are forked, drive one joint for a random time, and get SIGKILL. It exits 1 unless each kill
-ends in damping within the watchdog's time from the last command, and leaves no descriptor behind.
+ends in damping within the watchdog's time from the last command, and leaves no descriptor behind. That time
+leaves out, as the watchdog does, the ticks in which the simulator catches up after a stall of its own.
 """
 
 import argparse
@@ -16,7 +17,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 from measuring import count, print_table
-from scenes import joint, link, robot_of, write_scene
+from scenes import DT, joint, link, robot_of, write_scene
 
 import rtsim
 from benchmarks.bridge import running
@@ -66,10 +67,13 @@ def measure(folder: Path, wire: str, kills: int) -> list[object]:
             descriptors.append(psutil.Process(server.pid).num_fds())
         server.terminate()
         server.wait()
-    commands = read(path).commands["it"]
+    run = read(path)
+    commands = run.commands["it"]
     numbers, is_damping = np.round(1e4 * commands["tau"][:, 0]), commands["kd"][:, 0] == SAFE_KD
     lasts = [np.flatnonzero(numbers == number)[-1] for number in range(1, kills + 1)]
     delays = np.array([commands["time"][last + 1] - commands["time"][last] for last in lasts])
+    spans = [np.searchsorted(run.timing["tick"], commands["tick"][last : last + 2]) for last in lasts]
+    counted = max(run.timing["fair_share"][first + 1 : end].sum() + 1 for first, end in spans) * DT
     damped, leaked = (
         int(is_damping[np.array(lasts) + 1].sum()),
         min(descriptors[-20:]) - min(descriptors[:20]),
@@ -78,7 +82,7 @@ def measure(folder: Path, wire: str, kills: int) -> list[object]:
         wire,
         kills,
         damped,
-        *(round(1e3 * each, 3) for each in (np.median(delays), delays.max())),
+        *(round(1e3 * each, 3) for each in (np.median(delays), delays.max(), counted)),
         leaked,
     ]
 
@@ -89,10 +93,11 @@ def main(parser: argparse.ArgumentParser) -> None:
     with tempfile.TemporaryDirectory() as folder:
         rows = [measure(Path(folder), wire, kills) for wire in ("zmq", "memory")]
     print(f"The watchdog's time is {1e3 * WATCHDOG:g} ms.")
-    print_table(["Wire", "Kills", "Damped", "Median, ms", "Longest, ms", "Descriptors leaked"], rows)
+    times = "Median, ms", "Longest, ms", "Longest without stalls, ms"
+    print_table(["Wire", "Kills", "Damped", *times, "Descriptors leaked"], rows)
     sys.exit(
         any(
             damped < kills or longest > 1e3 * WATCHDOG or leaked > 0
-            for _, _, damped, _, longest, leaked in rows
+            for _, _, damped, _, _, longest, leaked in rows
         )
     )
