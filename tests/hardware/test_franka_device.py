@@ -24,7 +24,7 @@ from rtsim.hardware.device import Expected
 from rtsim.hardware.franka import hand_client
 from rtsim.hardware.franka.device import Franka
 from rtsim.hardware.franka.hand_client import HandClient
-from rtsim.hardware.franka.protocol import HandRequest, HandStatus
+from rtsim.hardware.franka.protocol import HAND_STATE, HandRequest, HandStatus
 from rtsim.hardware.franka.servo import limited
 from rtsim.scene.loading import load_scene
 
@@ -95,7 +95,7 @@ def test_it_eases_a_step_names_a_reflex_and_leaves_the_robot_holding(tmp_path):
 
 
 def test_the_hand_stops_in_safe_mode_grips_what_is_in_its_way_and_keeps_it(tmp_path, monkeypatch):
-    monkeypatch.setattr(hand_client, "_SECONDS_TO_STALL", 0.1)
+    monkeypatch.setattr(hand_client, "_SECONDS_TO_STALL", 0.25)
     scene = write_scene(tmp_path, pose=AROUND_THE_BLOCK)
     model = load_scene(scene).models[0]
     weak = replace(
@@ -142,9 +142,7 @@ def test_the_hand_stops_in_safe_mode_grips_what_is_in_its_way_and_keeps_it(tmp_p
     assert not franka.failures
 
 
-def test_a_hand_that_refuses_or_ignores_a_stop_is_trouble(monkeypatch):
-    monkeypatch.setattr(hand_client, "_SECONDS_TO_STALL", 0.01)
-    monkeypatch.setattr(hand_client, "_SECONDS_TO_ANSWER", 0.05)
+def test_a_hand_that_refuses_cannot_open_or_ignores_a_stop_is_trouble(monkeypatch):
     with emulated() as franka, closing(HandClient(franka.host)) as hand:
         real = franka.emulator._hand
 
@@ -153,9 +151,27 @@ def test_a_hand_that_refuses_or_ignores_a_stop_is_trouble(monkeypatch):
 
         real.serve = lambda call: real._answer(call, HandStatus.FAIL) or True
         await_trouble(0.05, "hand-failed")
+        real.serve = lambda call: real._answer(call, HandStatus.UNSUCCESSFUL) or True
+        real.encode = lambda milliseconds: HAND_STATE.pack(milliseconds, 0.02, 0.08, False, 30)
+        wait_until(lambda: hand.read() or hand.width == 0.02)
+        await_trouble(0.04, "hand-failed")
         real.serve = lambda call: True
+        monkeypatch.setattr(hand_client, "_SECONDS_TO_STALL", 0.01)
+        wait_until(lambda: hand.follow(0.06, 1000.0) or hand.read() or len(hand._open) == 2)
+        monkeypatch.setattr(hand_client, "_SECONDS_TO_ANSWER", 0.05)
         await_trouble(0.06, "hand-stuck")
-        assert hand.failures == 1 and list(hand._open.values()) == [HandRequest.MOVE, HandRequest.STOP]
+        assert hand.failures == 2 and list(hand._open.values()) == [HandRequest.MOVE, HandRequest.STOP]
+
+
+def test_states_from_before_a_move_do_not_make_it_look_blocked():
+    with emulated() as franka, closing(HandClient(franka.host)) as hand:
+        franka.stop()
+        for later in (0, 2000):
+            franka.emulator._channels[1].publish(franka.emulator._hand.encode(10**6 + later))
+        for _ in range(2):
+            hand.follow(0.05, 1000.0)
+            assert hand.read() is None
+        assert list(hand._open.values()) == [HandRequest.MOVE]
 
 
 def test_a_hand_that_is_taken_or_gone_is_an_error():

@@ -41,7 +41,7 @@ class Franka(Device):
     def __init__(self, address: Address) -> None:
         require_extra("pylibfranka", "franka", "rtsim hardware franka")
         if address.config is not None or address.domain is not None:
-            raise UsageError("a franka takes no --config and no --domain")
+            raise UsageError("the bridge of a franka takes no --config and no --domain")
         expected = address.expected or Expected(())
         names = set(expected.joints) - set(expected.prismatic)
         self.aliases = {name: found[0] for name in names if (found := re.search(r"joint[1-7]$", name))}

@@ -27,9 +27,10 @@ _MAX_STATES = 16  # read in one cycle
 class HandClient:
     def __init__(self, host: str) -> None:
         self.width = self.speed = self.max_width = 0.0
-        self.max_force, self.failures = _MAX_FORCE, 0
+        self.max_force, self.failures, self._failures_told = _MAX_FORCE, 0, 0
         self._milliseconds, self._heard_at = math.inf, -math.inf
         self._idle = self._idle_width = 0.0  # seconds for which it has stood still, and where
+        self._is_behind = False  # the states that wait may be older than the last request
         self._number, self._unread = 0, b""
         self._open: dict[int, HandRequest] = {}  # the requests without an answer, by number
         self._goal = self._direction = 0.0  # of the last move or grasp
@@ -68,10 +69,11 @@ class HandClient:
             if not (data := self._stream.recv(1024)):
                 raise Error("lost the hand: it has hung up")
             self._unread += data
-        with suppress(BlockingIOError):
+        try:
             for _ in range(_MAX_STATES):
                 self._take_state()
-        failures = self.failures
+        except BlockingIOError:
+            self._is_behind = False
         while len(self._unread) >= _REPLY.size:
             _, number, size, status = _REPLY.unpack_from(self._unread)
             self._unread = self._unread[_REPLY.size :]
@@ -82,7 +84,8 @@ class HandClient:
             return "hand-silent"
         if self._open and self._idle > _SECONDS_TO_ANSWER:
             return "hand-stuck"
-        return "hand-failed" if self.failures > failures else None
+        is_new, self._failures_told = self.failures > self._failures_told, self.failures
+        return "hand-failed" if is_new else None
 
     def _take_state(self) -> None:
         data, (sender, _) = self._states.recvfrom(HAND_STATE.size + 1)
@@ -93,7 +96,7 @@ class HandClient:
             return
         if (elapsed := (milliseconds - self._milliseconds) / 1000) > 0:
             self.speed, self._idle = (width - self.width) / elapsed, self._idle + elapsed
-        if abs(width - self._idle_width) > _DEAD_BAND:
+        if self._is_behind or abs(width - self._idle_width) > _DEAD_BAND:
             self._idle, self._idle_width = 0.0, width
         self._milliseconds, self.width, self.max_width = milliseconds, width, max_width
         self._heard_at = time.monotonic()
@@ -120,7 +123,9 @@ class HandClient:
             self._watch_request(target)
         elif self._is_blocked:
             self._is_blocked, self._settled = False, self._goal
-            if self._direction < 0 and gap < -_DEAD_BAND:
+            if self._direction > 0:
+                self.failures += 1  # the arm must not go on as if it had let go
+            elif gap < -_DEAD_BAND:
                 self._grasp(self.width, -gap * stiffness)
         elif self._is_gripping:
             # Only a rising target opens it, so safe mode keeps the grip on an object that slowly gives way.
@@ -151,7 +156,7 @@ class HandClient:
     def _start(self, request: HandRequest, goal: float, *values: float) -> None:
         self._goal, self._direction = goal, 1.0 if goal > self.width else -1.0
         self._was_stopped, self._is_gripping, self._settled = False, False, math.inf
-        self._idle, self._idle_width = 0.0, self.width
+        self._idle, self._idle_width, self._is_behind = 0.0, self.width, True
         self._request(request, *values)
 
     def _request(self, request: HandRequest, *values: float) -> None:
