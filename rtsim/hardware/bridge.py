@@ -195,26 +195,33 @@ class Bridge(Backend, Robot):
 
     def close(self) -> None:
         """Damp the robot until it is at rest, and release it. If that fails, the guard takes over."""
-        with self._resources:
-            guard = self._guard
-            if guard is None or self._last_write is None:
-                return
-            try:
-                self._stop_driving()
-                self._write(time.monotonic())
-                grace = _SECONDS_OF_GRACE if self._device.exclusive else 0.0
-                Damper(self._device, self._orders.end).settle(lambda: guard.stamp(time.monotonic() + grace))
-                guard.stamp(time.monotonic() + _SECONDS_TO_RELEASE)  # its writes would undo a slow release
-                self._device.release()
-            except (Error, OSError) as error:
-                self._failures.append(f"the robot may not have been damped at the end: {error}")
-                if self._device.exclusive:  # the guard can take over only once the device is closed
-                    guard.stamp(time.monotonic() + _SECONDS_TO_RELEASE)
-            else:
-                guard.stand_down()
+        try:
+            with self._resources:
+                if self._guard is not None and self._last_write is not None:
+                    self._bring_to_rest(self._guard)
+        except OSError as error:
+            raise Error(f"cannot disconnect from the robot: {error.strerror or error}") from None
+
+    def _bring_to_rest(self, guard: Guard) -> None:
+        try:
+            self._stop_driving()
+            self._write(time.monotonic())
+            grace = _SECONDS_OF_GRACE if self._device.exclusive else 0.0
+            Damper(self._device, self._orders.end).settle(lambda: guard.stamp(time.monotonic() + grace))
+            guard.stamp(time.monotonic() + _SECONDS_TO_RELEASE)  # its writes would undo a slow release
+            self._device.release()
+        except (Error, OSError) as error:
+            self._failures.append(f"the robot may not have been damped at the end: {error}")
+            if self._device.exclusive:  # the guard can take over only once the device is closed
+                guard.stamp(time.monotonic() + _SECONDS_TO_RELEASE)
+        else:
+            guard.stand_down()
 
     def results(self) -> dict[str, object]:
-        counts = {"states": self._states, "commands": self._commands, **self._device.counts()}
+        own = {
+            name: int(count) for name, count in self._device.counts().items()
+        }  # JSON takes none of NumPy's
+        counts = {"states": self._states, "commands": self._commands, **own}
         if cut := self._driving.cut_targets:
             counts["cut_targets"] = cut
             warn(f"{cut} commands had a target outside a joint's range, which was cut short")

@@ -27,6 +27,7 @@ from rtsim.tick.robot import Robot
 
 _SECONDS_BETWEEN_TABLES = 1.0
 _MAX_VALUES_SHOWN = 13
+_LAST_DIGIT = 0.001  # of the table; a joint on its stop reads a rounding error past it
 
 
 def real_robot(address: Address, scene: str | None, robot: str | None, *, read_only: bool) -> Source:
@@ -116,8 +117,10 @@ def _sensor_lines(robot: Robot) -> Iterator[str]:
 
     yield f"\n{'':<{width}}" + "".join(f" {name[:4] if name == TEMPERATURE else name:>8}" for name in columns)
     for index, name in enumerate(description.joints):
-        q = readings.q[index]
-        remark = "" if description.lower[index] <= q <= description.upper[index] else "  outside its limits"
+        beyond = max(
+            description.lower[index] - readings.q[index], readings.q[index] - description.upper[index]
+        )
+        remark = "  outside its limits" if beyond > _LAST_DIGIT else ""
         yield line(name, *(column[index] for column in columns.values())) + remark
     for row in rows:
         yield line(row.name, *readings.sensors[row.span][:_MAX_VALUES_SHOWN])
