@@ -16,7 +16,9 @@ STATE, COMMAND = struct.Struct("<3d"), struct.Struct("<5d")
 
 
 def host_and_port(address):
-    host, port = address.interface.split(":")
+    host, _, port = address.interface.partition(":")
+    if not (port.isdecimal() and int(port) < 1 << 16):
+        raise rtsim.UsageError("--interface must be HOST:PORT, such as 127.0.0.1:9000")
     return host, int(port)
 
 
