@@ -29,6 +29,7 @@ class Emulation(ABC):
     descriptor: int | None = None  # it is readable only while `receive` has work, and wakes the tick
     has_lockstep = False  # whether the protocol tells when the program has answered
     is_waiting = False  # for that answer; in lockstep, time stands still meanwhile
+    watchdog: float | None = None  # the robot's own, in seconds, if the scene's does not apply
     # For each cause of `robot.reject` or `robot.count`, words that follow "3 commands".
     causes: Mapping[str, str] = MappingProxyType({})
 
