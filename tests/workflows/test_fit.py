@@ -39,6 +39,8 @@ from rtsim.workflows.batch.variants import Variants
 from rtsim.workflows.fit import runner, workers
 from rtsim.workflows.fit.draws import drawn
 from rtsim.workflows.fit.dynamics import Chain, Motion
+from rtsim.workflows.fit.parameters import Parameter
+from rtsim.workflows.fit.shooting import Shooting
 
 PENDULUM = robot_of(link("base"), link("bob", center=(0, 0, -0.3)), joint("j", "base", "bob", axis=(0, 1, 0)))
 STILL = "wrist_roll"
@@ -297,6 +299,17 @@ def test_a_surfaces_friction_is_found_and_a_mass_that_has_no_effect_is_not(slide
     found = fitted(*slides, free=["ground.friction", "object.it.mass=2"], workers=1)["parameters"]
     assert found["ground.friction"]["value"] == pytest.approx(0.3, rel=0.03)
     assert (found["object.it.mass"]["status"], found["object.it.mass"]["value"]) == ("undetermined", None)
+
+
+def test_a_signal_that_can_be_followed_outweighs_one_that_cannot():
+    noise = np.random.default_rng(0).normal(size=(2, 40, 1))
+
+    def errors(sets):
+        return [{"sharp": x - 0.18 + 0.01 * noise[0], "blunt": x - 0.3 + 0.15 * noise[1]} for (x,) in sets]
+
+    free = Parameter("x", "", "free", 0, 1.0, 0.5, 0.0, is_named=True)
+    found = Shooting([free], errors, [1] * 40).estimate(np.ones(1), np.ones(1, bool), lambda _: None)
+    assert found.values[0] == pytest.approx(0.18, abs=0.005)
 
 
 def test_a_start_is_not_taken_for_the_scenes_value(slides, tmp_path):

@@ -18,7 +18,8 @@ from rtsim.workflows.fit.estimates import (
 )
 from rtsim.workflows.fit.parameters import Parameter
 
-MAX_STEPS = 12
+MAX_STEPS, MAX_SEARCHES = 12, 4
+SETTLED = 1.15  # a change in the signals' weights, against each other, that is worth no further search
 NUDGE = 0.02  # of a spread; wide enough to step over the ripples that contact makes
 _SCAN = (1 / 16, 1 / 8, 1 / 4, 0.4, 0.6, 1.6, 2.5, 4.0)  # times the first value
 # For each set of values, each signal's errors by sample; or None where the scene is not valid
@@ -93,10 +94,20 @@ class Shooting:
 
     def estimate(self, values: Array, active: Mask, keep: Callable[[Estimate], None]) -> Estimate:
         """Of the `active` numbers, from these values. `keep` gets each estimate on the way."""
-        parameters, initial = self._parameters, initial_of(self._parameters)
         self._weigh(values)
         values = self._scanned(values)
         self._weigh(values)
+        for _ in range(MAX_SEARCHES):
+            best, before = self._searched(values, active, keep), np.array([*self._sizes.values()])
+            # The signal that tells most is the furthest off at a poor start, and so has weighed too little.
+            self._weigh(values := np.where(best.is_fitted, best.values, values))
+            changes = np.array([*self._sizes.values()]) / before
+            if changes.max() < SETTLED * changes.min():
+                break
+        return best
+
+    def _searched(self, values: Array, active: Mask, keep: Callable[[Estimate], None]) -> Estimate:
+        parameters, initial = self._parameters, initial_of(self._parameters)
         (here,) = self._residuals([values])
         assert here is not None
         first = self._jacobian(values, here, active)
