@@ -28,7 +28,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from in_process import Loop
 from recording_support import record
-from scenes import DT, joint, link, random_tree, robot_of, simulate, write_scene
+from scenes import DT, joint, limit, link, random_tree, robot_of, simulate, write_scene
 from stock_scenes import built_in
 
 import rtsim
@@ -238,7 +238,11 @@ def test_a_free_number_that_the_scene_cannot_have_is_refused_with_the_cause(pend
 
 
 def test_a_sliding_joint_is_judged_in_metres_and_newtons(tmp_path, capsys):
-    cart = robot_of(link("rail"), link("cart"), joint("j", "rail", "cart", "prismatic", axis=(1, 0, 0)))
+    cart = robot_of(
+        link("rail"),
+        link("cart"),
+        joint("j", "rail", "cart", "prismatic", axis=(1, 0, 0), extra=limit(-1, 1)),
+    )
     robot, (q, dq) = {"name": "it", "urdf": "robot.urdf"}, waves(3, 4.1, 0.2, 1)
     real = write_scene(tmp_path, cart, robot=[robot | {"drive": [{"dry_friction": 0.5}]}])
     record(real, tmp_path / "run.mcap", 4.0, lambda seq, _: np.array([[0], q[seq], dq[seq], [200], [20]]))

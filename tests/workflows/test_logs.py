@@ -156,6 +156,7 @@ def test_a_bag_is_read_by_name_on_the_clock_of_its_stamps(tmp_path, leg, storage
         assert_clean(log := read_log(path, leg))
         np.testing.assert_allclose(log.commands.time, TIME + 0.002, atol=1e-6)
         assert (log.commands.rows[:, 0] == TAU).all() and not log.commands.rows[:, 1:].any()
+    assert read_log(file, leg, LogOptions(columns={"knee": ""})).joints == ["hip"]
     file.write_bytes(file.read_bytes()[:200])
     with pytest.raises(rtsim.Error, match="cannot read it as a ROS 2 bag"):
         read_log(tmp_path / "bag")

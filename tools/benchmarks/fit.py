@@ -34,7 +34,9 @@ def seeds(folder: Path, number: int) -> None:
         before = fit_logs.error_on_new_commands(scene, seed, 4.0)
         for name, without in COLUMNS.items():
             report = fit_logs.fitted(scene, fit_logs.write_arm_log(folder, tables, without))
-            found[name, "inside"] += fit_logs.within_intervals(report, truth).values()
+            within = fit_logs.within_intervals(report, truth)
+            found[name, "inside"] += within.values()
+            found[name, "hidden"] += [is_within for key, is_within in within.items() if key in truth]
             if delay := report["parameters"].get("robot.arm.link.command.delay"):
                 found[name, "delay"].append(1e3 * delay["value"])
                 found[name, "fall"].append(
@@ -42,11 +44,12 @@ def seeds(folder: Path, number: int) -> None:
                 )
     rows = []
     for name in COLUMNS:
-        inside, fall, delay = (found[name, key] for key in ("inside", "fall", "delay"))
-        rows.append([name, f"{np.mean(inside):.1%} of {len(inside)}", "", ""])
+        *counted, fall, delay = (found[name, key] for key in ("inside", "hidden", "fall", "delay"))
+        rows.append([name, *(f"{np.mean(each):.1%} of {len(each)}" for each in counted), "", ""])
         if fall:
-            rows[-1][2:] = f"{min(fall):.0f}, {np.median(fall):.0f}", f"{min(delay):g} to {max(delay):g}"
-    heads = "Within the 95% intervals", "Fall of the error on new commands: least, median", "Delay, ms"
+            rows[-1][3:] = f"{min(fall):.0f}, {np.median(fall):.0f}", f"{min(delay):g} to {max(delay):g}"
+    heads = ["Within the 95% intervals", "Of those that the model has wrong"]
+    heads += ["Fall of the error on new commands: least, median", "Delay, ms"]
     print_table([f"{number} seeds", *heads], rows)
 
 

@@ -47,7 +47,7 @@ def _without_unmeasured(log: Log) -> Log:
     is_blank = ~log.tau.any(axis=0) & log.commands.rows[:, (0, 3, 4)].any(axis=(0, 1))
     if not is_blank.any():
         return log
-    names = some(compress(log.joints, is_blank))
+    names = some(compress(log.joints, np.asarray(is_blank)))
     warn(f"{log.path}: tau is always 0 at {names}, in spite of the commands, so the fit uses no torques")
     return replace(log, tau=None)
 

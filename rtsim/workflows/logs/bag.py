@@ -78,7 +78,8 @@ def read_bag(path: Path, joints: Sequence[str] | None, options: LogOptions) -> L
         raise FileError(f"{path}: cannot read it as a ROS 2 bag: {str(error)[:200]}") from None
     if "" not in topics:
         raise FileError(f"{path}: its topic of joint states has no message")
-    return log_of(path, dict(each for topic in topics.values() for each in topic.series(topics[""])), joints)
+    found = (each for topic in topics.values() for each in topic.series(topics[""]))
+    return log_of(path, {key: each for key, each in found if options.columns.get(key[1]) != ""}, joints)
 
 
 def _roles(path: Path, types: dict[str, str], chosen: str | None) -> dict[str, str]:

@@ -16,6 +16,7 @@ from rtsim.workflows.logs.log import GAP_PERIODS, GAP_SECONDS, VECTORS, Commands
 
 Key = tuple[str, str]  # a quantity such as "command.kp" or "imu.gyro", and its joint or component
 _LATE = 1.0  # s
+_CURE = "; --column NAME= leaves out a column, or a bag's joint"
 
 
 class Series(NamedTuple):
@@ -55,7 +56,7 @@ def log_of(path: Path, columns: Mapping[Key, Series], wanted: Sequence[str] | No
     def parts_of(quantity: str, names: Sequence[str]) -> list[Series]:
         missing = [name for name in names if (quantity, name) not in series]
         if missing and len(missing) < len(names):
-            raise FileError(f"{path}: it has {quantity} for some, but not for {some(missing)}")
+            raise FileError(f"{path}: it has {quantity} for some, but not for {some(missing)}{_CURE}")
         return [] if missing else [series[quantity, name] for name in names]
 
     measured = {key: parts_of(key, joints) for key in ("q", "tau")}
@@ -119,7 +120,7 @@ def _commands(path: Path, series: Mapping[Key, Series], joints: list[str], start
     for column, joint in enumerate(joints):
         has = {name for row, name in enumerate(COMMAND_ROWS) if (row, column) in given}
         if not has:
-            raise FileError(f"{path}: it has commands for some joints, but none for {joint}")
+            raise FileError(f"{path}: it has commands for some joints, but none for {joint}{_CURE}")
         if "q" not in has and rows[:, 3, column].any():
             raise FileError(f"{path}: it has command.kp.{joint}, but no command.q.{joint}")
         if "q" in has and "kp" not in has:
