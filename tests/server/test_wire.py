@@ -248,7 +248,9 @@ def test_bye_latches_safe_mode_and_frees_the_robot():
         assert second.hello()["type"] == "robot"
         assert second.expect("sensor")["mode"] == "safe"
         second.drive_until("active")
-        assert untimed_failures(run.stop()) == []
+        second.send("bye")  # one that only stops answering has hung
+        second.expect("sensor", mode="safe")
+        assert run.stop()["passed"]
 
 
 @pytest.mark.parametrize("transport", ["tcp", "ipc"])
