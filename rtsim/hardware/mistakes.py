@@ -13,7 +13,7 @@ from rtsim.hardware.device import Device, State
 from rtsim.scene.models import GAIN_DEFAULTS
 
 _NAMES = ("joints", "imus", "force_sensors", "inputs", "outputs", "axes", "buttons")
-_AMONG = {"stop_buttons": "button", "rearm_buttons": "button", "position_only": "joint"}
+_AMONG = {"stop_buttons": "button", "rearm_buttons": "button", "position_only": "joint", "goes_limp": "joint"}
 
 
 def require_sound(kind: str, device: Device) -> None:
