@@ -98,6 +98,8 @@ def test_numbered_and_renamed_columns(folder, leg):
         (text_of(rows=ROWS[[0, 1, 3, 2, 4]]), "line 5: the time goes back", None),
         (text_of(rows=ROWS.round(1)), "more digits", None),
         (text_of().replace("\n0.02,", "\n0.02x,"), "line 4: '0.02x' in the column 'time'", None),
+        (text_of().replace("\n0.02,", "\n#DIV/0!,"), "line 4: '#DIV/0!' in the column 'time'", None),
+        (text_of().replace("\n0.02,", "\n#N/A,"), "line 4 has no time", None),
         (text_of().replace("\n0.02,", "\n0,02,"), "line 4 has 8 cells", None),
         (text_of().replace("tau.knee", "pos_knee"), "both stand for q.knee", None),
         (text_of().replace("tau.knee", "volts"), "tau for some, but not for knee", None),

@@ -25,6 +25,7 @@ MAX_TITLE_LINES, MAX_LINE = 100, 1 << 18
 LONGEST_PERIOD = 0.25  # s; rows that seem further apart have another unit of time
 MAX_REPEATED = 0.2  # the share of rows that may repeat a time stamp
 _HOLES = {"", "na", "n/a", "#n/a", "null", "none", "-"}
+_COMMENT = re.compile(r"#(?!(N/A|[A-Z/0]+[!?])$)")  # and not a spreadsheet's error, such as #DIV/0!
 _DEGREE = ANGLE_UNITS["deg"]
 _SECONDS = TIME_UNITS | {"sec": 1.0, "seconds": 1.0, "msec": 1e-3, "µs": 1e-6, "μs": 1e-6}
 _LENGTHS = {
@@ -163,7 +164,7 @@ def _read_rows(path: Path, lines: Iterator[str], header: _Header) -> tuple[Array
     clock = [each.key for each in header.columns.values()].index(TIME)
     width, cut = len(header.names), None
     for line, cells in enumerate(_cells(lines, header.separator), header.line + 1):
-        if not "".join(cells).strip() or cells[0].startswith("#") or cells == header.names:
+        if not "".join(cells).strip() or _COMMENT.match(cells[0]) or cells == header.names:
             continue
         if cut is not None:
             raise cut
