@@ -218,9 +218,8 @@ class Bridge(Backend, Robot):
             guard.stand_down()
 
     def results(self) -> dict[str, object]:
-        own = {
-            name: int(count) for name, count in self._device.counts().items()
-        }  # JSON takes none of NumPy's
+        # JSON takes none of NumPy's integers.
+        own = {name: int(count) for name, count in self._device.counts().items()}
         counts = {"states": self._states, "commands": self._commands, **own}
         if cut := self._driving.cut_targets:
             counts["cut_targets"] = cut

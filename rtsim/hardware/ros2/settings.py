@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from msgspec import Meta, Struct, field
 
@@ -13,8 +13,8 @@ from rtsim.hardware.device import Address
 from rtsim.hardware.ros2.messages import SENSORS
 
 USUAL_DOMAIN = "give the nodes' ROS_DOMAIN_ID, which is 0 unless it is set"
-INTERFACES = ("position", "velocity", "effort")
 Interface = Literal["position", "velocity", "effort"]
+INTERFACES: tuple[Interface, ...] = get_args(Interface)
 _NAME = re.compile(r"(/[A-Za-z_]\w*)+", re.ASCII)
 
 

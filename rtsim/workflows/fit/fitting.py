@@ -44,7 +44,7 @@ def _without_unmeasured(log: Log) -> Log:
     """Drivers leave a torque at zero where they measure none."""
     if log.tau is None or log.commands is None:
         return log
-    is_blank = ~log.tau.any(axis=0) & log.commands.rows[:, (0, 3, 4)].any(axis=(0, 1))
+    is_blank = ~log.tau.any(axis=0) & log.commands.is_driven
     if not is_blank.any():
         return log
     names = some(compress(log.joints, np.asarray(is_blank)))
@@ -172,7 +172,7 @@ class Fitting:
             if log.tau is not None:
                 is_driven |= log.tau.any(axis=0)
             elif log.commands is not None:
-                is_driven |= log.commands.rows[:, (0, 3, 4)].any(axis=(0, 1))
+                is_driven |= log.commands.is_driven
         if not is_driven.any():
             raise FileError(
                 f"{path}: every torque is 0; if the robot did swing freely, name numbers with --only --free"

@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rtsim.base.arrays import Array
+from rtsim.protocol.robot import COMMAND_ROWS
 
 MAX_NUMBERS = 250_000_000  # of one log
 GAP_PERIODS, GAP_SECONDS = 5, 0.025  # a pause that is longer than both ends a stretch
@@ -43,6 +45,12 @@ class Commands(NamedTuple):
 
     time: Array
     rows: Array  # by command, by COMMAND_ROWS, by joint
+
+    @property
+    def is_driven(self) -> NDArray[np.bool_]:
+        """By joint, whether any command has a torque or a gain for it."""
+        forcing = [COMMAND_ROWS.index(name) for name in ("tau", "kp", "kd")]
+        return np.asarray(self.rows[:, forcing].any(axis=(0, 1)))
 
     def at(self, times: Array) -> Array:
         """The rows that were sent last. The first also stands for the time before it."""
