@@ -46,6 +46,9 @@ CARTON = {"name": "carton", "box": [0.2, 0.2, 0.2], "mass": 0.5, "position": [1.
 CONTROLS = ("Stop", "Pause", "Reset", "Re-arm")
 DELAY = "robot.sled.link.command.delay"
 TRIP = "the watchdog of sled tripped: no valid command reached it for 0.1 s, over a link that delays commands"
+# In one call, since the plots can move between two.
+BOXES_OF_PLOTS = """() => [...document.querySelectorAll(".uplot")].map(plot =>
+    [".u-over", ".u-legend"].map(part => plot.querySelector(part).getBoundingClientRect().toJSON()))"""
 IS_IN_SIGHT = """selector => {
     const element = document.querySelector(selector), box = element.getBoundingClientRect();
     return element.contains(document.elementFromPoint(box.x + 5, box.y + 5));
@@ -185,8 +188,9 @@ def plots_can_be_read(user):
             ]
         )
     )
-    for plot in user.page.locator(".uplot").all():
-        curves, legend = (plot.locator(each).bounding_box() for each in (".u-over", ".u-legend"))
+    boxes = user.page.evaluate(BOXES_OF_PLOTS)
+    assert boxes
+    for curves, legend in boxes:
         assert legend["y"] >= curves["y"] + curves["height"]
     user.choose("To remove", "bot.q.spin")
     user.press("Remove")
